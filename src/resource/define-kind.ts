@@ -1,0 +1,61 @@
+import type { input, output, ZodType } from 'zod'
+import type { StandardStatus } from './conditions.ts'
+import { ConfigError } from './errors.ts'
+import { apiVersionOf, type Kind, type KindDefinition, type Scope, type Stored } from './kind.ts'
+import { isDnsLabel, isDnsSubdomain, pluralOf } from './names.ts'
+
+/** The options of {@link defineKind}. */
+export interface KindOptions<
+  Name extends string,
+  Spec extends ZodType,
+  Status extends ZodType,
+  S extends Scope,
+> extends KindDefinition {
+  /** A domain that you control, such as `example.com`. */
+  readonly group: string
+  readonly version: string
+  readonly kind: Name
+  /** Default: the English plural of `kind`, in lower case. */
+  readonly plural?: string
+  /** Default `Namespaced`. */
+  readonly scope?: S
+  readonly spec: Spec
+  readonly status?: Status
+}
+
+type SpecField<T> = undefined extends T ? { spec?: T } : { spec: T }
+
+/** The kind that {@link defineKind} returns. */
+export type DefinedKind<Name extends string, Spec extends ZodType, Status extends ZodType, S extends Scope> = Kind<
+  Stored<Name, S> & SpecField<output<Spec>> & { status?: Partial<output<Status>> & StandardStatus },
+  SpecField<input<Spec>>
+>
+
+/** Declares a custom kind. Its types, CRD and validation all come from the one schema. */
+export function defineKind<
+  const Name extends string,
+  Spec extends ZodType,
+  Status extends ZodType = ZodType<object>,
+  S extends Scope = 'Namespaced',
+>(options: KindOptions<Name, Spec, Status, S>): DefinedKind<Name, Spec, Status, NoInfer<S>> {
+  const { group, version, kind, plural = pluralOf(kind), scope = 'Namespaced', ...definition } = options
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`Cannot define kind ${JSON.stringify(kind)}: ${problem}.`)
+  }
+  if (!/^[A-Z][A-Za-z0-9]{0,58}$/.test(kind)) refuse('use up to 59 letters and digits, starting with a capital')
+  if (!isDnsSubdomain(group) || !group.includes('.'))
+    refuse(`group ${JSON.stringify(group)} must be a lower-case domain with a dot, such as "example.com"`)
+  if (!isDnsLabel(version)) refuse(`version ${JSON.stringify(version)} must look like "v1" or "v1alpha1"`)
+  if (!isDnsLabel(plural)) refuse(`plural ${JSON.stringify(plural)} must be lower-case letters, digits and dashes`)
+  const defined = {
+    group,
+    version,
+    kind,
+    plural,
+    scope,
+    apiVersion: apiVersionOf(options),
+    hasStatus: true,
+    definition,
+  }
+  return defined as DefinedKind<Name, Spec, Status, S>
+}

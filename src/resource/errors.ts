@@ -1,0 +1,29 @@
+/** Bad input from a person: a flag, a file or a declaration. Commands print its message and no stack trace. */
+export class ConfigError extends Error {
+  override readonly name: string = 'ConfigError'
+}
+
+/**
+ * Throw this from a handler when retrying cannot help. The object is marked `Stalled`,
+ * and runs again when it or something it uses changes.
+ */
+export class TerminalError extends Error {
+  override readonly name: string = 'TerminalError'
+  /** The reason on the condition and the Event, in CamelCase. */
+  readonly reason: string
+
+  constructor(message: string, options: { reason?: string; cause?: unknown } = {}) {
+    super(message, options)
+    this.reason = options.reason ?? 'TerminalError'
+  }
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name
+  try {
+    return typeof error === 'string' ? error : (JSON.stringify(error) ?? 'undefined')
+  } catch {
+    return 'a value that is not an Error was thrown'
+  }
+}

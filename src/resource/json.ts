@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto'
+
+export type JsonObject = Record<string, unknown>
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/** Indexed loops, because `for...in` over arrays makes this ten times slower. */
+export function deepFreeze<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value
+  if (Array.isArray(value)) for (let i = 0; i < value.length; i++) deepFreeze(value[i])
+  else for (const key in value) deepFreeze(value[key])
+  return Object.freeze(value)
+}
+
+/** A copy as JSON would carry it: without `undefined` fields. */
+export function cloneJson<T>(value: T): T {
+  return JSON.parse(JSON.stringify(value)) as T
+}
+
+/** Equality as JSON sees it: key order and `undefined` fields do not count. */
+export function equalJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equalJson(item, b[i]))
+  if (!isJsonObject(a) || !isJsonObject(b)) return false
+  for (const key in a) if (!equalJson(a[key], fieldOf(b, key))) return false
+  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false
+  return true
+}
+
+/** Reads an own field, so that users' keys such as `constructor` are only keys. */
+export function fieldOf(value: unknown, key: string): unknown {
+  return isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined
+}
+
+/** A 128-bit hash in hex that ignores key order. */
+export function hashJson(value: unknown): string {
+  const text = JSON.stringify(value, (_, item: unknown) =>
+    isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  )
+  return createHash('sha256').update(text).digest('hex').slice(0, 32)
+}
+
+/** The RFC 7386 merge patch that turns `from` into `to`. */
+export function mergePatch(from: object, to: object): JsonObject {
+  const changes: [string, unknown][] = []
+  for (const key of new Set([...Object.keys(from), ...Object.keys(to)])) {
+    const [old, next] = [fieldOf(from, key), fieldOf(to, key)]
+    if (equalJson(old, next)) continue
+    changes.push([key, isJsonObject(old) && isJsonObject(next) ? mergePatch(old, next) : (next ?? null)])
+  }
+  return Object.fromEntries(changes)
+}

@@ -1,0 +1,133 @@
+import type { ZodType } from 'zod'
+import type { Frozen, KubeObject, MetadataInput, ObjectMeta } from './object.ts'
+
+/** Whether a kind's objects live in a namespace. */
+export type Scope = 'Namespaced' | 'Cluster'
+
+/** A column of `kubectl get`. */
+export interface PrinterColumn {
+  readonly name: string
+  /** For example `.spec.replicas`. */
+  readonly jsonPath: string
+  /** By default, the type of the field that `jsonPath` names, or else `string`. */
+  readonly type?: 'string' | 'integer' | 'number' | 'boolean' | 'date'
+  readonly description?: string
+  /** 1 shows the column only with `-o wide`. */
+  readonly priority?: number
+}
+
+/** A CEL rule that the API server checks on every write. */
+export interface ValidationRule {
+  readonly rule: string
+  readonly message: string
+  /** The field to blame, relative to where the rule is placed, such as `.replicas`. */
+  readonly fieldPath?: string
+}
+
+/** What a kind's CRD is generated from. */
+export interface KindDefinition {
+  /** Schema of `spec`. The field is required unless this schema is optional or has a default. */
+  readonly spec: ZodType
+  /** Schema of your own status fields. All become optional, since status is written piecemeal. */
+  readonly status?: ZodType
+  readonly description?: string
+  readonly shortNames?: readonly string[]
+  readonly categories?: readonly string[]
+  /** Shown by `kubectl get`, beside the standard Ready and Age columns. */
+  readonly columns?: readonly PrinterColumn[]
+  /** Rules on the whole object. */
+  readonly rules?: readonly ValidationRule[]
+  /** Limits on `metadata.name`, for kinds whose children need a shorter or plainer name. */
+  readonly name?: { readonly maxLength?: number; readonly pattern?: RegExp }
+  /** Turns on the scale subresource. Values are paths such as `.spec.replicas`. */
+  readonly scale?: { readonly specReplicas: string; readonly statusReplicas: string; readonly selector?: string }
+  /** A warning for clients that still use this version. */
+  readonly deprecated?: string
+}
+
+/** One version of a Kubernetes kind: where the API serves it, and the types of its objects. */
+export interface Kind<T extends KubeObject = KubeObject, Body extends object = object> {
+  /** Empty for the core group. */
+  readonly group: string
+  readonly version: string
+  readonly apiVersion: string
+  readonly kind: T['kind']
+  readonly plural: string
+  readonly scope: Scope
+  /** Whether status is written through its own subresource. */
+  readonly hasStatus: boolean
+  /** Set by {@link optional}. */
+  readonly optional?: boolean
+  /** Present on kinds from `defineKind`, whose CRD the operator installs. */
+  readonly definition?: KindDefinition
+  /** Carries types only; it has no value at run time. */
+  readonly '~types'?: { readonly object: T; readonly body: Body }
+}
+
+/** A stored object of a kind that you may change: a reply from the client, or a copy made for you. */
+export type DraftOf<K extends Kind> = NonNullable<K['~types']>['object']
+
+/** A stored object of a kind, read-only, as handlers receive it. */
+export type ObjectOf<K extends Kind> = Frozen<DraftOf<K>>
+
+/** What you write for an object of a kind. `apiVersion` and `kind` are filled in, and defaulted fields may be left out. */
+export type BodyOf<K extends Kind> = Frozen<NonNullable<K['~types']>['body'] & { metadata?: MetadataInput }>
+
+/** The `status` of a kind's objects. */
+export type StatusOf<K extends Kind> = 'status' extends keyof DraftOf<K>
+  ? Frozen<NonNullable<DraftOf<K>['status' & keyof DraftOf<K>]>>
+  : never
+
+/** The fields that the server adds to a kind's own. */
+export interface Stored<Name extends string, S extends Scope> {
+  apiVersion: string
+  kind: Name
+  metadata: S extends 'Namespaced' ? ObjectMeta & { namespace: string } : ObjectMeta
+}
+
+type Content<T> = Omit<T, 'apiVersion' | 'kind' | 'metadata'>
+
+/** The kind that {@link externalKind} returns for objects of type `T`. */
+export type ExternalKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
+  Stored<T['kind'], S> & Content<T>,
+  Content<T>
+>
+
+/** Where the API serves a kind that someone else defines. */
+export interface ExternalKindOptions<Name extends string, S extends Scope> {
+  readonly group: string
+  readonly version: string
+  readonly kind: Name
+  readonly plural: string
+  readonly scope: S
+  /** Whether the kind has a status subresource. Default false. */
+  readonly hasStatus?: boolean
+}
+
+/**
+ * Declares a kind that someone else defines. No CRD is generated and no status convention is added.
+ * `setpoint import` writes these from a CRD.
+ */
+export function externalKind<T extends { kind: string }, S extends Scope = 'Namespaced'>(
+  options: ExternalKindOptions<T['kind'], S>,
+): ExternalKind<T, S> {
+  return { hasStatus: false, ...options, apiVersion: apiVersionOf(options) }
+}
+
+/** Marks a kind whose CRD may be absent. The operator starts without it, and follows as it comes and goes. */
+export function optional<K extends Kind>(kind: K): K {
+  return { ...kind, optional: true }
+}
+
+export function apiVersionOf({ group, version }: Pick<Kind, 'group' | 'version'>): string {
+  return group ? `${group}/${version}` : version
+}
+
+/** The name that kubectl and RBAC errors use, such as `deployments.apps`. The same for all versions. */
+export function resourceName({ group, plural }: Pick<Kind, 'group' | 'plural'>): string {
+  return group ? `${plural}.${group}` : plural
+}
+
+export function sameKind(a: Kind, b: Kind): boolean {
+  return a.plural === b.plural && a.apiVersion === b.apiVersion
+}
