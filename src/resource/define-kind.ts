@@ -47,7 +47,7 @@ export function defineKind<
     refuse(`group ${JSON.stringify(group)} must be a lower-case domain with a dot, such as "example.com"`)
   if (!isDnsLabel(version)) refuse(`version ${JSON.stringify(version)} must look like "v1" or "v1alpha1"`)
   if (!isDnsLabel(plural)) refuse(`plural ${JSON.stringify(plural)} must be lower-case letters, digits and dashes`)
-  const defined = {
+  const defined: Kind = {
     group,
     version,
     kind,

@@ -1,0 +1,36 @@
+import type { Registry } from 'prom-client'
+import type { Client } from '../client/api.ts'
+import type { Kind } from '../resource/kind.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import type { Tracing } from '../telemetry/tracing.ts'
+
+/** What the operator gives the webhook server. */
+export interface WebhookHost {
+  readonly operator: string
+  /** Where the operator is installed. */
+  readonly namespace: string
+  readonly webhooks: readonly Webhook[]
+  readonly address: { readonly host?: string; readonly port: number }
+  readonly url?: string
+  readonly certPath?: string
+  readonly client: Client
+  readonly log: Logger
+  readonly registry: Registry
+  readonly tracing: Tracing
+}
+
+/** A listening webhook server. */
+export interface WebhookServer {
+  readonly url: string
+  /** Why the API server cannot use it yet. */
+  problems(): string[]
+  stop(): Promise<void>
+}
+
+/** A declared validator, mutator or conversion. */
+export interface Webhook {
+  readonly type: 'validator' | 'mutator' | 'conversion'
+  readonly kind: Kind
+  /** Reached through the declaration, so that an operator without webhooks bundles no server. @internal */
+  serve(host: WebhookHost): Promise<WebhookServer>
+}

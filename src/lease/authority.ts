@@ -1,0 +1,48 @@
+/** The right to work on one key. Its slot is not handed over until it is released. */
+export interface Permit {
+  /** Fires when the Lease is lost, or is being handed over. */
+  readonly signal: AbortSignal
+  /** Throws unless the Lease is valid at this instant. Timers cannot tell: a blocked event loop delays them. */
+  check(): void
+  release(): void
+}
+
+/** Who holds one Lease, as last seen. */
+export interface LeaseState {
+  readonly name: string
+  readonly holder: string | undefined
+  readonly mine: boolean
+}
+
+/** Decides which keys this replica may work on. A key is `namespace/name`, or `name`. */
+export interface Authority {
+  /** Whether this replica works on the key now. */
+  owns(key: string): boolean
+  /** A permit for the key, or `undefined` if this replica may not start work on it. */
+  enter(key: string): Permit | undefined
+  leases(): readonly LeaseState[]
+  /** Gives no more permits, waits for those that are out until `deadline` fires, then releases the drained Leases. */
+  stop(deadline: AbortSignal): Promise<void>
+}
+
+/** What an authority needs from the engine. */
+export interface AuthorityHooks {
+  /** Resolves once every cache is at least as new as the moment of the call. Retries until `signal` fires. */
+  catchUp(signal: AbortSignal): Promise<void>
+  /** The keys that `covers` accepts became this replica's, after a catch-up. `owns` already says so. */
+  acquired(covers: (key: string) => boolean): void
+  /** The keys that `covers` accepts are no longer this replica's. */
+  released(covers: (key: string) => boolean): void
+  /** Going on would be unsafe or useless, as with a different number of shards. */
+  fatal(error: Error): void
+}
+
+const permit: Permit = { signal: new AbortController().signal, check() {}, release() {} }
+
+/** The authority of a lone replica, without Leases. */
+export const soleAuthority: Authority = {
+  owns: () => true,
+  enter: () => permit,
+  leases: () => [],
+  stop: () => Promise.resolve(),
+}
