@@ -1,0 +1,34 @@
+import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http'
+import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources'
+import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base'
+import { messageOf } from '../resource/errors.ts'
+import type { Logger } from './logger.ts'
+import { tracingWith } from './spans.ts'
+import type { Tracing } from './tracing.ts'
+
+/** Exports spans by OTLP over HTTP. The SDK reads endpoint, headers, sampler and batching from `OTEL_*`. */
+export function otlpTracing(serviceName: string, log: Logger): Tracing {
+  const provider = new BasicTracerProvider({
+    resource: defaultResource()
+      .merge(resourceFromAttributes({ 'service.name': serviceName }))
+      .merge(detectResources({ detectors: [envDetector] })),
+    spanProcessors: [new BatchSpanProcessor(reportingOutages(new OTLPTraceExporter(), log))],
+  })
+  // A failed last export has been logged, and is no reason for the operator's stop to fail.
+  return tracingWith(provider.getTracer('setpoint'), () => provider.shutdown().catch(() => {}))
+}
+
+/** The SDK drops spans in silence. This logs once an outage. */
+function reportingOutages(exporter: SpanExporter, log: Logger): SpanExporter {
+  let failing = false
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        if (result.error && !failing)
+          log.warn(`Cannot export spans: ${messageOf(result.error)}. Check OTEL_EXPORTER_OTLP_ENDPOINT.`)
+        failing = result.error !== undefined
+        done(result)
+      }),
+    shutdown: () => exporter.shutdown(),
+  }
+}
