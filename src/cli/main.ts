@@ -1,0 +1,15 @@
+/** The `setpoint` command. Each command loads its heavy code inside its action, so that `--help` is instant. */
+import { Command } from 'commander'
+import { ownPackage } from './own-package.ts'
+import { runProgram, withExamples } from './program.ts'
+
+const commands: readonly ((program: Command) => void)[] = []
+
+const program = new Command('setpoint')
+  .description('Write, run and ship Kubernetes operators in TypeScript.')
+  .version(ownPackage().version)
+  .enablePositionalOptions()
+  .exitOverride()
+for (const register of commands) register(program)
+withExamples(program, 'setpoint init my-operator', 'setpoint dev --help')
+await runProgram(program, process.argv.slice(2))

@@ -1,0 +1,19 @@
+import { existsSync } from 'node:fs'
+import { dirname, join, resolve } from 'node:path'
+import { ConfigError } from '../resource/errors.ts'
+
+/** Where a project's operator is, relative to its folder. */
+export const ENTRY: string = 'src/operator.ts'
+
+/** The absolute folder of a project: `dir` itself if given, or else the nearest one from the current folder upwards. */
+export function findProject(dir?: string): string {
+  const start = resolve(dir ?? '.')
+  for (let folder = start; ; folder = dirname(folder)) {
+    if (existsSync(join(folder, ENTRY))) return folder
+    if (dir !== undefined || folder === dirname(folder))
+      throw new ConfigError(
+        `There is no ${ENTRY} in ${start}${dir === undefined ? ' or above it' : ''}. ` +
+          "Name an operator's folder with --project, or make one with `setpoint init <dir>`.",
+      )
+  }
+}
