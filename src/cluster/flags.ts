@@ -1,0 +1,86 @@
+// Paths are relative to the cluster's private folder, in which every program runs.
+
+/** A socket file of this name, not a port: only the folder's owner can reach etcd, and no port can clash. */
+const ETCD = 'unix://localhost:2379'
+const ETCD_PEER = 'unix://localhost:2380'
+
+export const ETCD_FLAGS: readonly string[] = [
+  '--data-dir=etcd',
+  `--listen-client-urls=${ETCD}`,
+  `--advertise-client-urls=${ETCD}`,
+  `--listen-peer-urls=${ETCD_PEER}`,
+  `--initial-advertise-peer-urls=${ETCD_PEER}`,
+  `--initial-cluster=default=${ETCD_PEER}`,
+  '--enable-grpc-gateway=false',
+  '--unsafe-no-fsync',
+  // A lone member still waits out an election.
+  '--heartbeat-interval=20',
+  '--election-timeout=100',
+  '--logger=zap',
+  '--log-level=warn',
+]
+
+export function apiServerFlags(port: number, serviceRange: string, hasControllers: boolean): string[] {
+  // These wait for what only a controller provides: a default ServiceAccount, or a finalizer's removal.
+  const needControllers = hasControllers ? [] : ['ServiceAccount', 'StorageObjectInUseProtection']
+  return [
+    `--etcd-servers=${ETCD}`,
+    '--bind-address=127.0.0.1',
+    '--advertise-address=127.0.0.1',
+    `--secure-port=${port}`,
+    '--tls-cert-file=server.crt',
+    '--tls-private-key-file=server.key',
+    '--client-ca-file=ca.crt',
+    '--token-auth-file=tokens.csv',
+    '--authorization-mode=RBAC',
+    '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
+    `--disable-admission-plugins=${['TaintNodesByCondition', ...needControllers].join(',')}`,
+    '--service-account-issuer=https://kubernetes.default.svc',
+    '--service-account-key-file=service-accounts.key',
+    '--service-account-signing-key-file=service-accounts.key',
+    `--service-cluster-ip-range=${serviceRange}`,
+    '--endpoint-reconciler-type=none',
+    '--allow-privileged=true',
+    '--profiling=false',
+  ]
+}
+
+/** Those that act on objects alone. Without the node lifecycle controller, the simulated node needs no heartbeat. */
+const CONTROLLERS = [
+  'clusterrole-aggregation',
+  'cronjob',
+  'daemonset',
+  'deployment',
+  'disruption',
+  'endpoint',
+  'endpointslice',
+  'ephemeral-volume',
+  'garbagecollector',
+  'job',
+  'namespace',
+  'persistentvolume-binder',
+  'podgc',
+  'pv-protection',
+  'pvc-protection',
+  'replicaset',
+  'replicationcontroller',
+  'resourcequota',
+  'root-ca-cert-publisher',
+  'serviceaccount',
+  'serviceaccount-token',
+  'statefulset',
+  'ttl-after-finished',
+]
+
+export const CONTROLLER_MANAGER_FLAGS: readonly string[] = [
+  '--kubeconfig=controller-manager.kubeconfig',
+  `--controllers=${CONTROLLERS.join(',')}`,
+  '--root-ca-file=ca.crt',
+  '--service-account-private-key-file=service-accounts.key',
+  '--secure-port=0',
+  '--leader-elect=false',
+  '--kube-api-qps=500',
+  '--kube-api-burst=1000',
+  // The default is a system folder, which it would create.
+  '--flex-volume-plugin-dir=flex-volumes',
+]
