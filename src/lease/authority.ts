@@ -21,6 +21,8 @@ export interface Authority {
   /** A permit for the key, or `undefined` if this replica may not start work on it. */
   enter(key: string): Permit | undefined
   leases(): readonly LeaseState[]
+  /** Why this replica could not work even if it were its turn, with the remedy. A healthy standby has none. */
+  problems(): string[]
   /** Gives no more permits, waits for those that are out until `deadline` fires, then releases the drained Leases. */
   stop(deadline: AbortSignal): Promise<void>
 }
@@ -44,5 +46,6 @@ export const soleAuthority: Authority = {
   owns: () => true,
   enter: () => permit,
   leases: () => [],
+  problems: () => [],
   stop: () => Promise.resolve(),
 }

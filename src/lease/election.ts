@@ -1,0 +1,160 @@
+import { setMaxListeners } from 'node:events'
+import { messageOf } from '../resource/errors.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import type { Authority, AuthorityHooks, LeaseState, Permit } from './authority.ts'
+import { LeaseNames, slotOf } from './format.ts'
+import { type Layout, leaderLayout } from './layout.ts'
+import { Opener } from './opener.ts'
+import { ShardLayout } from './shards.ts'
+import { Slot } from './slot.ts'
+import type { Surroundings } from './surroundings.ts'
+import { type Clock, sleep } from './timing.ts'
+import type { LeaseTransport } from './transport.ts'
+import { Troubles } from './troubles.ts'
+import { LeaseView } from './view.ts'
+import { LeaseWriter } from './writer.ts'
+
+export interface ElectionOptions {
+  readonly id: string
+  readonly namespace: string
+  readonly shards?: number
+  readonly identity: string
+  readonly hooks: AuthorityHooks
+  readonly log: Logger
+  readonly clock: Clock
+  readonly transport: LeaseTransport
+}
+
+const IDLE_TICK = 250
+const HANDOVER_TICK = 50
+/** How long a stop waits on the API server. Leases that it could not release by then expire. */
+const RELEASE_TIMEOUT = 4_000
+
+/** One replica's part in an election. It decides afresh from the view, whenever that changes and on every tick. */
+export class Election implements Authority {
+  readonly #closer = new AbortController()
+  readonly #around: Surroundings
+  readonly #hooks: AuthorityHooks
+  readonly #view: LeaseView
+  readonly #writer: LeaseWriter
+  readonly #layout: Layout
+  readonly #slots: readonly Slot[]
+  readonly #opener: Opener
+  #cancelTick: (() => void) | undefined
+  #stepQueued = false
+  /** Whether the first writes have had their answers, and so would have shown a missing namespace or permission. */
+  #started = false
+  #stopping = false
+  #stopped: Promise<void> | undefined
+
+  constructor({ id, namespace, shards, identity, hooks, log, clock, transport }: ElectionOptions) {
+    // Every request in flight listens to it.
+    setMaxListeners(0, this.#closer.signal)
+    const around: Surroundings = {
+      identity,
+      clock,
+      transport,
+      log,
+      names: new LeaseNames(id),
+      troubles: new Troubles(namespace, clock, log),
+      closed: this.#closer.signal,
+      changed: () => this.#queueStep(),
+    }
+    const view = new LeaseView(around)
+    const writer = new LeaseWriter(around, view)
+    this.#around = around
+    this.#hooks = hooks
+    this.#view = view
+    this.#writer = writer
+    this.#layout =
+      shards === undefined
+        ? leaderLayout(around, view, writer)
+        : new ShardLayout(shards, around, view, writer, (error) => queueMicrotask(() => hooks.fatal(error)))
+    this.#slots = this.#layout.slots.map((lease) => new Slot(lease, around, view, writer))
+    this.#opener = new Opener(this.#slots, this.#layout, around, view, hooks)
+    void view.follow()
+  }
+
+  owns(key: string): boolean {
+    return this.#slotFor(key)?.term?.phase === 'open'
+  }
+
+  enter(key: string): Permit | undefined {
+    return this.#slotFor(key)?.enter()
+  }
+
+  leases(): LeaseState[] {
+    return this.#slots.map(({ name, term }) => ({
+      name,
+      holder: this.#view.get(name)?.holder,
+      mine: term !== undefined && !this.#closer.signal.aborted,
+    }))
+  }
+
+  problems(): string[] {
+    const problems = [...this.#around.troubles.problems(), ...this.#layout.problems()]
+    return problems.length > 0 || this.#started ? problems : [`Lease "${this.#around.names.id}" has not been read yet.`]
+  }
+
+  stop(deadline: AbortSignal): Promise<void> {
+    return (this.#stopped ??= this.#stop(deadline))
+  }
+
+  async #stop(deadline: AbortSignal): Promise<void> {
+    const { clock, log, names } = this.#around
+    this.#stopping = true
+    this.#step()
+    await this.#until(() => deadline.aborted || !this.#slots.some((slot) => slot.busy))
+    for (const slot of this.#slots) slot.revoke('is being handed over')
+
+    const cancel = clock.after(RELEASE_TIMEOUT, () => this.#closer.abort())
+    await this.#until(() => this.#writer.idle && this.#slots.every((slot) => slot.busy || !slot.occupied))
+    // If this fails, the Lease expires by itself.
+    await this.#layout.leave().catch(() => {})
+    await this.#until(() => this.#writer.idle)
+    cancel()
+    this.#closer.abort()
+    this.#cancelTick?.()
+
+    const left = this.#slots.filter((slot) => slot.occupied)
+    if (left.length === 0) return
+    const cause = left.some((slot) => slot.busy) ? 'a handler is still running' : 'the API server did not release them'
+    log.warn({ lease: names.id, held: left.length }, `Leaving Leases to expire, because ${cause}`)
+  }
+
+  async #until(condition: () => boolean): Promise<void> {
+    const { clock, closed } = this.#around
+    while (!condition() && !closed.aborted) await sleep(clock, HANDOVER_TICK / 2, closed)
+  }
+
+  #slotFor(key: string): Slot | undefined {
+    return this.#slots[slotOf(key, this.#slots.length)]
+  }
+
+  #queueStep(): void {
+    if (this.#stepQueued) return
+    this.#stepQueued = true
+    queueMicrotask(() => {
+      this.#stepQueued = false
+      this.#step()
+    })
+  }
+
+  #step(): void {
+    if (this.#closer.signal.aborted || !this.#view.loaded) return
+    try {
+      this.#view.prune()
+      const wishes = this.#layout.step(this.#stopping)
+      this.#slots.forEach((slot, index) => slot.step(wishes[index] ?? 'leave'))
+      this.#opener.step()
+      this.#started ||= this.#writer.idle
+    } catch (error) {
+      this.#hooks.fatal(
+        new Error(`Cannot go on with Lease "${this.#around.names.id}": ${messageOf(error)}`, { cause: error }),
+      )
+    }
+    const moving = this.#slots.some(({ term }) => term && term.phase !== 'open')
+    this.#cancelTick?.()
+    this.#cancelTick = this.#around.clock.after(moving ? HANDOVER_TICK : IDLE_TICK, () => this.#step())
+  }
+}

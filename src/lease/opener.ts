@@ -1,0 +1,125 @@
+/**
+ * Opens slots for work. A slot opens only after a list of the Leases and a catch-up of every cache that both began
+ * within its present term, so its handlers never see a view older than the last holder's last write.
+ *
+ * A catch-up is costly, so slots that arrive together share one.
+ */
+import { messageOf } from '../resource/errors.ts'
+import type { AuthorityHooks } from './authority.ts'
+import { slotOf } from './format.ts'
+import type { Layout } from './layout.ts'
+import type { Slot, Term } from './slot.ts'
+import type { Surroundings } from './surroundings.ts'
+import { RETRY_DELAY } from './timing.ts'
+import type { LeaseView } from './view.ts'
+
+/** A batch is complete when no slot has arrived for this long, or its first has waited for the longer time. */
+const BATCH_GAP = 100
+const BATCH_LIMIT = 500
+
+type Terms = Map<Slot, Term>
+
+export class Opener {
+  readonly #slots: readonly Slot[]
+  readonly #layout: Layout
+  readonly #around: Surroundings
+  readonly #view: LeaseView
+  readonly #hooks: AuthorityHooks
+  /** The terms that the engine has been told about. */
+  readonly #open: Terms = new Map()
+  #batch: { readonly terms: Terms; readonly controller: AbortController } | undefined
+  #retryAt = -Infinity
+
+  constructor(slots: readonly Slot[], layout: Layout, around: Surroundings, view: LeaseView, hooks: AuthorityHooks) {
+    this.#slots = slots
+    this.#layout = layout
+    this.#around = around
+    this.#view = view
+    this.#hooks = hooks
+  }
+
+  step(): void {
+    this.#reportClosed()
+    if (!this.#batch) this.#beginBatch()
+    else if (stillHeld(this.#batch.terms).length === 0) this.#batch.controller.abort()
+  }
+
+  #beginBatch(): void {
+    const now = this.#around.clock.now()
+    const terms: Terms = new Map()
+    for (const slot of this.#slots) {
+      const { term } = slot
+      if (term?.phase === 'held') terms.set(slot, term)
+    }
+    if (terms.size === 0 || now < this.#retryAt || !this.#layout.isClear(now)) return
+    const waits = [...terms.values()].map(({ since }) => now - since)
+    if (terms.size < this.#slots.length && Math.min(...waits) < BATCH_GAP && Math.max(...waits) < BATCH_LIMIT) return
+
+    const controller = new AbortController()
+    this.#batch = { terms, controller }
+    void this.#openAll(terms, controller.signal)
+      .catch((error: unknown) => {
+        if (controller.signal.aborted) return
+        this.#around.log.debug(`Cannot catch up yet: ${messageOf(error)}`)
+        this.#retryAt = this.#around.clock.now() + RETRY_DELAY
+      })
+      .finally(() => {
+        this.#batch = undefined
+        this.#around.changed()
+      })
+  }
+
+  async #openAll(terms: Terms, signal: AbortSignal): Promise<void> {
+    if (!this.#layout.isClear(await this.#view.refresh())) return
+    signal.throwIfAborted()
+    await this.#hooks.catchUp(signal)
+    this.#reportClosed()
+    const opened = stillHeld(terms)
+    if (opened.length === 0 || signal.aborted) return
+    for (const [slot, term] of opened) {
+      term.phase = 'open'
+      this.#open.set(slot, term)
+    }
+    const slots = opened.map(([slot]) => slot)
+    this.#around.log.info(this.#fields(slots), this.#sharded ? 'Acquired slots' : 'Became the leader')
+    this.#hooks.acquired(this.#covering(slots))
+  }
+
+  #reportClosed(): void {
+    const closed = [...this.#open].filter(([slot, term]) => slot.term !== term || term.phase !== 'open')
+    if (closed.length === 0) return
+    const slots = closed.map(([slot]) => slot)
+    for (const slot of slots) this.#open.delete(slot)
+    const { log } = this.#around
+    if (closed.every(([, term]) => term.phase === 'draining'))
+      log.info(this.#fields(slots), this.#sharded ? 'Handing over slots' : 'Handing over the lead')
+    else
+      log.warn(
+        this.#fields(slots),
+        `Lost ${this.#sharded ? 'slots' : 'the lead'}: the Lease was not renewed in time, or has another holder`,
+      )
+    this.#hooks.released(this.#covering(slots))
+  }
+
+  get #sharded(): boolean {
+    return this.#slots[0]?.name !== this.#around.names.id
+  }
+
+  #fields(slots: readonly Slot[]): object {
+    const { names, identity } = this.#around
+    return {
+      lease: names.id,
+      identity,
+      ...(this.#sharded && { slots: slots.map((slot) => this.#slots.indexOf(slot)) }),
+    }
+  }
+
+  #covering(slots: readonly Slot[]): (key: string) => boolean {
+    const covered = this.#slots.map((slot) => slots.includes(slot))
+    return (key) => covered[slotOf(key, covered.length)] === true
+  }
+}
+
+function stillHeld(terms: Terms): [Slot, Term][] {
+  return [...terms].filter(([slot, term]) => slot.term === term && term.phase === 'held')
+}

@@ -1,0 +1,150 @@
+/**
+ * One Lease and the work that it authorises. Leader election has a single slot.
+ *
+ * A term is an unbroken time of holding the Lease. It ends for good at the renew deadline, counted from when the last
+ * acknowledged write was sent. A permit belongs to one term, so a handler that outlives its term can never write
+ * again, even if the Lease comes back. The Lease is released only after every permit, of any term, has been.
+ */
+import type { Permit } from './authority.ts'
+import type { Surroundings } from './surroundings.ts'
+import { HANDOVER_GRACE, isDue, RENEW_DEADLINE, STUCK_AFTER, WRITE_SETTLING } from './timing.ts'
+import type { LeaseView } from './view.ts'
+import type { LeaseWriter } from './writer.ts'
+
+/** To have the slot; to pass it on for the sake of balance; or to be rid of it whatever happens. */
+export type Wish = 'hold' | 'share' | 'leave'
+
+export interface Term {
+  /** `held` until the caches have caught up, `open` while permits are given, then `draining`. */
+  phase: 'held' | 'open' | 'draining'
+  /** When the phase began. */
+  since: number
+}
+
+/** Which Lease a slot is, and how it is kept. */
+export interface SlotLease {
+  readonly name: string
+  readonly labels: Record<string, string>
+  readonly renewal: number
+}
+
+interface Grant {
+  readonly controller: AbortController
+  revokedAt?: number
+}
+
+export class Slot {
+  readonly name: string
+  readonly #lease: SlotLease
+  readonly #around: Surroundings
+  readonly #view: LeaseView
+  readonly #writer: LeaseWriter
+  readonly #grants = new Set<Grant>()
+  #term: Term | undefined
+  #renewedAt = -Infinity
+  #lastReleaseAt = -Infinity
+  #stuck = false
+
+  constructor(lease: SlotLease, around: Surroundings, view: LeaseView, writer: LeaseWriter) {
+    this.name = lease.name
+    this.#lease = lease
+    this.#around = around
+    this.#view = view
+    this.#writer = writer
+  }
+
+  /** The present term, judged at this instant. */
+  get term(): Term | undefined {
+    const valid = this.#term && this.#around.clock.now() < this.#renewedAt + RENEW_DEADLINE && this.#named
+    return valid ? this.#term : undefined
+  }
+
+  /** Whether any permit is out. */
+  get busy(): boolean {
+    return this.#grants.size > 0
+  }
+
+  /** Whether the Lease still has to be released for others to take it at once. */
+  get occupied(): boolean {
+    return this.#named && !this.#view.get(this.name)?.deleted
+  }
+
+  get #named(): boolean {
+    return this.#view.get(this.name)?.holder === this.#around.identity
+  }
+
+  enter(): Permit | undefined {
+    const term = this.term
+    if (term?.phase !== 'open') return undefined
+    const grant: Grant = { controller: new AbortController() }
+    const { signal } = grant.controller
+    this.#grants.add(grant)
+    return {
+      signal,
+      check: () => {
+        signal.throwIfAborted()
+        if (!this.#grants.has(grant)) throw new Error('Cannot write after the handler has returned: await every call.')
+        if (this.term === term) return
+        this.#around.changed()
+        throw new Error(`This replica no longer holds Lease "${this.name}".`)
+      },
+      release: () => {
+        if (this.#grants.delete(grant)) this.#lastReleaseAt = this.#around.clock.now()
+      },
+    }
+  }
+
+  /** Moves one step towards the wish. */
+  step(wish: Wish): void {
+    const now = this.#around.clock.now()
+    this.#noticeLoss()
+    // One handler that never returns must not stop the whole slot, so the slot stays and works until it does.
+    const stuck = wish === 'share' && [...this.#grants].some(({ revokedAt = now }) => now - revokedAt >= STUCK_AFTER)
+    if (stuck && !this.#stuck && this.#named)
+      this.#around.log.warn({ lease: this.name }, 'Keeping a slot until a handler that ignores its signal returns')
+    this.#stuck = stuck
+    const keep = wish === 'hold' || stuck
+
+    if (keep && this.#term?.phase === 'draining') {
+      this.revoke('was about to be handed over')
+      this.#term = { phase: 'held', since: now }
+    } else if (!keep && this.#term && this.#term.phase !== 'draining') {
+      this.#term.phase = 'draining'
+      this.#term.since = now
+    }
+    if (this.#term?.phase === 'draining' && now - this.#term.since >= HANDOVER_GRACE)
+      this.revoke('is being handed over')
+
+    const sighting = this.#view.get(this.name)
+    if (!this.#named) {
+      if (wish === 'hold' && !this.#view.isLive(sighting)) this.#hold()
+    } else if (!keep && !this.busy && now - this.#lastReleaseAt >= WRITE_SETTLING) {
+      this.#term = undefined
+      this.#writer.vacate(this.name)
+    } else if (!this.#term || sighting?.deleted || isDue(this.#renewedAt, now, this.#lease.renewal)) this.#hold()
+  }
+
+  /** Fires the signal of every permit that is out. */
+  revoke(what: string): void {
+    for (const grant of this.#grants) {
+      if (grant.revokedAt !== undefined) continue
+      grant.revokedAt = this.#around.clock.now()
+      grant.controller.abort(new Error(`Lease "${this.name}" ${what}.`))
+    }
+  }
+
+  #hold(): void {
+    this.#writer.hold(this.name, this.#around.identity, this.#lease.labels, (sentAt) => {
+      // A reply that comes after the deadline must not revive the old term.
+      this.#noticeLoss()
+      this.#renewedAt = sentAt
+      this.#term ??= { phase: 'held', since: this.#around.clock.now() }
+    })
+  }
+
+  #noticeLoss(): void {
+    if (!this.#term || this.term) return
+    this.#term = undefined
+    this.revoke('was lost')
+  }
+}
