@@ -1,0 +1,1 @@
+export { atomic, immutable, intOrString, listMap, listSet, opaque, quantity, withRule } from './markers.ts'

@@ -1,0 +1,59 @@
+/**
+ * Finds stored objects that the schema does not describe, because they were written under another CRD.
+ *
+ * It is never stricter than the current CRD. Where Zod and the API server can disagree about
+ * a value (named formats, text beyond ASCII, rounding, extra fields), the server's verdict stands.
+ */
+import type { core } from 'zod'
+import { fieldOf } from '../resource/json.ts'
+import type { Kind } from '../resource/kind.ts'
+
+const shown = 5
+
+/** What is wrong with an object's spec, naming fields and never their values. Undefined if nothing is. */
+export function validateSpec(kind: Kind, object: object): string | undefined {
+  const spec = fieldOf(object, 'spec')
+  const result = kind.definition?.spec.safeParse(spec, { reportInput: true })
+  if (!result) return undefined
+  const problems = result.success
+    ? missingDefaults(result.data, spec, 'spec')
+    : result.error.issues.filter(counts).map(({ path, message }) => `${pathText(path)}: ${message}`)
+  if (problems.length === 0) return undefined
+  return problems.slice(0, shown).join('; ') + (problems.length > shown ? `; and ${problems.length - shown} more` : '')
+}
+
+function counts(issue: core.$ZodIssue): boolean {
+  const beyondAscii = typeof issue.input === 'string' && /[^ -~]/.test(issue.input)
+  switch (issue.code) {
+    case 'invalid_format':
+      return !beyondAscii && ['regex', 'starts_with', 'ends_with', 'includes'].includes(issue.format)
+    case 'too_big':
+    case 'too_small':
+      return !beyondAscii && issue.origin !== 'int'
+    case 'not_multiple_of':
+      return Number.isInteger(issue.divisor) && Number.isSafeInteger(issue.input)
+    case 'invalid_union':
+      return issue.inclusive !== false && issue.errors.every((issues) => issues.some(counts))
+    case 'invalid_key':
+      return issue.issues.some(counts)
+    default:
+      return issue.code !== 'unrecognized_keys'
+  }
+}
+
+/** Handlers get the stored object, so a default that only Zod knows would reach them as `undefined`. */
+function missingDefaults(parsed: unknown, stored: unknown, path: string): string[] {
+  if (stored === undefined && parsed !== undefined) {
+    return [`${path}: the installed CRD lacks this field's default; apply install/crds.yml and restart the operator`]
+  }
+  if (typeof parsed !== 'object' || parsed === null || parsed === stored) return []
+  return Object.entries(parsed).flatMap(([key, value]) =>
+    Array.isArray(stored)
+      ? missingDefaults(value, stored[Number(key)], `${path}[${key}]`)
+      : missingDefaults(value, fieldOf(stored, key), `${path}.${key}`),
+  )
+}
+
+function pathText(path: readonly PropertyKey[]): string {
+  return path.reduce<string>((text, key) => text + (typeof key === 'number' ? `[${key}]` : `.${String(key)}`), 'spec')
+}
