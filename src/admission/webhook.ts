@@ -30,6 +30,7 @@ export interface WebhookServer {
 /** A declared validator, mutator or conversion. */
 export interface Webhook {
   readonly type: 'validator' | 'mutator' | 'conversion'
+  /** For a conversion, the version that it converts up to. */
   readonly kind: Kind
   /** Reached through the declaration, so that an operator without webhooks bundles no server. @internal */
   serve(host: WebhookHost): Promise<WebhookServer>
