@@ -21,6 +21,11 @@ interface Verdict {
   readonly patch?: string
 }
 
+interface TypeFault {
+  readonly missing: boolean
+  readonly text: string
+}
+
 export function admissionEndpoint(admission: Admission, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = admissionPath(admission)
   const { type, name, kind } = admission
@@ -104,9 +109,9 @@ async function decide(
   return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(review.stringify(patch)).toString('base64') }
 }
 
-function typeFaults(kind: Kind, object: JsonObject): { missing: boolean; text: string }[] {
+function typeFaults(kind: Kind, object: JsonObject): TypeFault[] {
   const issues = kind.definition?.spec.safeParse(object.spec, { reportInput: true }).error?.issues ?? []
-  return issues.slice(0, 20).flatMap((issue) => {
+  return issues.slice(0, 20).flatMap((issue): TypeFault[] => {
     const field = ['spec', ...issue.path.map(String)].join('.')
     if (issue.input === undefined) return [{ missing: true, text: `${field}: Required value` }]
     return issue.code === 'invalid_type'

@@ -56,7 +56,7 @@ export async function publish(host: WebhookHost, caller: Caller, publication: Pu
     return next
   })
   if (!changed) return !found
-  const metadata = { resourceVersion, ...(moved && { annotations: { [REDIRECTED]: url ?? null } }) }
+  const metadata = { resourceVersion, annotations: moved ? { [REDIRECTED]: url ?? null } : undefined }
   await client.patch(kind, { name }, { metadata, ...fields }, { signal })
   if (moved) log.info(`Pointed ${kind.kind} "${name}" at ${url ?? 'its Service'}`)
   return true
