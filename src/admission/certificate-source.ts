@@ -3,7 +3,7 @@ import { isApiError } from '../client/errors.ts'
 import { Secret } from '../kinds/core.ts'
 import type { DraftOf } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
-import { covers, issueIdentity, parseIdentity, readIdentity, type Identity } from './identity.ts'
+import { covers, issueIdentity, parseIdentity, readIdentity, renewalTime, type Identity } from './identity.ts'
 import { INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
 import type { WebhookHost } from './webhook.ts'
 
@@ -16,11 +16,6 @@ export interface CertificateSource {
 
 export function secretKey({ operator, namespace }: WebhookHost): ObjectKey {
   return { name: secretName(operator), namespace }
-}
-
-/** A third of its life is left for a renewal that fails at first. */
-export function renewalTime({ notBefore, notAfter }: Identity): number {
-  return notBefore + ((notAfter - notBefore) * 2) / 3
 }
 
 /** Files that someone else renews. */

@@ -50,6 +50,11 @@ export function covers({ cert, authorities }: Identity, hosts: readonly string[]
   )
 }
 
+/** A third of its life is left for a renewal that fails at first. */
+export function renewalTime({ notBefore, notAfter }: Identity): number {
+  return notBefore + ((notAfter - notBefore) * 2) / 3
+}
+
 /** A certificate for a year from a new authority, whose key is then forgotten so that it can sign nothing else. */
 export async function issueIdentity(commonName: string, hosts: readonly string[]): Promise<Identity> {
   const { createAuthority, issueCertificate } = await import('./x509.ts')

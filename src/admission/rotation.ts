@@ -12,15 +12,9 @@ import { equalJson } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import { callersOf } from './callers.ts'
-import {
-  MountedCertificate,
-  renewalTime,
-  secretKey,
-  SharedCertificate,
-  type CertificateSource,
-} from './certificate-source.ts'
+import { MountedCertificate, secretKey, SharedCertificate, type CertificateSource } from './certificate-source.ts'
 import { followChanges } from './changes.ts'
-import type { Identity } from './identity.ts'
+import { renewalTime, type Identity } from './identity.ts'
 import { publish } from './publish.ts'
 import type { WebhookHost } from './webhook.ts'
 
