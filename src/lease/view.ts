@@ -39,9 +39,11 @@ export class LeaseView {
   #nextList: Promise<number> | undefined
   #failingSince: number | undefined
   #graceUntil = -Infinity
+  #watching: AbortController | undefined
 
   constructor(around: Surroundings) {
     this.#around = around
+    around.closed.addEventListener('abort', () => this.#watching?.abort())
   }
 
   get loaded(): boolean {
@@ -59,6 +61,8 @@ export class LeaseView {
   /** Whether the Lease's holder may still have been working at the moment `at`. */
   isLive(sighting: Sighting | undefined, at: number = this.#around.clock.now()): boolean {
     if (!sighting?.holder) return false
+    // Silence says nothing about a holder while this replica cannot hear.
+    if (this.#failingSince !== undefined) return true
     const duration = (sighting.lease.spec?.leaseDurationSeconds ?? LEASE_DURATION / 1000) * 1000
     return at < Math.max(sighting.seenAt + duration, this.#graceUntil)
   }
@@ -106,8 +110,10 @@ export class LeaseView {
 
   async #watch(): Promise<void> {
     const { transport, troubles, closed } = this.#around
+    if (closed.aborted) return
+    this.#watching = new AbortController()
     try {
-      for await (const { type, object } of transport.watch(this.#listed ?? '', closed)) {
+      for await (const { type, object } of transport.watch(this.#listed ?? '', this.#watching.signal)) {
         troubles.succeeded('watch')
         if (type !== 'BOOKMARK') this.record(object, type === 'DELETED')
       }
@@ -129,6 +135,8 @@ export class LeaseView {
       this.#listed = await inTime(clock, closed, (signal) => transport.list(keep, signal))
     } catch (error) {
       this.#failingSince ??= began
+      // Sends `follow` back to listing, which it keeps up until a list succeeds.
+      this.#watching?.abort()
       if (!closed.aborted) troubles.failed('list', error)
       throw error
     }
