@@ -1,0 +1,121 @@
+import type { BodyOf, DraftOf, Kind, ObjectOf } from '../resource/kind.ts'
+import type { KubeObject, ObjectKey } from '../resource/object.ts'
+import type * as api from './api.ts'
+import { discoverKind } from './discover.ts'
+import { encodeCall } from './encode.ts'
+import { isApiError } from './errors.ts'
+import { parseReply } from './explain.ts'
+import { listPages, withType } from './list.ts'
+import type { Transport } from './transport.ts'
+import type { Signals } from './waiting.ts'
+import { watchEvents } from './watch.ts'
+
+type Send = (call: api.Call) => Promise<KubeObject>
+
+export function createClient(transport: Transport, namespace: string, fieldManager: string): api.Client {
+  const send: Send = async (call) => {
+    const request = encodeCall(call, fieldManager)
+    const reply = parseReply<KubeObject>((await transport.fetch(request)).toString(), request.target)
+    return reply.kind === 'PartialObjectMetadata' ? withType(reply, call.kind, request.target) : reply
+  }
+  return new RestClient(transport, namespace, send, [])
+}
+
+/** Every single-object method comes down to `call`, so that an interceptor sees them all. */
+class RestClient implements api.Client {
+  readonly server: string
+  readonly namespace: string
+  readonly #transport: Transport
+  readonly #send: Send
+  readonly #signals: Signals
+
+  constructor(transport: Transport, namespace: string, send: Send, signals: Signals) {
+    this.server = transport.server
+    this.namespace = namespace
+    this.#transport = transport
+    this.#send = send
+    this.#signals = signals
+  }
+
+  get<K extends Kind>(kind: K, key: ObjectKey, options?: api.GetOptions): Promise<DraftOf<K>> {
+    return this.call({ ...options, verb: 'get', kind, name: key.name, namespace: key.namespace })
+  }
+
+  find<K extends Kind>(kind: K, key: ObjectKey, options?: api.GetOptions): Promise<DraftOf<K> | undefined> {
+    return this.get(kind, key, options).catch(unlessAbsent)
+  }
+
+  async list<K extends Kind>(kind: K, options: api.ListOptions = {}): Promise<DraftOf<K>[]> {
+    const objects: DraftOf<K>[] = []
+    await this.listEach(kind, options, (object) => objects.push(object))
+    return objects
+  }
+
+  listEach<K extends Kind>(kind: K, options: api.ListOptions, onItem: (object: DraftOf<K>) => void): Promise<string> {
+    return listPages(this.#transport, kind, options, this.#signals, onItem)
+  }
+
+  watch<K extends Kind>(kind: K, options: api.WatchOptions): AsyncIterable<api.WatchEvent<DraftOf<K>>> {
+    return watchEvents(this.#transport, kind, options, this.#signals)
+  }
+
+  create<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
+    return this.#write('create', kind, body, options)
+  }
+
+  update<K extends Kind>(kind: K, object: ObjectOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
+    return this.#write('update', kind, object, options)
+  }
+
+  apply<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.ApplyOptions): Promise<DraftOf<K>> {
+    return this.#write('apply', kind, body, options)
+  }
+
+  patch<K extends Kind>(
+    kind: K,
+    key: ObjectKey,
+    patch: api.MergePatch<DraftOf<K>> | readonly api.JsonPatchOperation[],
+    options?: api.PatchOptions,
+  ): Promise<DraftOf<K>> {
+    return this.call({ ...options, verb: 'patch', kind, name: key.name, namespace: key.namespace, body: patch })
+  }
+
+  async delete(kind: Kind, { name, namespace }: ObjectKey, options?: api.DeleteOptions): Promise<boolean> {
+    return (await this.call({ ...options, verb: 'delete', kind, name, namespace }).catch(unlessAbsent)) !== undefined
+  }
+
+  async call<T = KubeObject>(call: api.Call): Promise<T> {
+    const { verb, kind, subresource = 'status' } = call
+    const namespace = kind.scope === 'Namespaced' ? call.namespace || this.namespace : undefined
+    const isWhole = (verb === 'create' || verb === 'update' || verb === 'apply') && subresource === 'status'
+    const body = isWhole ? { apiVersion: kind.apiVersion, kind: kind.kind, ...call.body } : call.body
+    return (await this.#send({ ...call, namespace, body })) as T
+  }
+
+  discover(apiVersion: string, kind: string, options?: api.RequestOptions): Promise<Kind | undefined> {
+    return discoverKind(this.#transport, apiVersion, kind, [...this.#signals, options?.signal])
+  }
+
+  intercept(interceptor: api.Interceptor, options?: api.RequestOptions): api.Client {
+    const send: Send = (call) => interceptor(call, this.#send)
+    return new RestClient(this.#transport, this.namespace, send, [...this.#signals, options?.signal])
+  }
+
+  close(): Promise<void> {
+    return this.#transport.close()
+  }
+
+  #write<T>(
+    verb: api.Call['verb'],
+    kind: Kind,
+    body: { metadata?: Partial<ObjectKey> },
+    options?: api.ApplyOptions,
+  ): Promise<T> {
+    return this.call({ ...options, verb, kind, name: body.metadata?.name, namespace: body.metadata?.namespace, body })
+  }
+}
+
+function unlessAbsent(error: unknown): undefined {
+  if (!isApiError(error, 404)) throw error
+  return undefined
+}
