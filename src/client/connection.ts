@@ -5,7 +5,7 @@ export interface Outgoing {
   readonly method: string
   readonly path: string
   readonly headers: Record<string, string | string[]>
-  readonly body: string | undefined
+  readonly body: string | Buffer | undefined
 }
 
 /** Takes a reply. The first of `end` and `fail` counts, and it must ignore whatever follows. */

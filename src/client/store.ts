@@ -98,7 +98,8 @@ function replacement(live: KubeObject & { status?: unknown }, body: object, give
   if (given.annotations) metadata.annotations = { ...live.metadata.annotations, ...given.annotations }
   if (given.finalizers) metadata.finalizers = [...new Set([...(live.metadata.finalizers ?? []), ...given.finalizers])]
   const { apiVersion, kind, status } = live
-  return { apiVersion, kind, ...{ status }, ...body, metadata }
+  const kept = { apiVersion, kind, status }
+  return { ...kept, ...body, metadata }
 }
 
 async function retried<T>(reasons: readonly string[], action: () => Promise<T>): Promise<T> {

@@ -75,7 +75,10 @@ export class Slots {
 
   /** Gives a promise only if there is a wait. */
   take(signals: Signals): Promise<void> | undefined {
-    if (this.#free > 0) return void this.#free--
+    if (this.#free > 0) {
+      this.#free--
+      return undefined
+    }
     return new Promise((resolve, reject) => {
       const admit = (): void => resolve(stopListening())
       const stopListening = onAbort(signals, (reason) => {
@@ -89,8 +92,9 @@ export class Slots {
 
   release(): void {
     const [next] = this.#waiting
-    if (!next) return void this.#free++
-    this.#waiting.delete(next)
-    next()
+    if (next) {
+      this.#waiting.delete(next)
+      next()
+    } else this.#free++
   }
 }
