@@ -1,9 +1,10 @@
 /** The `setpoint` command. Each command loads its heavy code inside its action, so that `--help` is instant. */
 import { Command } from 'commander'
+import { register as cluster } from './cluster.ts'
 import { ownPackage } from './own-package.ts'
 import { runProgram, withExamples } from './program.ts'
 
-const commands: readonly ((program: Command) => void)[] = []
+const commands: readonly ((program: Command) => void)[] = [cluster]
 
 const program = new Command('setpoint')
   .description('Write, run and ship Kubernetes operators in TypeScript.')

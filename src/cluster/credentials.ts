@@ -1,8 +1,10 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto'
-import { writeFile } from 'node:fs/promises'
+import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { KeyPair } from '../admission/x509.ts'
 import { loopbackCertificates } from './certificates.ts'
+
+const NAME = 'setpoint'
 
 /** How to reach a cluster as one user. */
 export interface Access {
@@ -15,7 +17,7 @@ export interface Access {
 
 /** Writes a kubeconfig that only this user can read. It is JSON, which needs no YAML parser. */
 export async function writeKubeconfig(path: string, { server, ca, token, namespace }: Access): Promise<string> {
-  const name = 'setpoint'
+  const name = NAME
   const config = {
     apiVersion: 'v1',
     kind: 'Config',
@@ -26,6 +28,21 @@ export async function writeKubeconfig(path: string, { server, ca, token, namespa
   }
   await writeFile(path, `${JSON.stringify(config, null, 2)}\n`, { mode: 0o600 })
   return path
+}
+
+/** Reads what {@link writeKubeconfig} wrote. Any other file gives `undefined`. */
+export async function readAccess(path: string): Promise<Access | undefined> {
+  try {
+    const { clusters, users } = JSON.parse(await readFile(path, 'utf8')) as {
+      clusters: [{ name: string; cluster: { server: string; 'certificate-authority-data': string } }]
+      users: [{ user: { token: string } }]
+    }
+    const [{ name, cluster }] = clusters
+    const ca = Buffer.from(cluster['certificate-authority-data'], 'base64').toString()
+    return name === NAME ? { server: cluster.server, ca, token: users[0].user.token } : undefined
+  } catch {
+    return undefined
+  }
 }
 
 /** Makes a cluster's random credentials, and writes the files that its programs' flags name. */

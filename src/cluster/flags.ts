@@ -79,6 +79,8 @@ export const CONTROLLER_MANAGER_FLAGS: readonly string[] = [
   '--service-account-private-key-file=service-accounts.key',
   '--secure-port=0',
   '--leader-elect=false',
+  // It can miss a volume that appears just after its claim, until this period ends.
+  '--pvclaimbinder-sync-period=2s',
   '--kube-api-qps=500',
   '--kube-api-burst=1000',
   // The default is a system folder, which it would create.

@@ -1,0 +1,58 @@
+/**
+ * The programs that the tests and benchmarks run. Each comes from PATH, or else from conda-forge into the
+ * user's cache. Needs `npm run compile` first. As a command, it prints the PATH to use.
+ */
+import { existsSync } from 'node:fs'
+import { delimiter, dirname, join } from 'node:path'
+import { fileURLToPath } from 'node:url'
+import { findBinaries } from '../dist/cluster/binaries.js'
+import { condaCreate, findConda } from '../dist/cluster/conda.js'
+import { cacheFolder, fillOnce, findProgram, pathFolders } from '../dist/cluster/tool-cache.js'
+import { ConfigError } from '../dist/resource/errors.js'
+
+const PACKAGES = {
+  kubectl: 'kubernetes-client=1.34',
+  helm: 'kubernetes-helm',
+  crane: 'crane',
+  prometheus: 'prometheus',
+}
+
+/** The `bin` folder of a conda-forge package, installed on first use. */
+async function installed(spec, env) {
+  const folder = join(cacheFolder(env), 'tools', `${spec.replace('=', '-')}-${process.platform}-${process.arch}`)
+  if (!existsSync(folder)) {
+    const conda = findConda(env)
+    if (!conda) throw new ConfigError(`Cannot install ${spec}: put it on PATH, or install micromamba, mamba or conda.`)
+    console.error(`Installing ${spec} from conda-forge into ${folder}`)
+    await fillOnce(folder, (draft) => condaCreate(conda, draft, [spec], { env }))
+  }
+  return join(folder, 'bin')
+}
+
+/**
+ * A PATH that has the control plane, kubectl, helm, crane and prometheus.
+ *
+ * @param {object} [options]
+ * @param {string[]} [options.tools] - Only these, beside the control plane.
+ * @param {number} [options.node] - A major version of Node to put first.
+ */
+export async function toolsPath({ tools = Object.keys(PACKAGES), node, env = process.env } = {}) {
+  const binaries = Object.values(await findBinaries({ env })).filter(Boolean)
+  const folders = [...pathFolders(env), ...binaries.map((path) => dirname(path))]
+  for (const name of tools) if (!findProgram(name, folders)) folders.push(await installed(PACKAGES[name] ?? name, env))
+  if (node) {
+    const running = parseInt(process.versions.node) === Number(node)
+    folders.unshift(running ? dirname(process.execPath) : await installed(`nodejs=${node}`, env))
+  }
+  return [...new Set(folders)].join(delimiter)
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const { parseArgs } = await import('node:util')
+  try {
+    console.log(await toolsPath(parseArgs({ options: { node: { type: 'string' } } }).values))
+  } catch (error) {
+    console.error(`error: ${error.message}`)
+    process.exitCode = 1
+  }
+}

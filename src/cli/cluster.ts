@@ -1,0 +1,57 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { constants } from 'node:os'
+import { type Command, InvalidArgumentError } from 'commander'
+import type { LocalCluster } from '../cluster/start.ts'
+import { ConfigError, messageOf } from '../resource/errors.ts'
+import { interruption, note, print, progress, shellWord } from './output.ts'
+import { withExamples } from './program.ts'
+
+export function register(program: Command): void {
+  const command = program
+    .command('cluster')
+    .description('run a throw-away Kubernetes control plane on loopback, with simulated pods')
+    .argument('[command...]', 'run this against the cluster, then stop (default: run until Ctrl-C)')
+    .option('--port <port>', "the API server's port (default: a free one)", parsePort)
+    .passThroughOptions()
+    .action(run)
+  withExamples(command, 'setpoint cluster', 'setpoint cluster -- kubectl get nodes', 'setpoint cluster -- npm test')
+}
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a number up to 65535.')
+  return Number(text)
+}
+
+async function run([name, ...args]: string[], { port }: { port?: number }): Promise<void> {
+  const signal = interruption()
+  const { startCluster } = await import('../cluster/start.ts')
+  const cluster = await progress('Starting the local cluster', (onProgress) =>
+    startCluster({ port, signal, onProgress, onNote: note }),
+  ).catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
+  if (!cluster) return void (process.exitCode = 130)
+  try {
+    await Promise.race([cluster.failure, name ? runAgainst(cluster, name, args, signal) : serve(cluster, signal)])
+  } finally {
+    await cluster.stop()
+  }
+}
+
+async function serve({ server, kubeconfig, binaries }: LocalCluster, signal: AbortSignal): Promise<void> {
+  const { findProgram, pathFolders } = await import('../cluster/tool-cache.ts')
+  note(`Ready at ${server}. Pods are simulated: no container runs. Ctrl-C stops it and deletes its data.`)
+  if (binaries.kubectl && !findProgram('kubectl', pathFolders())) note(`kubectl is at ${binaries.kubectl}`)
+  print(`export KUBECONFIG=${shellWord(kubeconfig)}`)
+  if (!signal.aborted) await once(signal, 'abort')
+}
+
+async function runAgainst(cluster: LocalCluster, name: string, args: string[], signal: AbortSignal): Promise<void> {
+  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig, SETPOINT_TEST_KUBECONFIG: cluster.kubeconfig }
+  const child = spawn(name === 'kubectl' ? (cluster.binaries.kubectl ?? name) : name, args, { env, stdio: 'inherit' })
+  signal.addEventListener('abort', () => child.kill())
+  cluster.failure.catch(() => child.kill())
+  await once(child, 'exit').catch((error: unknown) => {
+    throw new ConfigError(`Cannot run ${shellWord(name)}: ${messageOf(error)}. Check that it is on PATH.`)
+  })
+  process.exitCode = child.exitCode ?? 128 + constants.signals[child.signalCode ?? 'SIGTERM']
+}

@@ -1,0 +1,57 @@
+/** Puts objects on a cluster, and returns only once the API server acts on them. */
+import type { Client } from '../client/api.ts'
+import { isApiError } from '../client/errors.ts'
+import { CustomResourceDefinition } from '../kinds/extension.ts'
+import { ConfigError } from '../resource/errors.ts'
+import { fieldOf } from '../resource/json.ts'
+import type { BodyOf } from '../resource/kind.ts'
+import type { KubeObject } from '../resource/object.ts'
+import { servedKind } from './new-kinds.ts'
+import { untilNoProblem } from './poll.ts'
+
+/** Applies CRDs server-side, and waits until each kind is in discovery and answers. */
+export async function installCrds(client: Client, crds: readonly object[]): Promise<void> {
+  const install = async (crd: object): Promise<void> => {
+    const body = crd as BodyOf<typeof CustomResourceDefinition>
+    const { metadata } = await client.apply(CustomResourceDefinition, body, { force: true })
+    await untilNoProblem(async () => {
+      const live = await client.get(CustomResourceDefinition, metadata)
+      const clash = live.status?.conditions?.find(({ type, status }) => type === 'NamesAccepted' && status === 'False')
+      if (clash) throw new ConfigError(`Cannot install ${metadata.name}: ${clash.message}. Choose another name.`)
+      const kind = servedKind(live)
+      const problem = `the CRD ${metadata.name} is not served`
+      if (!kind || !(await client.discover(kind.apiVersion, kind.kind))) return problem
+      // The first list waits for the server's own cache of the kind, which would otherwise refuse a watch.
+      return client.list(kind, { fields: 'metadata.name=-' }).then(
+        () => undefined,
+        (error: unknown) => (isApiError(error, 404) || isApiError(error, 429) ? problem : Promise.reject(error)),
+      )
+    })
+  }
+  await Promise.all(crds.map(install))
+}
+
+/**
+ * Applies objects of any kind server-side, in order, as `kubectl apply` would.
+ *
+ * @param namespace - For namespaced objects that name none.
+ */
+export async function applyObjects(
+  client: Client,
+  objects: readonly object[],
+  namespace: string = client.namespace,
+): Promise<KubeObject[]> {
+  const applied: KubeObject[] = []
+  for (const object of objects) {
+    const [apiVersion, name] = [fieldOf(object, 'apiVersion'), fieldOf(object, 'kind')]
+    if (typeof apiVersion !== 'string' || typeof name !== 'string')
+      throw new ConfigError('Cannot apply an object that has no apiVersion or no kind.')
+    const kind = await client.discover(apiVersion, name)
+    if (!kind) throw new ConfigError(`The cluster serves no ${name} in ${apiVersion}. Install its CRD first.`)
+    const { metadata } = object as Partial<KubeObject>
+    const placed = { ...metadata, namespace: kind.scope === 'Cluster' ? undefined : (metadata?.namespace ?? namespace) }
+    applied.push(await client.apply(kind, { ...object, metadata: placed }, { force: true }))
+    if (name === CustomResourceDefinition.kind) await installCrds(client, [object])
+  }
+  return applied
+}

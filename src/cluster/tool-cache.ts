@@ -1,0 +1,62 @@
+/**
+ * The user's cache of downloaded programs. A folder in it is complete or absent: it is filled under another
+ * name and then renamed, so an interrupted run leaves nothing that is used, and runs side by side cannot mix.
+ */
+import { accessSync, constants, existsSync, statSync } from 'node:fs'
+import { mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises'
+import { homedir } from 'node:os'
+import { delimiter, dirname, join, resolve } from 'node:path'
+
+const PARTIAL = '.partial-'
+const DAY = 86_400_000
+
+export function cacheFolder(env: NodeJS.ProcessEnv = process.env): string {
+  if (env.SETPOINT_CACHE_DIR) return resolve(env.SETPOINT_CACHE_DIR)
+  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache')
+  return resolve(env.XDG_CACHE_HOME || env.LOCALAPPDATA || usual, 'setpoint')
+}
+
+export function pathFolders(env: NodeJS.ProcessEnv = process.env): string[] {
+  return (env.PATH ?? '').split(delimiter).filter(Boolean)
+}
+
+/** The path of a program in the first folder that has it. */
+export function findProgram(name: string, folders: readonly string[]): string | undefined {
+  const file = process.platform === 'win32' ? `${name}.exe` : name
+  return folders.map((folder) => resolve(folder, file)).find(isExecutable)
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK)
+    return statSync(path).isFile()
+  } catch {
+    return false
+  }
+}
+
+/** Has `fill` make a folder at the path that it is given, and moves that to `folder` unless another run was first. */
+export async function fillOnce(folder: string, fill: (draft: string) => Promise<void>): Promise<void> {
+  const parent = dirname(folder)
+  await mkdir(parent, { recursive: true })
+  await removeAbandoned(parent)
+  const scratch = await mkdtemp(join(parent, PARTIAL))
+  try {
+    const draft = join(scratch, 'draft')
+    await fill(draft)
+    await rename(draft, folder).catch((error: unknown) => {
+      if (!existsSync(folder)) throw error
+    })
+  } finally {
+    await rm(scratch, { recursive: true, force: true })
+  }
+}
+
+async function removeAbandoned(parent: string): Promise<void> {
+  for (const name of await readdir(parent)) {
+    if (!name.startsWith(PARTIAL)) continue
+    const path = join(parent, name)
+    const found = await stat(path).catch(() => undefined)
+    if (found && Date.now() - found.mtimeMs > DAY) await rm(path, { recursive: true, force: true })
+  }
+}
