@@ -1,0 +1,182 @@
+import { setMaxListeners } from 'node:events'
+import type { Client } from '../client/api.ts'
+import { messageOf } from '../resource/errors.ts'
+import { fieldOf } from '../resource/json.ts'
+import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
+import { type AnyObject, formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
+import { formatLabels } from '../resource/selector.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import { catchUp } from './catch-up.ts'
+import { Informer } from './informer.ts'
+import { intake } from './intake.ts'
+import { persist } from './persist.ts'
+import { View, type ViewOptions } from './view.ts'
+
+export interface CacheOptions {
+  readonly client: Client
+  /** The operator's field manager. */
+  readonly manager: string
+  readonly log: Logger
+  /** Absent for all. */
+  readonly namespaces?: readonly string[]
+  readonly pageSize?: number
+  /** Every watch works again after a problem. */
+  recovered?(): void
+}
+
+const QUIET_PERIOD = 30_000
+
+/** Whether the server drops an object in this state instead of storing it. */
+export function isFinallyDeleted(object: AnyObject): boolean {
+  const { metadata } = object
+  if (!metadata.deletionTimestamp || metadata.finalizers?.length || fieldOf(metadata, 'deletionGracePeriodSeconds'))
+    return false
+  return object.kind !== 'Namespace' || !fieldOf(fieldOf(object, 'spec'), 'finalizers')
+}
+
+/** An operator's watches: one for each kind and selector, however many controllers ask for it. */
+export class Cache {
+  readonly #options: CacheOptions
+  readonly #informers: Map<string, Informer> = new Map()
+  readonly #stopping: AbortController = new AbortController()
+  #runs: Promise<void>[] = []
+  #warnedAt: number = -Infinity
+  #outage: 'none' | 'logged' = 'none'
+
+  constructor(options: CacheOptions) {
+    this.#options = options
+    setMaxListeners(0, this.#stopping.signal)
+  }
+
+  get informers(): Informer[] {
+    return [...this.#informers.values()]
+  }
+
+  /** Call before `start`. The view's namespaces are narrowed to the operator's. */
+  view(kind: Kind, options: ViewOptions = {}): View {
+    const { client, manager, pageSize, namespaces: allowed } = this.#options
+    const { labels, fields, metadataOnly = false } = options
+    const namespaces = options.namespaces?.filter((each) => allowed?.includes(each) ?? true) ?? allowed
+    const informers = [...new Set((kind.scope === 'Namespaced' && namespaces) || [undefined])].map((namespace) => {
+      const id = [
+        kind.apiVersion,
+        kind.plural,
+        !kind.optional,
+        namespace,
+        formatLabels(labels),
+        fields,
+        metadataOnly,
+      ].join('|')
+      let informer = this.#informers.get(id)
+      if (!informer) {
+        informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
+        this.#informers.set(
+          id,
+          informer.on('health', () => this.#logHealth()),
+        )
+      }
+      return informer
+    })
+    return new View(kind, options, informers)
+  }
+
+  start(): void {
+    this.#runs = this.informers.map((informer) => informer.run())
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort()
+    for (const informer of this.informers) informer.stop()
+    await Promise.all(this.#runs)
+  }
+
+  /** Rejects if the cache stops first. */
+  async synced(informers: readonly Informer[] = this.informers): Promise<void> {
+    await Promise.all(informers.map((informer) => informer.until(() => informer.synced, this.#stopping.signal)))
+  }
+
+  /** Resolves once these watches have seen all that the server holds now. Retries until `signal` fires. */
+  async catchUp(options: { signal?: AbortSignal; patience?: number; kind?: Kind } = {}): Promise<void> {
+    const { client, log } = this.#options
+    const both = new AbortController()
+    const { signal } = both
+    const abort = (): void => both.abort()
+    const sources = [this.#stopping.signal, options.signal]
+    setMaxListeners(0, signal)
+    // Not AbortSignal.any, which on Node 20 leaks for as long as its sources live.
+    for (const source of sources)
+      if (source?.aborted) abort()
+      else source?.addEventListener('abort', abort)
+    const failed = (error: unknown): void => log.debug(`A cache cannot catch up yet. ${messageOf(error)}`)
+    const follow = (informer: Informer): Promise<void> =>
+      persist(() => catchUp(client, informer, signal, options.patience), { signal, maxDelay: 2000, failed })
+    try {
+      await Promise.all((options.kind ? this.#informersOf(options.kind) : this.informers).map(follow))
+      signal.throwIfAborted()
+    } finally {
+      for (const source of sources) source?.removeEventListener('abort', abort)
+    }
+  }
+
+  /** Takes over a reply: it becomes frozen, and visible to the next read. */
+  record(kind: Kind, reply: KubeObject): AnyObject {
+    const object = this.freeze(reply)
+    if (isFinallyDeleted(object)) this.forget(kind, object.metadata, object.metadata.uid)
+    else
+      for (const informer of this.#informersOf(kind)) {
+        const { apiVersion, kind: name, metadata } = object
+        const shown = informer.selection.metadataOnly ? Object.freeze({ apiVersion, kind: name, metadata }) : object
+        informer.store.wrote(shown, informer.selects(object))
+      }
+    return object
+  }
+
+  /** Takes over a reply that must not be visible to other reads. */
+  freeze(reply: KubeObject): AnyObject {
+    return intake(reply, this.#options.manager)
+  }
+
+  /** Hides an object that is gone. */
+  forget(kind: Kind, key: ObjectKey, uid: string): void {
+    for (const { store } of this.#informersOf(kind)) store.deleted(formatKey(key), uid)
+  }
+
+  watches(kind: Kind): boolean {
+    return this.#informersOf(kind).length > 0
+  }
+
+  /** The whole object, from any watch that has it. */
+  peek(kind: Kind, key: ObjectKey): AnyObject | undefined {
+    return this.#informersOf(kind)
+      .map(({ store, selection }) => (selection.metadataOnly ? undefined : store.get(formatKey(key))))
+      .find(Boolean)
+  }
+
+  /** Why some cache is unsynced or cut off. */
+  problems(): string[] {
+    const problems = this.informers.flatMap(
+      ({ problem, synced, kind }) =>
+        problem ?? (synced ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
+    )
+    return [...new Set(problems)]
+  }
+
+  #informersOf(kind: Kind): Informer[] {
+    return this.informers.filter((informer) => sameKind(informer.kind, kind))
+  }
+
+  // An outage fails every watch at every retry, so it is logged as a whole and now and then.
+  #logHealth(): void {
+    const { log, recovered } = this.#options
+    const problem = this.informers.find((informer) => informer.problem)?.problem
+    if (!problem) {
+      if (this.#outage === 'logged') log.info('Every watch works again.')
+      this.#outage = 'none'
+      recovered?.()
+    } else if (performance.now() - this.#warnedAt > (this.#outage === 'logged' ? QUIET_PERIOD : QUIET_PERIOD / 10)) {
+      this.#warnedAt = performance.now()
+      this.#outage = 'logged'
+      log.warn(`A watch is down, and is being retried. ${problem}`)
+    }
+  }
+}

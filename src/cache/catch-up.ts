@@ -1,0 +1,54 @@
+/**
+ * Waits until a store is at least as new as the API server was at the moment of the call.
+ *
+ * A watch cannot be asked how far behind it is, and its version moves only with its own events. So this reads a
+ * consistent list of metadata, and waits for the watch to deliver whatever that list has and the store lacks.
+ */
+import type { Client } from '../client/api.ts'
+import { isApiError } from '../client/errors.ts'
+import { formatKey } from '../resource/object.ts'
+import { compareVersions } from '../resource/version.ts'
+import type { Informer } from './informer.ts'
+
+/** @param patience - Milliseconds to wait for the watch before listing afresh. Default: for ever. */
+export async function catchUp(
+  client: Client,
+  informer: Informer,
+  signal: AbortSignal,
+  patience?: number,
+): Promise<void> {
+  await informer.until(() => informer.synced, signal)
+  const { store } = informer
+  const listed = new Set<string>()
+  let newest = '0'
+  let ordered = true
+  const version = await client
+    .listEach(informer.kind, { ...informer.selection, metadataOnly: true, signal }, ({ metadata }) => {
+      listed.add(metadata.uid)
+      const order = compareVersions(metadata.resourceVersion, newest)
+      if (order === undefined) ordered = false
+      else if (order > 0) newest = metadata.resourceVersion
+    })
+    .catch((error: unknown) => {
+      if (!informer.kind.optional || !isApiError(error, 404)) throw error
+    })
+  if (version === undefined) return informer.until(() => !informer.served, signal)
+  if (!ordered) {
+    // Two, because a list may already be under way.
+    for (const lists of [informer.lists, informer.lists + 1]) {
+      informer.relist()
+      await informer.until(() => informer.lists > lists, signal)
+    }
+    return
+  }
+  const reached = (wanted: string): boolean => (compareVersions(store.version, wanted) ?? 0) >= 0
+  let gone = [...store.values()].filter(
+    ({ metadata }) => !listed.has(metadata.uid) && (compareVersions(metadata.resourceVersion, version) ?? 0) <= 0,
+  )
+  const caughtUp = (): boolean => {
+    gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
+    return informer.served && (reached(version) || (reached(newest) && gone.length === 0))
+  }
+  const timer = patience === undefined ? undefined : setInterval(() => informer.relist(), patience)
+  await informer.until(caughtUp, signal).finally(() => clearInterval(timer))
+}

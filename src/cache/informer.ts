@@ -1,0 +1,204 @@
+/**
+ * Keeps one store current by list and watch, for ever, and says so when it cannot.
+ *
+ * It always watches from an explicit resourceVersion. It lists again when that version has expired, when watches keep
+ * closing empty, and when asked; every difference, deletes included, then reaches the listeners.
+ */
+import { EventEmitter, once } from 'node:events'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
+import type { Client, ListOptions } from '../client/api.ts'
+import { isApiError } from '../client/errors.ts'
+import { backoff } from '../resource/backoff.ts'
+import { messageOf } from '../resource/errors.ts'
+import { type Kind, resourceName } from '../resource/kind.ts'
+import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
+import { intake } from './intake.ts'
+import { matcherOf } from './matching.ts'
+import { type Change, ObjectStore } from './object-store.ts'
+
+interface InformerEvents {
+  /** `initial` marks the objects of the first list. */
+  change: [change: Change, initial: boolean]
+  /** An optional kind's CRD came or went. */
+  served: []
+  /** `problem` was set, changed or cleared. */
+  health: []
+  /** The store's version moved, or a list ended. */
+  progress: []
+}
+
+const MIN_DELAY = 100
+const MAX_DELAY = 2000
+/** After this many failures in a row the outage is a long one, and is probed less often. */
+const LONG_OUTAGE = 60
+const LONG_MAX_DELAY = 10_000
+/** A watch that delivers nothing has to last this long to count as working. */
+const SHORTEST_WATCH = 1000
+const SUSPICIOUS_FAILURES = 3
+const CHANGES_A_TURN = 2000
+
+export class Informer extends EventEmitter<InformerEvents> {
+  readonly kind: Kind
+  readonly selection: ListOptions
+  readonly store: ObjectStore = new ObjectStore()
+  readonly selects: (object: AnyObject) => boolean
+  /** Whether the first list is in, and has been reported. */
+  synced: boolean = false
+  served: boolean = true
+  /** Why the store is not being kept current. */
+  problem: string | undefined
+  lastContact: number = performance.now()
+  /** Lists completed. */
+  lists: number = 0
+  readonly #client: Client
+  readonly #manager: string
+  #attempt: AbortController = new AbortController()
+  #mustList: boolean = true
+  #failures: number = 0
+  #stopped: boolean = false
+
+  constructor(client: Client, manager: string, kind: Kind, selection: ListOptions) {
+    super()
+    this.setMaxListeners(0)
+    this.#client = client
+    this.#manager = manager
+    this.kind = kind
+    this.selection = selection
+    this.selects = matcherOf(selection)
+  }
+
+  /** Resolves after `stop()`. */
+  async run(): Promise<void> {
+    while (!this.#stopped) {
+      const { signal } = (this.#attempt = new AbortController())
+      try {
+        if (this.#mustList) await this.#list(signal)
+        if (this.served && (await this.#watch(signal))) continue
+        if (this.served)
+          this.#failed(`The server keeps closing the watch of ${resourceName(this.kind)} at once.`, 'doubt')
+      } catch (error) {
+        if (signal.aborted) continue
+        this.#classify(error)
+      }
+      const max = this.#failures > LONG_OUTAGE ? LONG_MAX_DELAY : MAX_DELAY
+      await sleep(this.served ? backoff(this.#failures, MIN_DELAY, max) : MAX_DELAY, undefined, { signal }).catch(
+        () => {},
+      )
+    }
+  }
+
+  stop(): void {
+    this.#stopped = true
+    this.#attempt.abort()
+  }
+
+  /** Drops a watch that may be behind, in favour of a fresh list. */
+  relist(): void {
+    if (this.#mustList) return
+    this.#mustList = true
+    this.#attempt.abort()
+  }
+
+  /** Resolves once `condition` holds. It is tried whenever the store moves on. */
+  async until(condition: () => boolean, signal: AbortSignal): Promise<void> {
+    while (!condition()) await once(this, 'progress', { signal })
+  }
+
+  #classify(error: unknown): void {
+    const missing = isApiError(error, 404)
+    // The second happens when etcd was restored from a backup.
+    const expired =
+      isApiError(error, 410) || (isApiError(error, 504) && /too large resource version/i.test(error.message))
+    if (missing || expired) this.#mustList = true
+    if (missing && !this.kind.optional)
+      this.#failed(
+        `The cluster does not serve ${resourceName(this.kind)} ${this.kind.version}. Install its CRD.`,
+        'sure',
+      )
+    else this.#failed(messageOf(error), missing || expired ? 'doubt' : 'sure')
+  }
+
+  /** A doubtful failure is routine once, and a problem when it repeats. */
+  #failed(problem: string, certainty: 'sure' | 'doubt'): void {
+    const repeated = ++this.#failures >= SUSPICIOUS_FAILURES
+    if (certainty === 'doubt' && repeated) this.#mustList = true
+    // A watch that keeps failing at one version, as on an oversized event, gets past it only by a list.
+    if (this.#failures % 10 === 0) this.#mustList = true
+    if (certainty === 'sure' || repeated) this.#report(problem)
+  }
+
+  #report(problem: string | undefined): void {
+    if (problem === this.problem) return
+    this.problem = problem
+    this.emit('health')
+  }
+
+  #take(key: string, reply: KubeObject): AnyObject {
+    const known = this.store.known(key, reply.metadata.resourceVersion)
+    return known?.metadata.uid === reply.metadata.uid ? known : intake(reply, this.#manager)
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const listing = this.store.beginList()
+    const version = await this.#client
+      .listEach(this.kind, { ...this.selection, signal }, (reply) => {
+        const key = formatKey(reply.metadata)
+        this.store.addListed(listing, key, this.#take(key, reply))
+      })
+      .catch((error: unknown) => {
+        if (!this.kind.optional || !isApiError(error, 404)) throw error
+        listing.objects.clear()
+      })
+    this.lastContact = performance.now()
+    const wasServed = this.served
+    this.served = version !== undefined
+    let count = 0
+    for (const change of this.store.finishList(listing, version ?? '0')) {
+      this.emit('change', change, !this.synced)
+      if (++count % CHANGES_A_TURN === 0) await nextTurn()
+    }
+    if (this.synced && wasServed !== this.served) this.emit('served')
+    this.#mustList = !this.served
+    this.synced = true
+    this.lists++
+    if (!this.served) this.#working()
+    this.emit('progress')
+  }
+
+  #working(): void {
+    this.#failures = 0
+    this.#report(undefined)
+  }
+
+  /** Resolves with whether the watch worked before it ended. */
+  async #watch(signal: AbortSignal): Promise<boolean> {
+    let worked = false
+    let trial: NodeJS.Timeout | undefined
+    const working = (): void => {
+      worked = true
+      this.#working()
+    }
+    const onContact = (): void => {
+      this.lastContact = performance.now()
+      // Being accepted proves little: a broken proxy accepts every watch, and then closes it.
+      trial ??= setTimeout(working, SHORTEST_WATCH)
+    }
+    try {
+      const options = { ...this.selection, resourceVersion: this.store.version, signal, onContact }
+      for await (const { type, object } of this.#client.watch(this.kind, options)) {
+        this.lastContact = performance.now()
+        if (type === 'BOOKMARK') this.store.bookmark(object.metadata.resourceVersion)
+        else {
+          working()
+          const key = formatKey(object.metadata)
+          for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
+            this.emit('change', change, false)
+        }
+        this.emit('progress')
+      }
+      return worked
+    } finally {
+      clearTimeout(trial)
+    }
+  }
+}

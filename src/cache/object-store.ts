@@ -1,0 +1,177 @@
+/**
+ * One watch's objects, with the operator's own writes laid over them until the watch delivers those.
+ *
+ * A written object is shown until the watch passes its resourceVersion, and a deleted one is hidden by UID.
+ * Versions that are not decimal (aggregated APIs) cannot be ordered, so those writes bypass the overlay.
+ */
+import { type AnyObject, formatKey } from '../resource/object.ts'
+import { compareVersions } from '../resource/version.ts'
+
+/** Gives the values under which to file an object. Must not throw. */
+export type Indexer = (object: AnyObject) => readonly string[]
+
+/** An object appeared, changed or went. Both sides always have the same UID. */
+export interface Change {
+  readonly key: string
+  readonly old?: AnyObject
+  readonly current?: AnyObject
+}
+
+type Index = Map<string, Set<string>>
+
+/** A list in progress. The store goes on answering from its old objects until the swap. */
+export interface Listing {
+  readonly epoch: number
+  readonly objects: Map<string, AnyObject>
+  readonly indexes: Map<Indexer, Index>
+}
+
+interface Written {
+  readonly object: AnyObject
+  /** False when the write took the object out of the watch's selection. */
+  readonly selected: boolean
+  readonly epoch: number
+}
+
+function file(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
+  for (const [indexer, index] of indexes) {
+    for (const value of old ? indexer(old) : [])
+      if (index.get(value)?.delete(key) && index.get(value)?.size === 0) index.delete(value)
+    for (const value of current ? indexer(current) : [])
+      index.set(value, (index.get(value) ?? new Set<string>()).add(key))
+  }
+}
+
+function* changesOf(key: string, old?: AnyObject, current?: AnyObject): Generator<Change> {
+  if (old && current && old.metadata.uid !== current.metadata.uid)
+    yield* [
+      { key, old },
+      { key, current },
+    ]
+  else if (old !== current) yield { key, old, current }
+}
+
+export class ObjectStore {
+  /** How far the watch has come. */
+  version: string = '0'
+  #objects: Map<string, AnyObject> = new Map()
+  #indexes: Map<Indexer, Index> = new Map()
+  readonly #written: Map<string, Written> = new Map()
+  /** The epoch of each own delete, by UID. */
+  readonly #tombstones: Map<string, number> = new Map()
+  #epoch: number = 0
+
+  get size(): number {
+    return this.#objects.size
+  }
+
+  /** Call before the first list. */
+  addIndex(indexer: Indexer): void {
+    this.#indexes.set(indexer, new Map())
+  }
+
+  get(key: string): AnyObject | undefined {
+    const written = this.#written.get(key)
+    const object =
+      written && this.#isAhead(written.object)
+        ? written.selected
+          ? written.object
+          : undefined
+        : this.#objects.get(key)
+    return object && this.#tombstones.has(object.metadata.uid) ? undefined : object
+  }
+
+  *values(): Generator<AnyObject> {
+    yield* this.#resolve(this.#objects.keys(), this.#objects)
+  }
+
+  lookUp(indexer: Indexer, value: string): AnyObject[] {
+    const keys = this.#indexes.get(indexer)?.get(value) ?? new Set<string>()
+    return [...this.#resolve(keys, keys)].filter((object) => indexer(object).includes(value))
+  }
+
+  /** The object that the store already holds for this version, to save a second copy. */
+  known(key: string, version: string): AnyObject | undefined {
+    return [this.#objects.get(key), this.#written.get(key)?.object].find(
+      (each) => each?.metadata.resourceVersion === version,
+    )
+  }
+
+  /** Shows the reply to a write, unless the watch or a later reply has overtaken it. */
+  wrote(object: AnyObject, selected: boolean): void {
+    const key = formatKey(object.metadata)
+    const earlier = this.#written.get(key)?.object.metadata.resourceVersion
+    if (!this.#isAhead(object) || (earlier && !this.#isAhead(object, earlier))) return
+    if (selected || earlier || this.#objects.has(key)) this.#written.set(key, { object, selected, epoch: this.#epoch })
+  }
+
+  /** Hides an object that is known to be gone. */
+  deleted(key: string, uid: string): void {
+    if (this.get(key)?.metadata.uid === uid) this.#tombstones.set(uid, this.#epoch)
+  }
+
+  /** Takes in a watch event. `object` is the last state when `gone`. */
+  observe(key: string, object: AnyObject, gone: boolean): Change[] {
+    const old = this.#objects.get(key)
+    const current = gone ? undefined : object
+    this.version = object.metadata.resourceVersion
+    if (current) this.#objects.set(key, current)
+    else this.#objects.delete(key)
+    file(this.#indexes, key, old, current)
+    const written = this.#written.get(key)
+    if (written && !this.#isAhead(written.object)) this.#written.delete(key)
+    if (gone && this.#written.get(key)?.object.metadata.uid !== object.metadata.uid)
+      this.#tombstones.delete(object.metadata.uid)
+    return [...changesOf(key, old ?? (gone ? object : undefined), current)]
+  }
+
+  bookmark(version: string): void {
+    this.version = version
+    for (const [key, { object }] of this.#written) if (!this.#isAhead(object)) this.#written.delete(key)
+  }
+
+  /** Call before the list request is sent: the list then knows of every write recorded so far. */
+  beginList(): Listing {
+    const indexes = new Map(Array.from(this.#indexes.keys(), (indexer): [Indexer, Index] => [indexer, new Map()]))
+    return { epoch: ++this.#epoch, objects: new Map(), indexes }
+  }
+
+  addListed({ objects, indexes }: Listing, key: string, object: AnyObject): void {
+    file(indexes, key, objects.get(key), object)
+    objects.set(key, object)
+  }
+
+  /** Swaps the list in at once, and gives the differences lazily. Read them all before the next `observe`. */
+  finishList({ epoch, objects, indexes }: Listing, version: string): Iterable<Change> {
+    const before = this.#objects
+    this.#objects = objects
+    this.#indexes = indexes
+    this.version = version
+    // Handlers have seen the written objects, so one that the list lacks is a delete too.
+    const ghosts: Change[] = []
+    for (const [key, { object, epoch: at }] of this.#written) {
+      if (at >= epoch && this.#isAhead(object)) continue
+      this.#written.delete(key)
+      if (![before, objects].some((each) => each.get(key)?.metadata.uid === object.metadata.uid))
+        ghosts.push({ key, old: object })
+    }
+    for (const [uid, at] of this.#tombstones) if (at < epoch) this.#tombstones.delete(uid)
+    return (function* (): Generator<Change> {
+      yield* ghosts
+      for (const [key, old] of before) if (!objects.has(key)) yield { key, old }
+      for (const [key, current] of objects) yield* changesOf(key, before.get(key), current)
+    })()
+  }
+
+  #isAhead({ metadata }: AnyObject, version: string = this.version): boolean {
+    return (compareVersions(metadata.resourceVersion, version) ?? 0) > 0
+  }
+
+  *#resolve(keys: Iterable<string>, listed: { has(key: string): boolean }): Generator<AnyObject> {
+    for (const source of [keys, [...this.#written.keys()].filter((key) => !listed.has(key))])
+      for (const key of source) {
+        const object = this.get(key)
+        if (object) yield object
+      }
+  }
+}

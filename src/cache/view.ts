@@ -1,0 +1,72 @@
+import type { Kind } from '../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
+import { formatRequirement, type Labels, requirementsOf } from '../resource/selector.ts'
+import type { Informer } from './informer.ts'
+import type { Change, Indexer } from './object-store.ts'
+
+/** What a view covers. */
+export interface ViewOptions {
+  /** Absent for all. */
+  readonly namespaces?: readonly string[]
+  readonly labels?: Labels
+  readonly fields?: string
+  readonly metadataOnly?: boolean
+}
+
+/** A kind's cached objects under one filter. The API watches one namespace or all, so a view may span several watches. */
+export class View {
+  readonly kind: Kind
+  readonly options: ViewOptions
+  readonly informers: readonly Informer[]
+
+  constructor(kind: Kind, options: ViewOptions, informers: readonly Informer[]) {
+    this.kind = kind
+    this.options = options
+    this.informers = informers
+  }
+
+  get served(): boolean {
+    return this.informers.every(({ served }) => served)
+  }
+
+  /** Whether objects of this namespace, or of every namespace for `undefined`, can be in the view. */
+  spans(namespace: string | undefined): boolean {
+    return this.informers.some(({ selection }) => !selection.namespace || selection.namespace === namespace)
+  }
+
+  /** Whether the filter leaves out no object that has these labels. */
+  includesAll(labels?: Labels): boolean {
+    const given = requirementsOf(labels).map(formatRequirement)
+    return (
+      !this.options.fields &&
+      requirementsOf(this.options.labels).every((each) => given.includes(formatRequirement(each)))
+    )
+  }
+
+  selects(object: AnyObject): boolean {
+    return this.informers.some((informer) => informer.selects(object))
+  }
+
+  get(key: ObjectKey): AnyObject | undefined {
+    const informer = this.informers.find(
+      ({ selection }) => !selection.namespace || selection.namespace === key.namespace,
+    )
+    return informer?.store.get(formatKey(key))
+  }
+
+  *values(): Generator<AnyObject> {
+    for (const { store } of this.informers) yield* store.values()
+  }
+
+  addIndex(indexer: Indexer): void {
+    for (const { store } of this.informers) store.addIndex(indexer)
+  }
+
+  lookUp(indexer: Indexer, value: string): AnyObject[] {
+    return this.informers.flatMap(({ store }) => store.lookUp(indexer, value))
+  }
+
+  onChange(listener: (change: Change, initial: boolean) => void): void {
+    for (const informer of this.informers) informer.on('change', listener)
+  }
+}

@@ -1,0 +1,136 @@
+import type { DeleteOptions } from '../client/api.ts'
+import type { Store } from '../client/store.ts'
+import type { OperatorState } from '../resource/conditions.ts'
+import type { BodyOf, Kind, ObjectOf, StatusOf } from '../resource/kind.ts'
+import type { ObjectKey } from '../resource/object.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import type { Query, Writes, WriteVerb } from './uses.ts'
+
+/** A kind listed in `owns`. */
+export interface DeclaredInOwns<Name extends string> extends Kind {
+  readonly kind: Name
+}
+
+/** The handler's own kind, or one listed in `owns`, `reads`, `watches` or `writes`. */
+export interface Declared<Name extends string> extends Kind {
+  readonly kind: Name
+}
+
+/** A name in the parent's namespace, or a full key. */
+export type Name = string | ObjectKey
+
+/** The options of a context's `apply`. */
+export interface ChildOptions {
+  /** Take an existing object that no other controller owns, instead of reporting a clash. */
+  readonly adopt?: boolean
+  /**
+   * When an immutable field changed, delete the object and create it anew.
+   * With `orphan` its own dependents, such as a StatefulSet's pods, keep running meanwhile.
+   */
+  readonly recreate?: 'cascade' | 'orphan'
+}
+
+/** A condition of your own. */
+export interface ConditionInput {
+  readonly status: boolean
+  /** In CamelCase. */
+  readonly reason: string
+  readonly message?: string
+}
+
+/** How the object is doing, for the standard conditions. */
+export interface Health extends Pick<OperatorState, 'descriptiveState' | 'details'> {
+  /** Sets `Ready`, and `Reconciling` while false. A pass that succeeds without saying is ready. */
+  readonly ready?: boolean
+  /** Not ready, and it will stay so until a person acts. */
+  readonly stalled?: boolean
+  /** In CamelCase. */
+  readonly reason?: string
+  readonly message?: string
+  /** Conditions of your own, by type. `undefined` removes one. */
+  readonly conditions?: Readonly<Record<string, ConditionInput | undefined>>
+}
+
+type VerbsOn<W extends Writes, Name> = W extends unknown
+  ? Name extends W['kind']['kind']
+    ? W['verbs'][number]
+    : never
+  : never
+
+interface MethodsByVerb {
+  create: 'add'
+  update: 'update' | 'updateSubresource'
+  patch: 'patch'
+  delete: 'delete'
+}
+
+/** The part of a {@link Store} that the given verbs allow. */
+export type StoreFor<K extends Kind, V extends WriteVerb> = Pick<
+  Store<K>,
+  'get' | 'list' | MethodsByVerb[V] | ('create' | 'update' extends V ? 'upsert' : never)
+>
+
+/**
+ * What a handler can do while it works on one object. The functions are bound, so destructure freely.
+ *
+ * To pass it on to a function of your own, name what that function needs: `Context<typeof Site, typeof Job>`.
+ */
+export interface Context<
+  Parent extends Kind,
+  Owned extends Kind = never,
+  Read extends Kind = never,
+  Written extends Writes = never,
+> {
+  /** Keeps a child as described, by server-side apply. Sends nothing if it already is, and repairs drift. */
+  apply<K extends DeclaredInOwns<Owned['kind']>>(
+    kind: K,
+    name: Name,
+    body: BodyOf<K>,
+    options?: ChildOptions,
+  ): Promise<ObjectOf<K>>
+  /** Creates a child once, and leaves it to its users. One that they made themselves is used, but not owned. */
+  ensure<K extends DeclaredInOwns<Owned['kind']>>(
+    kind: K,
+    name: Name,
+    make: () => BodyOf<K> | Promise<BodyOf<K>>,
+  ): Promise<ObjectOf<K>>
+  /** Keeps an immutable child, such as a Job. When `body` changes, the old one goes with its pods before the new one comes. */
+  replace<K extends DeclaredInOwns<Owned['kind']>>(kind: K, name: Name, body: BodyOf<K>): Promise<ObjectOf<K>>
+  /** Creates one more child, named by the server after `prefix`. Count them with `children`. */
+  create<K extends DeclaredInOwns<Owned['kind']>>(kind: K, prefix: Name, body: BodyOf<K>): Promise<ObjectOf<K>>
+  /** This parent's children of a kind, from the cache, including those just written. */
+  children<K extends DeclaredInOwns<Owned['kind']>>(kind: K): ObjectOf<K>[]
+  /** Deletes a child. Does nothing if there is none, or if the object is someone else's. */
+  remove(kind: DeclaredInOwns<Owned['kind']>, name: Name, options?: Pick<DeleteOptions, 'propagation'>): Promise<void>
+  /** Deletes the children that `apply` made in an earlier pass and has not been given in this one. */
+  prune(): Promise<void>
+
+  /** Reads an object: from the cache where a watch can answer, else from the API server. Watched objects trigger on change. */
+  get<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
+    kind: K,
+    name: Name,
+  ): Promise<ObjectOf<K> | undefined>
+  /** Like `get`, for every object that matches. */
+  list<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
+    kind: K,
+    query?: Query,
+  ): Promise<ObjectOf<K>[]>
+  /** Direct access to a kind on the API server: reads, the verbs in `writes`, and `patch` and `delete` on owned kinds. */
+  store<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
+    kind: K,
+  ): StoreFor<K, VerbsOn<Written | Writes<Owned, 'patch' | 'delete'>, K['kind']>>
+  /** Whether the cluster serves an `optional` kind now. The object is reconciled again when that changes. */
+  served(kind: Declared<(Parent | Owned | Read | Written['kind'])['kind']>): boolean
+
+  /** Writes the given status fields now, if they changed. Other fields stay; `undefined` removes one. */
+  setStatus(status: Partial<StatusOf<Parent>>, health?: Health): Promise<void>
+  /** Records an Event on the object. Repeats are counted, not stored again. */
+  event(type: 'Normal' | 'Warning', reason: string, message: string): void
+
+  /** Adds the controller and the object to each line, and masks the values of Secrets that this pass has seen. */
+  readonly log: Logger
+  /** Fires on shutdown, Lease loss and timeout. Every call above obeys it; pass it on to your own. */
+  readonly signal: AbortSignal
+  /** True under `setpoint plan`. The calls above then change nothing; skip your own side effects. */
+  readonly dryRun: boolean
+}

@@ -1,0 +1,42 @@
+import { Gauge, type Registry } from 'prom-client'
+import { formatKey } from '../resource/object.ts'
+import type { ObjectCount } from './count-objects.ts'
+import type { Shared } from './setup.ts'
+
+const OTHER = '__other__'
+
+/** Reports nothing until the cache has synced, since a count of zero would be a wrong one. */
+export function registerCount({ cache, authority }: Shared, registry: Registry, count: ObjectCount): void {
+  const { name, help, counted, labels, always = [], maxSeries = 100 } = count
+  const view = cache.view(counted)
+  const readers = Object.entries(labels)
+  const labelNames = Object.keys(labels)
+  const overflow = JSON.stringify(labelNames.map(() => OTHER))
+  registry.registerMetric(
+    new Gauge({
+      name,
+      help,
+      labelNames,
+      registers: [],
+      collect() {
+        this.reset()
+        if (!view.informers.every(({ synced }) => synced)) return
+        const counts = new Map(
+          always.map((series) => [JSON.stringify(labelNames.map((label) => series[label] ?? '')), 0]),
+        )
+        for (const object of view.values()) {
+          if (!authority.owns(formatKey(object.metadata))) continue
+          let series = overflow
+          try {
+            const own = JSON.stringify(readers.map(([, read]) => String(read(object) ?? '')))
+            if (counts.has(own) || counts.size - Number(counts.has(overflow)) < maxSeries) series = own
+          } catch {
+            // An object that does not fit the schema still counts, and must not fail the scrape.
+          }
+          counts.set(series, (counts.get(series) ?? 0) + 1)
+        }
+        for (const [series, total] of counts) this.labels(...(JSON.parse(series) as string[])).set(total)
+      },
+    }),
+  )
+}

@@ -1,0 +1,69 @@
+import { setMaxListeners } from 'node:events'
+import { createStore } from '../client/store.ts'
+import type { Kind } from '../resource/kind.ts'
+import type { AnyObject } from '../resource/object.ts'
+import { apply, childId, create, prune, replace } from './children.ts'
+import type { Context } from './context.ts'
+import { ensure, type Ensured } from './ensure.ts'
+import { childKey, childrenOf, deleteChild, ownedView, relationOf } from './family.ts'
+import type { Pass } from './pass.ts'
+import { assertDeclared, get, isServed, keyOf, list } from './reads.ts'
+import { asReason, writeStatus } from './status.ts'
+import type { Writes } from './uses.ts'
+
+export type AnyContext = Context<Kind, Kind, Kind, Writes>
+
+/** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
+type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
+
+/** The handler's view of a pass. `ensured` collects what `ensure` finds. */
+export function createContext(pass: Pass, ensured: Ensured): AnyContext {
+  const { signal, setup } = pass
+  setMaxListeners(0, signal)
+  const applied = new Set<string>()
+  // Calls that the cache answers obey the signal too.
+  const guarded =
+    <A extends unknown[], R>(call: (...args: A) => Promise<R>) =>
+    async (...args: A): Promise<R> => {
+      signal.throwIfAborted()
+      return call(...args)
+    }
+  const context: Erased<AnyContext> = {
+    apply: guarded((kind, name, body, options) => {
+      const key = childKey(pass, kind, name)
+      applied.add(childId(kind, key))
+      return apply(pass, kind, key, body, options)
+    }),
+    ensure: guarded((kind, name, make) => ensure(pass, ensured, kind, name, make)),
+    replace: guarded((kind, name, body) => replace(pass, kind, name, body)),
+    create: guarded((kind, prefix, body) => create(pass, kind, prefix, body)),
+    children: (kind): AnyObject[] =>
+      childrenOf(pass, kind).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
+    remove: guarded(async (kind, name, options) => {
+      const child = ownedView(pass, kind).get(keyOf(pass, kind, name))
+      if (child && relationOf(pass, child) === 'child') await deleteChild(pass, kind, child, options?.propagation)
+    }),
+    prune: guarded(() => prune(pass, applied)),
+    get: guarded((kind, name) => get(pass, kind, name)),
+    list: guarded((kind, query) => list(pass, kind, query)),
+    store(kind) {
+      assertDeclared(pass, kind)
+      return createStore(pass.api.client(signal), kind, { namespace: pass.object.metadata.namespace })
+    },
+    served: (kind) => isServed(pass, kind),
+    setStatus: guarded((status, health = {}) => {
+      const { conditions: _, ...verdict } = health
+      pass.health = health.ready === undefined && !health.stalled ? { ...pass.health, ...verdict } : verdict
+      return writeStatus(pass, status, health)
+    }),
+    event(type, reason, message) {
+      if (!signal.aborted) pass.event({ type, reason: asReason(reason), message })
+    },
+    get log() {
+      return pass.log()
+    },
+    signal,
+    dryRun: setup.dryRun,
+  }
+  return context as AnyContext
+}

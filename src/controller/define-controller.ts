@@ -1,0 +1,40 @@
+import type { Kind, ObjectOf } from '../resource/kind.ts'
+import type { Context } from './context.ts'
+import { declareLoop, type Handler, type LoopDeclaration, type LoopOptions, type Outcome } from './declaration.ts'
+import type { Watch, WatchedKind, Writes } from './uses.ts'
+
+/** The handlers of a controller. */
+export interface ControllerHandlers<T, C> {
+  /** Makes the world match the object. It may run at any time, so it must be safe to repeat. */
+  reconcile(object: T, context: C): Outcome
+  /**
+   * Cleans up outside the cluster before the object goes, or when it leaves the controller's filter.
+   * A finalizer is stored before the first `reconcile`, and removed once this returns nothing.
+   */
+  finalize?(object: T, context: C): Outcome
+}
+
+/** A declared controller. */
+export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
+  readonly type: 'controller'
+  readonly reconcile: Handler
+  readonly finalize?: Handler
+}
+
+/** Declares a controller: one function that says what should exist for each object of a kind. */
+export function defineController<
+  K extends Kind,
+  const Owned extends readonly Kind[] = [],
+  const Read extends readonly Kind[] = [],
+  const Watched extends readonly (Kind | Watch)[] = [],
+  const Written extends readonly Writes[] = [],
+>(
+  kind: K,
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written> &
+    ControllerHandlers<
+      ObjectOf<K>,
+      Context<K, Owned[number], Read[number] | WatchedKind<Watched[number]>, Written[number]>
+    >,
+): Controller<K> {
+  return { ...declareLoop(kind, options), type: 'controller' } as Controller<K>
+}

@@ -1,0 +1,199 @@
+import { isApiError } from '../client/errors.ts'
+import type { Permit } from '../lease/authority.ts'
+import { messageOf } from '../resource/errors.ts'
+import { equalJson, mergePatch } from '../resource/json.ts'
+import type { Kind } from '../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
+import { redact } from '../resource/secrets.ts'
+import type { Logger, LogMethod } from '../telemetry/logger.ts'
+import type { Health } from './context.ts'
+import type { EventInput } from './events.ts'
+import { ParentGone } from './interruptions.ts'
+import type { Memory } from './memory.ts'
+import { type EngineCall, PassClient } from './pass-client.ts'
+import type { ObjectId, ReconcileReport, Trigger } from './report.ts'
+import type { Setup } from './setup.ts'
+
+const CONFLICT_TRIES = 10
+
+/** One run for one object. */
+export class Pass {
+  readonly setup: Setup
+  readonly key: string
+  readonly memory: Memory
+  readonly triggers: readonly Trigger[]
+  readonly api: PassClient
+  /** The state that the handler is given. */
+  readonly object: AnyObject
+  /** The newest state known: `object`, or a reply to a write. */
+  latest: AnyObject
+  handler: ReconcileReport['handler'] | undefined
+  /** Whether this pass cleans up. */
+  finalizing: boolean = false
+  health: Health = {}
+  traceId: string | undefined
+  readonly skipped: ObjectId[] = []
+  /** Ids of the dependencies noted. */
+  readonly reads: Set<string> = new Set()
+  readonly #abort: AbortController = new AbortController()
+  #events: Promise<void> = Promise.resolve()
+  #closed: boolean = false
+
+  constructor(
+    setup: Setup,
+    object: AnyObject,
+    memory: Memory,
+    triggers: readonly Trigger[],
+    permit: Pick<Permit, 'check'>,
+  ) {
+    this.setup = setup
+    this.key = formatKey(object.metadata)
+    this.memory = memory
+    this.triggers = triggers
+    this.api = new PassClient(setup, () => {
+      if (this.#closed) throw new Error('Cannot write after the handler has returned. Await every call on the context.')
+      permit.check()
+    })
+    this.latest = this.object = this.api.see(object)
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal
+  }
+
+  abort(reason: Error): void {
+    this.#abort.abort(reason)
+    this.api.abort(reason)
+  }
+
+  /** A pass with a fresh signal, through which the engine reports that this one timed out. */
+  aftermath(): Pass {
+    const pass = new Pass(this.setup, this.object, this.memory, this.triggers, this.api)
+    return Object.assign(pass, { latest: this.latest, finalizing: this.finalizing })
+  }
+
+  async close(): Promise<void> {
+    await this.#events
+    this.#closed = true
+    await this.api.drained()
+  }
+
+  send(call: EngineCall): Promise<AnyObject> {
+    return this.api.send(call, this.signal)
+  }
+
+  /** Reads from the API server. */
+  async fetch(kind: Kind, { name, namespace }: ObjectKey): Promise<AnyObject | undefined> {
+    return this.send({ verb: 'get', kind, name, namespace }).catch((error: unknown) => {
+      if (!isApiError(error, 404)) throw error
+      return undefined
+    })
+  }
+
+  /** Has a change to this object, or to any that `matches`, run the pass again. */
+  dependOn(kind: Kind, what: string, matches?: (object: AnyObject) => boolean): void {
+    if (!this.#closed) this.reads.add(this.setup.dependencies.note(this.key, kind, what, matches))
+  }
+
+  /** Reads the object afresh, and ends the pass if it is gone or has begun to go. */
+  async confirmParent(): Promise<void> {
+    if (this.setup.dryRun) return
+    const live = await this.fetch(this.setup.declaration.kind, this.object.metadata)
+    if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.finalizing))
+      throw new ParentGone('The object is being deleted.')
+    this.latest = live
+  }
+
+  /** Changes the object's metadata or status, guarded by its resourceVersion so that nobody's change is lost. */
+  async edit(part: 'metadata' | 'status', change: (object: AnyObject) => object): Promise<void> {
+    const {
+      declaration: { kind },
+      dryRun,
+    } = this.setup
+    for (let tries = 1; ; tries++) {
+      const before: AnyObject & { status?: object } = this.latest
+      const [old, next] = [before[part] ?? {}, change(before)]
+      if (equalJson(old, next)) return
+      const { name, namespace, uid, resourceVersion } = before.metadata
+      const patch = mergePatch(old, next)
+      const guard = dryRun ? {} : { uid, resourceVersion }
+      const body = part === 'status' ? { metadata: guard, status: patch } : { metadata: { ...patch, ...guard } }
+      const subresource = part === 'status' && kind.hasStatus ? 'status' : undefined
+      const call: EngineCall = {
+        verb: 'patch',
+        type: 'merge',
+        kind,
+        name,
+        namespace,
+        subresource,
+        body,
+        before,
+        quiet: true,
+      }
+      if (dryRun) return this.#rehearse(call, { ...before, [part]: next })
+      try {
+        this.latest = await this.send(call)
+        return
+      } catch (error) {
+        if (!(isApiError(error, 409) || isApiError(error, 404)) || tries === CONFLICT_TRIES) throw error
+        await this.confirmParent()
+      }
+    }
+  }
+
+  /** Sends in the background, in order. A lost Event is not worth a failed pass. */
+  event({ message, ...rest }: EventInput): void {
+    const { events, dryRun } = this.setup
+    if (dryRun) return
+    const client = new PassClient({ ...this.setup, onReconcile: undefined }, () => this.api.check()).client(this.signal)
+    this.#events = this.#events
+      .then(() => events.record(client, this.object, { ...rest, message: this.redact(message) }))
+      .catch((error: unknown) => this.log().debug(`An Event was not recorded. ${messageOf(error)}`))
+  }
+
+  redact(text: string): string {
+    return this.api.secrets.size > 0 ? redact(text, this.api.secrets) : text
+  }
+
+  log(bindings: Record<string, unknown> = {}): Logger {
+    const { name, namespace } = this.object.metadata
+    const method =
+      (level: keyof Omit<Logger, 'child'>): LogMethod =>
+      (first: string | object, second?: string) => {
+        const [fields, message] =
+          typeof first === 'string' ? [{}, first] : [first instanceof Error ? { err: first } : first, second]
+        const all = {
+          namespace,
+          name,
+          ...(this.traceId && { trace_id: this.traceId }),
+          ...this.#redactFields({ ...bindings, ...fields }),
+        }
+        this.setup.log[level](all, message && this.redact(message))
+      }
+    const child = (more: Record<string, unknown>): Logger => this.log({ ...bindings, ...more })
+    return { debug: method('debug'), info: method('info'), warn: method('warn'), error: method('error'), child }
+  }
+
+  #redactFields(fields: object): object {
+    if (this.api.secrets.size === 0) return fields
+    const seen = new WeakSet<object>()
+    const text = JSON.stringify(fields, (_, value: unknown) => {
+      if (typeof value === 'string' || typeof value === 'bigint') return this.redact(String(value))
+      if (typeof value !== 'object' || value === null) return value
+      if (seen.has(value)) return '(repeated)'
+      seen.add(value)
+      if (value instanceof Error) return { type: value.name, message: value.message, stack: value.stack }
+      return 'type' in value && value.type === 'Buffer' ? '(bytes)' : value
+    })
+    return JSON.parse(text) as object
+  }
+
+  // A dry run's reply is based on the stored object, which may be absent or differ from the one being tried.
+  async #rehearse(call: EngineCall, after: AnyObject): Promise<void> {
+    await this.send({ ...call, dryRun: true }).catch((error: unknown) => {
+      if (!isApiError(error, 404)) throw error
+    })
+    this.api.record(call, this.latest, after)
+    this.latest = after
+  }
+}

@@ -1,0 +1,53 @@
+import type { Call } from '../client/api.ts'
+import type { Kind } from '../resource/kind.ts'
+import type { AnyObject, ObjectKey } from '../resource/object.ts'
+
+/** An object of some kind. */
+export interface ObjectId extends ObjectKey {
+  readonly kind: Kind
+}
+
+/** One reason why an object was queued. */
+export interface Trigger {
+  readonly cause: 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
+  /** What was created, changed or deleted, if not the object itself. */
+  readonly object?: ObjectId
+  /** Paths of the fields that changed. */
+  readonly fields?: readonly string[]
+}
+
+/** One write that a pass sent. The values of Secrets are masked. */
+export interface WriteRecord extends ObjectId {
+  readonly verb: Exclude<Call['verb'], 'get'>
+  readonly subresource?: string
+  readonly before?: AnyObject
+  /** Absent after a delete or a failure. */
+  readonly after?: AnyObject
+  readonly error?: string
+  /** The field manager whose change this write undid. */
+  readonly reverted?: string
+}
+
+/** What one run of a handler did, and why. */
+export interface ReconcileReport {
+  readonly controller: string
+  readonly object: ObjectId
+  readonly uid: string
+  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync'
+  readonly triggers: readonly Trigger[]
+  readonly writes: readonly WriteRecord[]
+  /** Children that were already as described. */
+  readonly skipped: readonly ObjectId[]
+  /** Milliseconds since 1970. */
+  readonly startedAt: number
+  /** Milliseconds. */
+  readonly duration: number
+  /** `waiting` is a pass that ended early through no fault, as for a child that is still being deleted. */
+  readonly result: 'success' | 'requeue' | 'waiting' | 'error' | 'stalled'
+  /** Why it failed or waits. */
+  readonly message?: string
+  /** Failures in a row, this one included. */
+  readonly failures: number
+  /** Milliseconds until the next run, if one is planned. */
+  readonly nextIn?: number
+}

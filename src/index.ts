@@ -1,0 +1,45 @@
+/**
+ * Declare kinds, controllers, watchers, webhooks and operators.
+ *
+ * @packageDocumentation
+ */
+export * from './admission/index.ts'
+export type { ChildOptions, ConditionInput, Context, Health, Name } from './controller/context.ts'
+export { countObjects, type CountOptions, type ObjectCount } from './controller/count-objects.ts'
+export {
+  type LoopOptions,
+  type Outcome,
+  type Requeue,
+  requeueAfter,
+  type RetryPolicy,
+  type SourceContext,
+} from './controller/declaration.ts'
+export { type Controller, defineController } from './controller/define-controller.ts'
+export { defineWatcher, type Watcher } from './controller/define-watcher.ts'
+export type { ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/report.ts'
+export { type Filter, type Query, type Watch, watching, type WatchingOptions, type Writes } from './controller/uses.ts'
+export type { OperatorOptions } from './operator/declaration.ts'
+export { defineOperator, type Operator } from './operator/define-operator.ts'
+export type { RunningOperator, StartOptions } from './operator/options.ts'
+export type { Condition, OperatorState } from './resource/conditions.ts'
+export { type DefinedKind, defineKind, type KindOptions } from './resource/define-kind.ts'
+export { digest } from './resource/digest.ts'
+export type { Duration } from './resource/duration.ts'
+export { TerminalError } from './resource/errors.ts'
+export {
+  type BodyOf,
+  type DraftOf,
+  type ExternalKind,
+  externalKind,
+  type Kind,
+  type ObjectOf,
+  optional,
+  type StatusOf,
+} from './resource/kind.ts'
+export { childName, isLabelValue } from './resource/names.ts'
+export type { KubeObject, ObjectKey, ObjectMeta } from './resource/object.ts'
+export { parseQuantity } from './resource/quantity.ts'
+export { isReady } from './resource/readiness.ts'
+export type { Labels, LabelSelector } from './resource/selector.ts'
+export * from './schema/index.ts'
+export type { Logger } from './telemetry/logger.ts'

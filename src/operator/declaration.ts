@@ -1,0 +1,34 @@
+import type { Metric } from 'prom-client'
+import type { Webhook } from '../admission/webhook.ts'
+import type { ObjectCount } from '../controller/count-objects.ts'
+import type { Controller } from '../controller/define-controller.ts'
+import type { Watcher } from '../controller/define-watcher.ts'
+import type { Deployment } from '../kinds/workloads.ts'
+import type { DraftOf, Kind } from '../resource/kind.ts'
+import type { Permission } from '../resource/permission.ts'
+
+/** The options of {@link defineOperator}. */
+export interface OperatorOptions {
+  /** Names its manifests, its field manager and its labels. It is stored on objects, so never change it. */
+  readonly name: string
+  readonly controllers?: readonly Controller[]
+  readonly watchers?: readonly Watcher[]
+  /** Validators, mutators and conversions. */
+  readonly webhooks?: readonly Webhook[]
+  /** Kinds whose CRDs to install although no controller, watcher or webhook names them. */
+  readonly kinds?: readonly Kind[]
+  /** Your own prom-client metrics, and those of `countObjects`. */
+  readonly metrics?: readonly (Metric | ObjectCount)[]
+  readonly permissions?: readonly Permission[]
+  /** The name of its Lease. Set it to that of an operator that this one replaces, so that the two never both lead. */
+  readonly leaderElectionId?: string
+  /** Adjusts the generated Deployment in place. */
+  deployment?(deployment: DraftOf<typeof Deployment>): void
+}
+
+/** An operator's declarations, with defaults filled in. */
+export interface OperatorDeclaration extends OperatorOptions {
+  readonly controllers: readonly Controller[]
+  readonly watchers: readonly Watcher[]
+  readonly webhooks: readonly Webhook[]
+}

@@ -1,0 +1,49 @@
+import { ConfigError } from '../resource/errors.ts'
+import { resourceName } from '../resource/kind.ts'
+import { isDnsLabel } from '../resource/names.ts'
+import { marksOf } from '../controller/marks.ts'
+import type { OperatorDeclaration, OperatorOptions } from './declaration.ts'
+import { runStandalone } from './main.ts'
+import type { RunningOperator, StartOptions } from './options.ts'
+import { startOperator } from './start.ts'
+
+/** A declared operator. Export it as the default of `src/operator.ts`. */
+export interface Operator extends OperatorDeclaration {
+  /**
+   * Runs it inside your own program: no signal handlers, no exit, no global state.
+   * Resolves once its servers listen, even if the API server is down; `ready()` waits for that.
+   */
+  start(options?: StartOptions): Promise<RunningOperator>
+  /** Runs it as the whole process, from flags, until a signal. A built operator does only this. */
+  main(argv?: readonly string[]): Promise<void>
+}
+
+/** Leaves room for `-controller-manager-metrics` and the like in a Service's name. */
+const LONGEST_NAME = 36
+
+/** Declares an operator. Nothing runs until `start` or `main` is called. */
+export function defineOperator(options: OperatorOptions): Operator {
+  const { name, controllers = [], watchers = [], webhooks = [] } = options
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`Cannot define operator ${JSON.stringify(name)}: ${problem}.`)
+  }
+  if (!isDnsLabel(name) || name.length > LONGEST_NAME)
+    refuse(`its name must be up to ${LONGEST_NAME} lower-case letters, digits and dashes, starting with a letter`)
+  const loops = [...controllers, ...watchers]
+  for (const [i, loop] of loops.entries())
+    for (const other of loops.slice(0, i)) {
+      if (other.name === loop.name)
+        refuse(`two of its controllers or watchers are named "${loop.name}". Give one a "name"`)
+      if (resourceName(other.kind) !== resourceName(loop.kind)) continue
+      const pair = `"${other.name}" and "${loop.name}"`
+      if (marksOf(name, other).finalizer === marksOf(name, loop).finalizer)
+        refuse(`${pair} share a finalizer. Give each its own`)
+      if (other.conditions && loop.conditions) refuse(`${pair} both set "conditions". Only one can keep them`)
+    }
+  const declaration = { ...options, controllers, watchers, webhooks }
+  return {
+    ...declaration,
+    start: (startOptions = {}) => startOperator(declaration, startOptions),
+    main: (argv = process.argv.slice(2)) => runStandalone(declaration, argv),
+  }
+}

@@ -1,0 +1,36 @@
+import { ConfigError, messageOf } from '../resource/errors.ts'
+import type { OperatorDeclaration } from './declaration.ts'
+import { parseFlags, usage } from './flags.ts'
+import { loggerOf, startOperator } from './start.ts'
+
+/** Runs an operator as the whole process: flags, signals and the exit code. */
+export async function runStandalone(operator: OperatorDeclaration, argv: readonly string[]): Promise<void> {
+  try {
+    const options = parseFlags(argv, process.env)
+    if (options === 'help') return void process.stdout.write(usage(operator.name))
+    const log = loggerOf(options)
+    const starting = startOperator(operator, { ...options, log })
+    let signalled = false
+    for (const signal of ['SIGTERM', 'SIGINT'] as const)
+      process.on(signal, () => {
+        if (signalled) process.exit(1)
+        signalled = true
+        log.info(`Stopping on ${signal}.`)
+        starting.then((running) => running.stop()).catch(() => {})
+      })
+    // One handler's forgotten `await` must not stop the work on every other object.
+    process.on('unhandledRejection', (error) =>
+      log.error(`A promise that nothing awaits was rejected: ${messageOf(error)}`),
+    )
+    await (
+      await starting
+    ).stopped
+    log.info('Stopped.')
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error
+    process.stderr.write(`${error.message}\n`)
+    process.exitCode = 1
+  }
+  // A handler may have left a timer or a socket behind. The empty write lets the log drain first.
+  process.stderr.write('', () => process.exit())
+}

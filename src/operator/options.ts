@@ -1,0 +1,78 @@
+import type { Registry } from 'prom-client'
+import type { Client } from '../client/api.ts'
+import type { ConnectOptions } from '../client/connect.ts'
+import type { LoopDeclaration } from '../controller/declaration.ts'
+import type { ReconcileReport } from '../controller/report.ts'
+import type { Duration } from '../resource/duration.ts'
+import type { ObjectKey } from '../resource/object.ts'
+import type { Logger } from '../telemetry/logger.ts'
+
+/**
+ * How to run an operator. Most options are its flags in camelCase.
+ * An address is `host:port` or `:port`; port 0 picks a free one, and the address `0` turns the server off.
+ */
+export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'context' | 'maxConcurrentRequests'> {
+  /** Default: all. */
+  readonly namespaces?: readonly string[]
+  /** Default off. */
+  readonly metricsBindAddress?: string
+  /** Serve metrics over TLS, to callers whom the API server allows to get `/metrics`. */
+  readonly metricsSecure?: boolean
+  /** A folder with `tls.crt` and `tls.key` for the metrics server. Default: a self-signed certificate. */
+  readonly metricsCertPath?: string
+  /** Default off. */
+  readonly healthProbeBindAddress?: string
+  /** Default off. An address with no host binds to loopback. */
+  readonly inspectorBindAddress?: string
+  readonly leaderElect?: boolean
+  /** Default: the operator's own namespace. */
+  readonly leaderElectionNamespace?: string
+  /** Default: the declaration's, or else from the operator's name. */
+  readonly leaderElectionId?: string
+  /** Divides the work into this many slots among all replicas. */
+  readonly shards?: number
+  /** Default `:9443`, if the operator has webhooks. */
+  readonly webhookBindAddress?: string
+  /** Where the API server reaches the webhooks when the operator runs outside the cluster. */
+  readonly webhookUrl?: string
+  /** A folder with a mounted `tls.crt` and `tls.key`. Default: the operator makes and rotates its own. */
+  readonly webhookCertPath?: string
+  /** The namespace that it is installed in. Default: the pod's or the context's, or `<name>-system` if that is `default`. */
+  readonly operatorNamespace?: string
+  /** Default `info`. */
+  readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | 'silent'
+  /** Default: `text` on a terminal, else `json`. */
+  readonly logFormat?: 'json' | 'text'
+  /** Your own logger, in place of the two options above. */
+  readonly log?: Logger
+  /** Objects a page when the caches list. */
+  readonly pageSize?: number
+  /** How long `stop()` waits for handlers that ignore their signal. Default 20 seconds. */
+  readonly shutdownTimeout?: Duration
+  /** Called after each run of a handler. */
+  onReconcile?(report: ReconcileReport): void
+}
+
+/** A started operator. */
+export interface RunningOperator {
+  /** A client with the operator's credentials, closed by `stop()`. */
+  readonly client: Client
+  /** The operator's metrics, to serve from a server of your own. */
+  readonly registry: Registry
+  /** The base URL of each server that is on. */
+  readonly urls: Readonly<Partial<Record<'metrics' | 'health' | 'webhooks' | 'inspector', string>>>
+  /** Whether no handler is running and no object waits for its turn. Planned retries and requeues do not count. */
+  readonly idle: boolean
+  /** Resolves after `stop()`, and rejects if the operator had to stop itself. */
+  readonly stopped: Promise<void>
+  /** Why the operator is not ready, as `/readyz` says it. Empty when it is. */
+  problems(): string[]
+  /** Resolves once it is ready. It waits through outages, and rejects only if the operator stops. */
+  ready(): Promise<void>
+  /** Resolves once every cache has seen all that the API server held at the moment of the call. */
+  catchUp(): Promise<void>
+  /** Queues an object for one of the operator's controllers or watchers. */
+  trigger(controller: LoopDeclaration, key: ObjectKey): void
+  /** Signals the handlers, waits for them, releases Leases, and closes everything that `start` opened. */
+  stop(): Promise<void>
+}

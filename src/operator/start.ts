@@ -1,0 +1,185 @@
+import { createServer } from 'node:http'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { Registry } from 'prom-client'
+import { connect } from '../client/connect.ts'
+import { Engine } from '../controller/engine.ts'
+import { startAuthority } from '../lease/start.ts'
+import { milliseconds } from '../resource/duration.ts'
+import { ConfigError } from '../resource/errors.ts'
+import { createLogger } from '../telemetry/create-logger.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import { startTracing } from '../telemetry/start-tracing.ts'
+import { listen, type Listening, parseAddress } from './address.ts'
+import type { OperatorDeclaration } from './declaration.ts'
+import { healthListener } from './endpoints.ts'
+import type { RunningOperator, StartOptions } from './options.ts'
+import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
+import { serveMetrics } from './serve-metrics.ts'
+
+/** Closes one thing that `start` opened. They run last to first. */
+type Closer = () => Promise<void>
+
+const READY_POLL = 10
+
+export function loggerOf({ log, logLevel = 'info', logFormat }: StartOptions): Logger {
+  return log ?? createLogger({ level: logLevel, format: logFormat ?? (process.stderr.isTTY ? 'text' : 'json') })
+}
+
+/** Resolves once the servers listen, whether or not the API server is up. If it rejects, nothing is left open. */
+export async function startOperator(operator: OperatorDeclaration, options: StartOptions): Promise<RunningOperator> {
+  const closers: Closer[] = []
+  const close = async (): Promise<void> => {
+    for (const closer of closers.splice(0).reverse()) await closer()
+  }
+  try {
+    return await assemble(operator, options, closers, close)
+  } catch (error) {
+    await close()
+    throw error
+  }
+}
+
+async function assemble(
+  operator: OperatorDeclaration,
+  options: StartOptions,
+  closers: Closer[],
+  close: Closer,
+): Promise<RunningOperator> {
+  const { name, webhooks, metrics = [] } = operator
+  const { kubeconfig, context, maxConcurrentRequests, shards } = options
+  const namespaces = checkNamespaces(options.namespaces)
+  const addresses = {
+    metrics: parseAddress('metrics-bind-address', options.metricsBindAddress),
+    health: parseAddress('health-probe-bind-address', options.healthProbeBindAddress),
+    inspector: parseAddress('inspector-bind-address', options.inspectorBindAddress),
+    webhooks: parseAddress('webhook-bind-address', options.webhookBindAddress ?? ':9443'),
+  }
+  const shutdownTimeout = milliseconds(options.shutdownTimeout ?? '20s')
+  const log = loggerOf(options)
+  const registry = new Registry()
+  const tracing = await startTracing({ serviceName: name, log })
+  closers.push(() => tracing.stop())
+  const observer = observeRequests(registry, tracing)
+  const client = await connect({
+    kubeconfig,
+    context,
+    maxConcurrentRequests,
+    log,
+    observer,
+    fieldManager: name,
+    userAgent: name,
+  })
+  closers.push(() => client.close())
+  const namespace = options.operatorNamespace ?? (client.namespace === 'default' ? `${name}-system` : client.namespace)
+  const host = { operator: name, client, log, registry, tracing }
+
+  registerProcessMetrics(registry)
+  for (const metric of metrics) if (!('counted' in metric)) registry.registerMetric(metric)
+  const engine = new Engine({
+    ...host,
+    namespaces,
+    declarations: [...operator.controllers, ...operator.watchers],
+    counts: metrics.filter((metric) => 'counted' in metric),
+    pageSize: options.pageSize,
+    onReconcile: options.onReconcile,
+  })
+
+  let stopping: Promise<void> | undefined
+  let settle: (outcome: Promise<void>) => void
+  const stopped = new Promise<void>((resolve) => (settle = resolve))
+  stopped.catch(() => {})
+  const stop = (cause?: Error): Promise<void> => {
+    stopping ??= close()
+    settle(stopping.then(() => cause && Promise.reject(cause)))
+    return stopping
+  }
+  const checks: (() => string[])[] = [() => engine.cache.problems(), () => engine.authority?.problems() ?? []]
+  const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
+
+  const urls: Partial<Record<keyof typeof addresses, string>> = {}
+  const opened = (server: keyof typeof addresses, listening: Listening): void => {
+    urls[server] = listening.url
+    closers.push(() => listening.close())
+  }
+  if (addresses.health) {
+    const listener = healthListener({ '/healthz': () => engine.stuck(), '/readyz': problems })
+    opened('health', await listen(createServer(listener), 'health-probe-bind-address', addresses.health))
+  }
+  if (addresses.metrics) opened('metrics', await serveMetrics(addresses.metrics, options, host))
+  // Before the caches, which cannot list objects of an old version until conversion is served.
+  if (addresses.webhooks && webhooks[0]) {
+    const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
+    const server = await webhooks[0].serve({ ...host, ...served, namespace, webhooks })
+    opened('webhooks', { url: server.url, close: () => server.stop() })
+    checks.push(() => server.problems())
+  }
+
+  closers.push(() => engine.cache.stop())
+  if (options.leaderElect || shards !== undefined) {
+    engine.authority = startAuthority({
+      client,
+      log,
+      registry,
+      shards,
+      namespace: options.leaderElectionNamespace ?? namespace,
+      id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
+      hooks: {
+        catchUp: (signal) => engine.catchUp(signal),
+        acquired: (covers) => engine.acquired(covers),
+        released: (covers) => engine.released(covers),
+        fatal: (error) => void stop(error),
+      },
+    })
+  }
+  closers.push(() => drain(engine, shutdownTimeout, log))
+  engine.start()
+  log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
+
+  return {
+    client,
+    registry,
+    urls,
+    stopped,
+    problems,
+    get idle() {
+      return engine.idle
+    },
+    async ready() {
+      while (problems().length > 0) {
+        if (stopping) await stopped.then(() => Promise.reject(new Error(`${name} stopped before it was ready.`)))
+        await sleep(READY_POLL)
+      }
+    },
+    catchUp: () => engine.cache.catchUp(),
+    trigger(controller, key) {
+      const loop = engine.loops.find(({ setup }) => setup.declaration === controller)
+      if (!loop)
+        throw new TypeError(
+          `Cannot trigger "${controller.name}": it is not among the controllers and watchers of ${name}.`,
+        )
+      loop.trigger(key)
+    },
+    stop: () => stop(),
+  }
+}
+
+function checkNamespaces(namespaces: readonly string[] = []): readonly string[] | undefined {
+  const bad = namespaces.find((each) => !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(each))
+  if (bad !== undefined)
+    throw new ConfigError(
+      `Cannot watch namespace ${JSON.stringify(bad)}: a namespace is up to 63 lower-case letters, digits and dashes.`,
+    )
+  return namespaces.length > 0 ? [...new Set(namespaces)] : undefined
+}
+
+async function drain(engine: Engine, timeout: number, log: Logger): Promise<void> {
+  const deadline = new AbortController()
+  const timer = setTimeout(() => deadline.abort(), timeout)
+  const late = new Promise<'late'>((resolve) => deadline.signal.addEventListener('abort', () => resolve('late')))
+  const [handlers] = await Promise.all([
+    Promise.race([engine.stopLoops(), late]),
+    engine.authority?.stop(deadline.signal),
+  ])
+  clearTimeout(timer)
+  if (handlers === 'late') log.warn(`A handler ignored its signal for ${timeout} ms, and is left behind.`)
+}
