@@ -1,10 +1,16 @@
 /** The `setpoint` command. Each command loads its heavy code inside its action, so that `--help` is instant. */
 import { Command } from 'commander'
+import { register as add } from './add.ts'
+import { register as build } from './build.ts'
 import { register as cluster } from './cluster.ts'
+import { register as dev } from './dev.ts'
+import { register as generate } from './generate.ts'
+import { register as init } from './init.ts'
 import { ownPackage } from './own-package.ts'
 import { runProgram, withExamples } from './program.ts'
+import { register as run } from './run.ts'
 
-const commands: readonly ((program: Command) => void)[] = [cluster]
+const commands: readonly ((program: Command) => void)[] = [init, add, dev, generate, build, run, cluster]
 
 const program = new Command('setpoint')
   .description('Write, run and ship Kubernetes operators in TypeScript.')

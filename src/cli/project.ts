@@ -17,3 +17,6 @@ export function findProject(dir?: string): string {
       )
   }
 }
+
+/** The image on which an operator's image is built, unless the project names another. */
+export const BASE_IMAGE: string = 'node:24-alpine'

@@ -1,0 +1,71 @@
+import { once } from 'node:events'
+import { mkdtemp, rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import { reservePort } from '../../cluster/port.ts'
+import { Namespace } from '../../kinds/core.ts'
+import type { StartOptions } from '../../operator/options.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import { scratchFolder } from '../load.ts'
+import { interruption, note } from '../output.ts'
+import { findProject } from '../project.ts'
+import { Session, type SessionOptions } from './session.ts'
+import { openTarget, type Target, type TargetFlags } from './target.ts'
+import { welcome } from './welcome.ts'
+
+export interface DevFlags extends TargetFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
+  readonly project?: readonly string[]
+  readonly samples: boolean
+}
+
+async function startOptionsFor(flags: DevFlags, { client }: Target): Promise<SessionOptions['startOptions']> {
+  const [inspector, webhooks] = await Promise.all([reservePort(), reservePort()])
+  const { logLevel, webhookUrl, webhookBindAddress = webhookUrl ? ':9443' : `127.0.0.1:${webhooks.port}` } = flags
+  const isNear = /^(127\.|localhost$|\[::1\]$)/.test(new URL(client.server).hostname)
+  return ({ name, hasWebhooks }) => {
+    const common = { logLevel, logFormat: 'text', inspectorBindAddress: `127.0.0.1:${inspector.port}` } as const
+    if (!hasWebhooks) return common
+    if (!webhookUrl && !isNear)
+      throw new ConfigError(
+        `${name} has webhooks, which ${client.server} cannot reach on this machine's loopback. ` +
+          'Pass --webhook-url with an address that it can reach.',
+      )
+    const port = webhookBindAddress.split(':').at(-1)
+    return { ...common, webhookBindAddress, webhookUrl: webhookUrl ?? `https://127.0.0.1:${port}` }
+  }
+}
+
+export async function develop(flags: DevFlags): Promise<void> {
+  const projects = [...new Set(flags.project?.map((dir) => findProject(dir)) ?? [findProject()])]
+  if (projects.length > 1 && (flags.webhookUrl || flags.webhookBindAddress))
+    throw new ConfigError('--webhook-url and --webhook-bind-address serve one operator. Give one --project.')
+  const signal = interruption()
+  const interrupted = once(signal, 'abort')
+  const target = await openTarget(flags, signal).catch((error: unknown) =>
+    signal.aborted ? undefined : Promise.reject(error),
+  )
+  if (!target) return
+  const { client, local } = target
+  // The cluster's folder is removed even if this process is killed.
+  const scratch = local?.folder ?? (await scratchFolder())
+  const sessions: Session[] = []
+  const work = async (): Promise<void> => {
+    // A cluster that cannot be reached is no mistake that a save could mend.
+    await client.find(Namespace, { name: client.namespace })
+    if (!local) note(`Using the cluster at ${client.server}. The CRDs, RBAC and samples that this applies stay there.`)
+    for (const project of projects) {
+      const [folder, startOptions] = await Promise.all([mkdtemp(join(scratch, 'dev-')), startOptionsFor(flags, target)])
+      signal.throwIfAborted()
+      sessions.push(new Session({ project, target, folder, samples: flags.samples, startOptions }))
+    }
+    await Promise.all(sessions.map((session) => session.start()))
+    await welcome(target, sessions, signal)
+    await interrupted
+  }
+  try {
+    await Promise.race([interrupted, work(), ...(local ? [local.failure] : [])])
+  } finally {
+    await Promise.allSettled(sessions.map((session) => session.stop()))
+    await target.stop()
+    if (!local) await rm(scratch, { recursive: true, force: true })
+  }
+}

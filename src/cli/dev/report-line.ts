@@ -1,0 +1,88 @@
+/** One line for one reconcile: the object, why it ran, what it wrote, and how long it took. */
+import type { ObjectId, ReconcileReport, Trigger, WriteRecord } from '../../controller/report.ts'
+import type { StandardStatus } from '../../resource/conditions.ts'
+import { equalJson, fieldOf } from '../../resource/json.ts'
+import { type AnyObject, formatKey } from '../../resource/object.ts'
+import { paint } from '../output.ts'
+
+const CAUSES: Record<Trigger['cause'], string> = {
+  start: 'operator started',
+  created: 'created',
+  changed: 'changed',
+  deleted: 'deleted',
+  retry: 'retry',
+  requeue: 'requeue',
+  resync: 'resync',
+  external: 'triggered',
+  served: 'a kind came or went',
+}
+
+/** Text from the cluster must not start a line or steer the terminal. */
+export function oneLine(text: string): string {
+  return text.replace(/\s*[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+\s*/gu, ' ')
+}
+
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds < 999.5) return `${Math.round(milliseconds)}ms`
+  return milliseconds < 120_000 ? `${(milliseconds / 1000).toFixed(1)}s` : `${Math.round(milliseconds / 60_000)}m`
+}
+
+function firstFew(items: readonly string[], most: number): string {
+  const distinct = [...new Set(items)]
+  return distinct.slice(0, most).join(', ') + (distinct.length > most ? ` and ${distinct.length - most} more` : '')
+}
+
+function isSame(a: ObjectId, b: ObjectId): boolean {
+  return a.kind.kind === b.kind.kind && formatKey(a) === formatKey(b)
+}
+
+function why({ cause, object, fields = [] }: Trigger, self: ObjectId): string {
+  const subject = object && !isSame(object, self) ? `${object.kind.kind} ${object.name} ` : ''
+  const paths = subject ? fields.map((path) => path.replace(/^status\..*/, 'status')) : fields
+  return `${subject}${paths.length > 0 ? `${firstFew(paths, 2)} ` : ''}${CAUSES[cause]}`
+}
+
+/** Such as `Ready` or `not ready: Progressing`, if the object has a Ready condition. */
+export function readiness(object: AnyObject | undefined): string | undefined {
+  const { conditions } = (fieldOf(object, 'status') ?? {}) as StandardStatus
+  const ready = Array.isArray(conditions) ? conditions.find(({ type }) => type === 'Ready') : undefined
+  return ready && (ready.status === 'True' ? 'Ready' : `not ready: ${ready.reason}`)
+}
+
+function what(write: WriteRecord, self: ObjectId): string {
+  const { verb, subresource, before, after, error, reverted } = write
+  const target = [write.kind.kind, write.name, subresource].filter(Boolean).join(' ')
+  if (error) return `could not ${verb} ${target}`
+  if (isSame(write, self) && verb !== 'delete') {
+    const state = readiness(after)
+    if (subresource === 'status') return state ? `status (${state})` : 'status'
+    if (before && !equalJson(before.metadata.finalizers, after?.metadata.finalizers)) return 'finalizer'
+  }
+  if (verb === 'delete') return `deleted ${target}`
+  if (reverted) return `repaired ${target} (changed by ${reverted})`
+  return `${verb === 'create' || (verb === 'apply' && !before) ? 'created' : 'updated'} ${target}`
+}
+
+function outcome({ result, message, nextIn }: ReconcileReport): string {
+  const words = { success: '', requeue: '', waiting: 'waiting', error: 'failed', stalled: 'stalled' }[result]
+  const next = nextIn === undefined || result === 'success' ? '' : `again in ${formatDuration(nextIn)}`
+  const text = oneLine([words && message ? `${words}: ${message}` : words, next].filter(Boolean).join('; '))
+  return text && paint(result === 'error' || result === 'stalled' ? 'red' : 'yellow', text)
+}
+
+export function reportLine(report: ReconcileReport): string {
+  const { object, handler, triggers, writes } = report
+  const callback = handler && handler !== 'reconcile' ? ` ${handler}` : ''
+  const reasons = triggers.map((trigger) => why(trigger, object))
+  const written = writes.map((write) => what(write, object))
+  return [
+    paint('dim', new Date(report.startedAt).toTimeString().slice(0, 8)),
+    paint('bold', `${object.kind.kind} ${oneLine(formatKey(object))}`) + callback,
+    paint('cyan', `[${oneLine(firstFew(reasons, 3))}]`),
+    written.length > 0 ? oneLine(firstFew(written, 12)) : paint('dim', 'no writes'),
+    paint('dim', formatDuration(report.duration)),
+    outcome(report),
+  ]
+    .filter(Boolean)
+    .join('  ')
+}

@@ -1,0 +1,64 @@
+/** The cluster that `dev` works on: a local one, or one that the author named. */
+import { rename, writeFile } from 'node:fs/promises'
+import type { Client } from '../../client/api.ts'
+import { connect } from '../../client/connect.ts'
+import { findAccess } from '../../client/find-access.ts'
+import { type LocalCluster, startCluster } from '../../cluster/start.ts'
+import { note, progress } from '../output.ts'
+
+export interface TargetFlags {
+  readonly kubeconfig?: string
+  readonly context?: string
+}
+
+export interface Target {
+  /** With the author's own rights. */
+  readonly client: Client
+  /** Set if `dev` started the cluster itself. */
+  readonly local?: LocalCluster
+  /** Writes a kubeconfig at `path` that reads its token from `<path>.token`, and writes the token there. */
+  writeKubeconfig(path: string, token: string): Promise<void>
+  stop(): Promise<void>
+}
+
+export async function openTarget({ kubeconfig, context }: TargetFlags, signal: AbortSignal): Promise<Target> {
+  const local =
+    kubeconfig === undefined && context === undefined
+      ? await progress('Starting the local cluster', (onProgress) => startCluster({ signal, onProgress, onNote: note }))
+      : undefined
+  const source = local ? { kubeconfig: local.kubeconfig } : { kubeconfig, context }
+  const client = await connect({ ...source, fieldManager: 'setpoint-dev' })
+  const { server, serverName, insecure, proxy, credentials } = await findAccess(source)
+  const { ca } = await credentials.refresh().finally(() => credentials.close())
+  const cluster = {
+    server: server.href,
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'tls-server-name': serverName,
+    'insecure-skip-tls-verify': insecure,
+    'proxy-url': proxy?.href,
+  }
+  return {
+    client,
+    local,
+    async writeKubeconfig(path, token) {
+      const name = 'operator'
+      const config = {
+        'current-context': name,
+        clusters: [{ name, cluster }],
+        users: [{ name, user: { tokenFile: `${path}.token` } }],
+        contexts: [{ name, context: { cluster: name, user: name } }],
+      }
+      for (const [file, text] of [
+        [`${path}.token`, token],
+        [path, JSON.stringify(config)],
+      ] as const) {
+        await writeFile(`${file}.new`, text, { mode: 0o600 })
+        await rename(`${file}.new`, file)
+      }
+    },
+    async stop() {
+      await client.close()
+      await local?.stop()
+    },
+  }
+}

@@ -1,0 +1,96 @@
+/** Keeps a project's install/ folder equal to what its declarations give. Files that people added are left alone. */
+import { readdir, readFile, rm, rmdir } from 'node:fs/promises'
+import { join, relative } from 'node:path'
+import { type OutputFile, writeFiles } from '../documents/files.ts'
+import { GENERATED, renderInstall } from '../manifests/render.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
+import { ConfigError } from '../resource/errors.ts'
+import { loadOperator } from './load.ts'
+import { note, print, warn } from './output.ts'
+import { findProject } from './project.ts'
+import { checkSetting, type ProjectPackage, readPackage, type Settings } from './settings.ts'
+
+export interface GenerateFlags {
+  readonly project?: string
+  readonly check?: boolean
+  readonly image?: string
+  readonly namespace?: string
+  readonly watchNamespace?: readonly string[]
+  readonly allNamespaces?: boolean
+  readonly helm?: boolean
+}
+
+interface Changes {
+  readonly outdated: readonly OutputFile[]
+  /** Generated earlier, and no longer. */
+  readonly obsolete: readonly string[]
+}
+
+function withFlags(saved: Settings, flags: GenerateFlags): Settings {
+  const watched = flags.watchNamespace && [...new Set(flags.watchNamespace.flatMap((list) => list.split(',')))].sort()
+  checkSetting('image', flags.image, '--image')
+  checkSetting('namespace', flags.namespace, '--namespace')
+  checkSetting('watchNamespaces', watched, '--watch-namespace')
+  return {
+    ...saved,
+    image: flags.image ?? saved.image,
+    namespace: flags.namespace ?? saved.namespace,
+    watchNamespaces: flags.allNamespaces ? undefined : (watched ?? saved.watchNamespaces),
+    helm: (flags.helm ?? saved.helm) || undefined,
+  }
+}
+
+/** Git may check text out with CRLF, which is no difference. */
+async function textOf(path: string): Promise<string | undefined> {
+  return (await readFile(path, 'utf8').catch(() => undefined))?.replaceAll('\r\n', '\n')
+}
+
+async function changesFor(project: string, operator: OperatorDeclaration, about: ProjectPackage): Promise<Changes> {
+  const { version, description, settings } = about
+  const { files, warnings } = await renderInstall(
+    operator,
+    settings,
+    settings.helm ? { version, description } : undefined,
+  )
+  warnings.forEach(warn)
+  const wanted = new Map([...files].map(([name, content]) => [join(project, 'install', name), content]))
+  const outdated: OutputFile[] = []
+  for (const [path, content] of wanted) if ((await textOf(path)) !== content) outdated.push({ path, content })
+  const obsolete: string[] = []
+  const chart = join(project, 'install', 'chart')
+  for (const name of await readdir(chart, { recursive: true }).catch(() => [])) {
+    const path = join(chart, name)
+    if (!wanted.has(path) && (await textOf(path))?.startsWith(GENERATED)) obsolete.push(path)
+  }
+  return { outdated, obsolete }
+}
+
+/** Brings install/ up to date, and gives the paths that it wrote. */
+export async function writeInstall(project: string, about: ProjectPackage, more: OutputFile[] = []): Promise<string[]> {
+  const { outdated, obsolete } = await changesFor(project, await loadOperator(project), about)
+  const files = [...outdated, ...more]
+  await writeFiles(files)
+  for (const path of obsolete) {
+    await rm(path)
+    note(`Removed ${relative('.', path)}`)
+  }
+  // These fail, as they should, on a folder that holds anything.
+  for (const folder of ['install/chart/templates', 'install/chart']) await rmdir(join(project, folder)).catch(() => {})
+  return files.map(({ path }) => path)
+}
+
+export async function generate(flags: GenerateFlags): Promise<void> {
+  const project = findProject(flags.project)
+  const saved = await readPackage(project)
+  const about = { ...saved, settings: withFlags(saved.settings, flags) }
+  const upToDate = `${relative('.', join(project, 'install')) || 'install'} is up to date.`
+  if (!flags.check) {
+    const written = await writeInstall(project, about, saved.withSettings(about.settings))
+    for (const path of written) print(`Wrote ${relative('.', path)}`)
+    return written.length === 0 ? note(upToDate) : undefined
+  }
+  const { outdated, obsolete } = await changesFor(project, await loadOperator(project), about)
+  const paths = [...outdated.map(({ path }) => path), ...obsolete].map((path) => relative('.', path))
+  if (paths.length > 0) throw new ConfigError(`Out of date: ${paths.join(', ')}. Run \`setpoint generate\`.`)
+  note(upToDate)
+}

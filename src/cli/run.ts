@@ -1,0 +1,22 @@
+import type { Command } from 'commander'
+import { projectOption, withExamples } from './program.ts'
+import { findProject } from './project.ts'
+
+export function register(program: Command): void {
+  const command = program
+    .command('run')
+    .summary('run the operator from source against a cluster')
+    .description(
+      'Run the operator from source, as its bundle would run, with your own credentials. ' +
+        'It installs nothing: apply install/crds.yml first. `setpoint run -- --help` lists the flags.',
+    )
+    .argument('[flags...]', "the operator's flags, such as --kubeconfig, --context and --namespace")
+    .addOption(projectOption())
+    .allowUnknownOption()
+    .action(async (args: string[], flags: { project?: string }) => {
+      const { loadOperator } = await import('./load.ts')
+      const operator = await loadOperator(findProject(flags.project))
+      await operator.main(args.filter((arg) => arg !== '--'))
+    })
+  withExamples(command, 'setpoint run --context staging --namespace team-a')
+}

@@ -1,0 +1,107 @@
+/** The files of a new project that do not belong to a kind. */
+import { ownPackage } from '../own-package.ts'
+import { BASE_IMAGE, ENTRY } from '../project.ts'
+import type { Files } from './kind-files.ts'
+import { type KindNames, partName } from './kind-names.ts'
+
+function packageJson(name: string, dependencies: Readonly<Record<string, string>>): object {
+  const { devDependencies } = ownPackage()
+  return {
+    name,
+    version: '0.1.0',
+    private: true,
+    type: 'module',
+    scripts: {
+      dev: 'setpoint dev',
+      generate: 'setpoint generate',
+      build: 'setpoint build',
+      typecheck: 'tsc',
+      test: 'vitest run',
+      verify: 'setpoint verify',
+    },
+    dependencies,
+    devDependencies: Object.fromEntries(
+      ['@types/node', 'typescript', 'vitest'].map((tool) => [tool, devDependencies[tool]]),
+    ),
+  }
+}
+
+const TSCONFIG = `{
+  "compilerOptions": {
+    "target": "es2023",
+    "module": "nodenext",
+    "types": ["node"],
+    "strict": true,
+    "noEmit": true,
+    "allowImportingTsExtensions": true,
+    "verbatimModuleSyntax": true,
+    "skipLibCheck": true
+  },
+  "include": ["src", "test"]
+}
+`
+
+const VITEST_CONFIG = `import { defineConfig } from 'vitest/config'
+
+// The first test starts a real control plane, and the first run ever downloads it.
+export default defineConfig({ test: { testTimeout: 300_000, hookTimeout: 300_000 } })
+`
+
+const DOCKERFILE = `# Run \`npm run build\` first. \`npx setpoint build --image <ref>\` makes an image without Docker.
+FROM ${BASE_IMAGE}
+WORKDIR /app
+COPY dist/operator.mjs ./
+USER 65532:65532
+ENTRYPOINT ["node", "/app/operator.mjs"]
+`
+
+function readme(name: string, { kind, stem }: KindNames): string {
+  return `# ${name}
+
+A Kubernetes operator, built with Setpoint. For each \`${kind}\` it runs a Deployment and a Service.
+
+\`\`\`sh
+npm install
+npm run dev
+\`\`\`
+
+That starts a local cluster, with no Docker, and applies \`samples/\`. Edit \`src/${stem}.ts\` and save: the operator reloads.
+
+| Command                        | Does                                                    |
+| ------------------------------ | ------------------------------------------------------- |
+| \`npm test\`                     | runs \`test/\` on a real control plane                    |
+| \`npm run typecheck\`            | checks the types, which the other commands do not       |
+| \`npm run verify\`               | looks for bugs that show only after a crash or a delay  |
+| \`npm run generate\`             | writes \`install/\` from the code; commit the result      |
+| \`npm run build\`                | writes \`dist/operator.mjs\`, which plain \`node\` runs     |
+| \`npx setpoint add kind Backup\` | adds a kind, with a controller, a sample and a test     |
+
+## Ship it
+
+\`\`\`sh
+npx setpoint build --image registry.example.com/${name}:0.1.0 --push
+npx setpoint generate --image registry.example.com/${name}:0.1.0
+kubectl apply -k install
+\`\`\`
+`
+}
+
+export function projectFiles(name: string, names: KindNames, dependencies: Readonly<Record<string, string>>): Files {
+  const controller = partName(names, 'controller')
+  return {
+    'package.json': `${JSON.stringify(packageJson(name, dependencies), null, 2)}\n`,
+    'tsconfig.json': TSCONFIG,
+    'vitest.config.ts': VITEST_CONFIG,
+    '.gitignore': 'node_modules/\ndist/\n',
+    Dockerfile: DOCKERFILE,
+    'README.md': readme(name, names),
+    [ENTRY]: `import { defineOperator } from 'setpoint'
+import { ${controller} } from './${names.stem}.ts'
+
+export default defineOperator({
+  name: '${name}',
+  controllers: [${controller}],
+})
+`,
+  }
+}

@@ -1,0 +1,96 @@
+/** A Helm chart made from the same objects as the plain install, so that the two cannot differ. */
+import { toYaml } from '../documents/write.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
+import { ConfigError } from '../resource/errors.ts'
+import { templatedDeployment, valuesFile } from './chart-values.ts'
+import { crdsOf } from './crds.ts'
+import { deploymentOf, metricsService } from './deployment.ts'
+import { labelled, serviceAccount, webhookObjects } from './install.ts'
+import { type InstallObject, type InstallOptions, managerName, podLabels } from './manifest.ts'
+import { clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles, namespaceRoles } from './roles.ts'
+import { Template, when } from './template.ts'
+
+/** What a chart says about itself. */
+export interface ChartAbout {
+  readonly version?: string
+  readonly description?: string
+}
+
+const SCOPED = '$.Values.watchNamespaces'
+const SECURE = '$.Values.metrics.secure'
+
+function chartFile(name: string, { version = '0.1.0', description }: ChartAbout): object {
+  if (!/^\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version))
+    throw new ConfigError(`Cannot write a chart: "version" in package.json must look like 1.2.3. It is ${version}.`)
+  return { apiVersion: 'v2', name, description: description ?? `The ${name} operator`, version, appVersion: version }
+}
+
+function serviceMonitor(name: string, namespace: string, secure: boolean, template: Template): object {
+  const overTls = {
+    scheme: 'https',
+    bearerTokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token',
+    // The operator signs its own certificate.
+    tlsConfig: { insecureSkipVerify: true },
+  }
+  const labels = `merge (dict "app.kubernetes.io/name" "${name}") $.Values.serviceMonitor.labels`
+  const interval = template.value('$.Values.serviceMonitor.interval')
+  return {
+    apiVersion: 'monitoring.coreos.com/v1',
+    kind: 'ServiceMonitor',
+    metadata: { name: `${managerName(name)}-metrics-monitor`, namespace, labels: template.value(labels) },
+    spec: {
+      selector: { matchLabels: podLabels(name) },
+      endpoints: [{ port: 'metrics', path: '/metrics', interval, ...(secure && overTls) }],
+    },
+  }
+}
+
+function kept(crd: InstallObject): InstallObject {
+  const annotations = { ...crd.metadata.annotations, 'helm.sh/resource-policy': 'keep' }
+  return { ...crd, metadata: { ...crd.metadata, annotations } }
+}
+
+/** The chart's files, by their paths inside it. */
+export async function chartFiles(
+  operator: OperatorDeclaration,
+  { watchNamespaces = [], ...options }: InstallOptions,
+  about: ChartAbout,
+): Promise<Map<string, string>> {
+  const { name } = operator
+  const template = new Template()
+  const namespace = template.value('$.Release.Namespace')
+  const account = { operator, namespace }
+  const render = (objects: readonly InstallObject[]): Promise<string> =>
+    template.render(objects.map((object) => labelled(name, object)))
+  const monitor = (secure: boolean): Promise<string> =>
+    template.render([serviceMonitor(name, namespace, secure, template)])
+  const eachWatched = `{{- range ${SCOPED} }}`
+  const watchedList = template.items(eachWatched, '- {{ toString . | toJson }}', '{{- end }}')
+  const roles = await render(namespaceRoles(account, template.value('toString .')))
+
+  const files = {
+    'Chart.yaml': await toYaml([chartFile(name, about)]),
+    'values.yaml': await valuesFile(deploymentOf(operator, options), watchNamespaces),
+    'templates/crds.yaml': when('$.Values.crds.install', await render(crdsOf(operator, { namespace }).map(kept))),
+    'templates/rbac.yaml':
+      (await render([serviceAccount(account), ...leaseRoles(account)])) +
+      when(
+        SCOPED,
+        `${eachWatched}\n${roles}{{- end }}\n${await render(clusterScopedRoles(account))}`,
+        await render(clusterWideRoles(account)),
+      ),
+    'templates/deployment.yaml': await template.render([
+      templatedDeployment(deploymentOf(operator, { ...options, namespace }), template),
+    ]),
+    'templates/metrics.yaml':
+      (await render([metricsService(name, namespace)])) +
+      when(SECURE, await render(metricsRoles(account))) +
+      when('$.Values.serviceMonitor.enabled', when(SECURE, await monitor(true), await monitor(false))),
+    'templates/webhooks.yaml': when(
+      SCOPED,
+      await render(webhookObjects(account, { watchNamespaces: [watchedList] })),
+      await render(webhookObjects(account, {})),
+    ),
+  }
+  return new Map(Object.entries(files).filter(([, text]) => text))
+}

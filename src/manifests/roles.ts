@@ -1,0 +1,93 @@
+/** Roles and bindings, under kubebuilder's names. */
+import {
+  ClusterRole,
+  ClusterRoleBinding,
+  Role,
+  RoleBinding,
+  SubjectAccessReview,
+  TokenReview,
+} from '../kinds/access.ts'
+import { Lease } from '../kinds/core.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
+import type { Permission } from '../resource/permission.ts'
+import { definedKinds } from './crds.ts'
+import { type InstallObject, managerName, manifest } from './manifest.ts'
+import { ALL_VERBS, grant, managerRules, toRules, WATCH } from './rules.ts'
+
+/** An operator, and the namespace of its ServiceAccount. */
+export interface Account {
+  readonly operator: OperatorDeclaration
+  readonly namespace: string
+}
+
+/** A Role in `namespace`, or a ClusterRole without one. */
+function role(name: string, rules: readonly Permission[], namespace?: string): InstallObject {
+  return manifest(namespace ? Role : ClusterRole, { name, namespace }, { rules })
+}
+
+/** A role that the operator holds, and its binding. Nothing, if there are no rules. */
+export function heldRole(
+  { operator, namespace }: Account,
+  purpose: string,
+  rules: readonly Permission[],
+  within?: string,
+): InstallObject[] {
+  if (rules.length === 0) return []
+  const held = role(`${operator.name}-${purpose}-role`, rules, within)
+  const binding = manifest(
+    within ? RoleBinding : ClusterRoleBinding,
+    { name: `${held.metadata.name}binding`, namespace: within },
+    {
+      roleRef: { apiGroup: Role.group, kind: held.kind, name: held.metadata.name },
+      subjects: [{ kind: 'ServiceAccount', name: managerName(operator.name), namespace }],
+    },
+  )
+  return [held, binding]
+}
+
+/** Roles that an administrator can bind to the people who use the operator's kinds. */
+function userRoles(operator: OperatorDeclaration, within?: string): InstallObject[] {
+  const kinds = definedKinds(operator).filter(({ scope }) => !within || scope === 'Namespaced')
+  return [...new Set(kinds.map(({ kind }) => kind))].flatMap((name) =>
+    Object.entries({ editor: ALL_VERBS, viewer: WATCH }).map(([level, verbs]) => {
+      const grants = kinds
+        .filter(({ kind }) => kind === name)
+        .flatMap((kind) => [grant(kind, verbs), grant(kind, ['get'], 'status')])
+      const scaling = kinds
+        .filter(({ kind, definition }) => kind === name && definition?.scale)
+        .map((kind) => grant(kind, level === 'editor' ? ['get', 'update', 'patch'] : ['get'], 'scale'))
+      return role(`${operator.name}-${name.toLowerCase()}-${level}-role`, toRules([...grants, ...scaling]), within)
+    }),
+  )
+}
+
+export function clusterWideRoles(account: Account): InstallObject[] {
+  return [...heldRole(account, 'manager', managerRules(account.operator)), ...userRoles(account.operator)]
+}
+
+/** The roles of one watched namespace. */
+export function namespaceRoles(account: Account, within: string): InstallObject[] {
+  const { operator } = account
+  return [...heldRole(account, 'manager', managerRules(operator, 'Namespaced'), within), ...userRoles(operator, within)]
+}
+
+/** What a namespace-scoped install still needs for cluster-scoped kinds, which no Role can grant. */
+export function clusterScopedRoles(account: Account): InstallObject[] {
+  return heldRole(account, 'manager', managerRules(account.operator, 'Cluster'))
+}
+
+export function leaseRoles(account: Account): InstallObject[] {
+  const rules = toRules([grant(Lease, [...WATCH, 'create', 'update', 'delete'])])
+  return heldRole(account, 'leader-election', rules, account.namespace)
+}
+
+/** For `--metrics-secure`: the operator's right to check callers, and a role for those callers. */
+export function metricsRoles(account: Account): InstallObject[] {
+  const reviews = toRules([grant(TokenReview, ['create']), grant(SubjectAccessReview, ['create'])])
+  const reader = manifest(
+    ClusterRole,
+    { name: `${account.operator.name}-metrics-reader` },
+    { rules: [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }] },
+  )
+  return [...heldRole(account, 'metrics-auth', reviews), reader]
+}
