@@ -50,6 +50,7 @@ export class Editor {
 }
 
 /** Repeats a request through restarts of the API server. */
-function persist(request: () => Promise<unknown>): Promise<void> {
-  return eventually(async () => void (await request()), { timeout: '5m' })
+async function persist(request: () => Promise<unknown>): Promise<void> {
+  // A delete answers false when its first attempt had already succeeded.
+  await eventually(() => request().then(() => true), { timeout: '5m' })
 }
