@@ -6,6 +6,7 @@
  * of such a kind is deleted.
  */
 import type { Client } from '../client/api.ts'
+import { Namespace } from '../kinds/core.ts'
 import { CustomResourceDefinition } from '../kinds/extension.ts'
 import type { Kind, ObjectOf } from '../resource/kind.ts'
 import { follow } from './follow.ts'
@@ -23,6 +24,13 @@ export async function collectNewKinds(
     for (const watch of unknown.values()) watch.abort()
     unknown.clear()
   }
+  const collect = async (watching: AbortSignal, name?: string): Promise<void> => {
+    // A namespace that is being deleted takes the children with it.
+    if (name && (await client.get(Namespace, { name }, { signal: watching })).metadata.deletionTimestamp) return
+    if (watching.aborted) return
+    forgetAll()
+    await restart()
+  }
   await follow(client, CustomResourceDefinition, { signal }, (crd, deleted) => {
     const { uid, deletionTimestamp } = crd.metadata
     if (deleted) seen.delete(uid)
@@ -34,9 +42,7 @@ export async function collectNewKinds(
     unknown.set(uid, watch)
     setTimeout(() => watch.abort(), DISCOVERY_PERIOD).unref()
     void follow(client, kind, { signal: watch.signal, metadataOnly: true }, ({ metadata }, gone) => {
-      if (watch.signal.aborted || !(gone || metadata.deletionTimestamp)) return
-      forgetAll()
-      void restart()
+      if (gone || metadata.deletionTimestamp) void collect(watch.signal, metadata.namespace).catch(() => {})
     }).finally(() => unknown.delete(uid))
   })
   forgetAll()

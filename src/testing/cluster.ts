@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path'
 import type { Client } from '../client/api.ts'
 import { connect } from '../client/connect.ts'
 import { findBinaries } from '../cluster/binaries.ts'
-import { readAccess, writeKubeconfig } from '../cluster/credentials.ts'
+import { type Access, readAccess, writeKubeconfig } from '../cluster/credentials.ts'
 import { installCrds } from '../cluster/install.ts'
 import { tokenFor } from '../cluster/service-account.ts'
 import { Namespace, ServiceAccount } from '../kinds/core.ts'
@@ -41,12 +41,7 @@ export function testCluster(): Promise<TestCluster> {
 
 /** The same handle, on a local cluster of your own. Close its `client` when you are done. */
 export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
-  const access = await readAccess(kubeconfig)
-  if (!access)
-    throw new ConfigError(
-      `${kubeconfig} is not the kubeconfig of a running local cluster, and tests run on no other. ` +
-        'Unset SETPOINT_TEST_KUBECONFIG, or set it to the path that `setpoint cluster` prints.',
-    )
+  const access = await accessOf(kubeconfig)
   const client = await connect({ kubeconfig, fieldManager: 'setpoint-test' })
   const folder = dirname(kubeconfig)
   return {
@@ -82,4 +77,20 @@ export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
       return writeKubeconfig(join(folder, `${randomUUID()}.kubeconfig`), { ...access, token, namespace })
     },
   }
+}
+
+/** The path of an administrator's kubeconfig whose context is in `namespace`. */
+export async function adminKubeconfig({ kubeconfig }: TestCluster, namespace: string): Promise<string> {
+  const access = await accessOf(kubeconfig)
+  return writeKubeconfig(join(dirname(kubeconfig), `${randomUUID()}.kubeconfig`), { ...access, namespace })
+}
+
+async function accessOf(kubeconfig: string): Promise<Access> {
+  const access = await readAccess(kubeconfig)
+  if (!access)
+    throw new ConfigError(
+      `${kubeconfig} is not the kubeconfig of a running local cluster, and tests run on no other. ` +
+        'Unset SETPOINT_TEST_KUBECONFIG, or set it to the path that `setpoint cluster` prints.',
+    )
+  return access
 }

@@ -1,0 +1,67 @@
+/** What a person needs to see when a wait times out. Secret values are masked. */
+import type { Client } from '../client/api.ts'
+import type { ObjectId, ReconcileReport } from '../controller/report.ts'
+import { toYaml } from '../documents/write.ts'
+import { Event } from '../kinds/core.ts'
+import type { DraftOf, Kind } from '../resource/kind.ts'
+import { formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
+import { maskSecret } from '../resource/secrets.ts'
+import { compareVersions } from '../resource/version.ts'
+import { formatLine, type LogLine } from './log.ts'
+
+const SHOWN = 8
+
+export async function eventsAbout(
+  client: Client,
+  namespace: string,
+  kind?: Kind,
+  key?: ObjectKey,
+): Promise<DraftOf<typeof Event>[]> {
+  const events = await client.list(Event, {
+    namespace: kind?.scope === 'Cluster' ? 'default' : (key?.namespace ?? namespace),
+  })
+  return events
+    .filter(({ involvedObject: about }) => (!kind || about.kind === kind.kind) && (!key || about.name === key.name))
+    .sort((a, b) => compareVersions(a.metadata.resourceVersion, b.metadata.resourceVersion) ?? 0)
+}
+
+export interface Evidence {
+  readonly objects: readonly KubeObject[]
+  readonly events: readonly DraftOf<typeof Event>[]
+  readonly reconciles: readonly ReconcileReport[]
+  readonly logs: readonly LogLine[]
+}
+
+export async function describeEvidence({ objects, events, reconciles, logs }: Evidence): Promise<string> {
+  const shown = objects.slice(0, 3).map(({ metadata: { managedFields: _, ...metadata }, ...rest }) => {
+    const { apiVersion, kind, ...content } = rest
+    return maskSecret({ apiVersion, kind, metadata, ...content })
+  })
+  const complaints = logs.filter(({ level }) => level === 'warn' || level === 'error')
+  const list = (lines: readonly string[]): string => lines.slice(-SHOWN).join('\n')
+  const sections = {
+    [shown.length > 1 ? 'Objects' : 'Object']: (await toYaml(shown)).trimEnd(),
+    Events: list(
+      events.map(
+        ({ type, reason, involvedObject: { kind, name }, message }) => `${type} ${reason} ${kind} ${name}: ${message}`,
+      ),
+    ),
+    'Last reconciles': list(reconciles.map(describeReconcile)),
+    'Last warnings and errors': list(complaints.map(formatLine)),
+  }
+  return Object.entries(sections)
+    .map(([title, text]) => `${title}:\n${(text || 'none').replace(/^/gm, '  ')}`)
+    .join('\n\n')
+}
+
+function describeReconcile({ object, handler, triggers, writes, result, message }: ReconcileReport): string {
+  const named = ({ kind, name }: ObjectId): string => `${kind.kind} ${name}`
+  const why = triggers.map(({ cause, object }) => (object ? `${named(object)} ${cause}` : cause)).join(', ')
+  const wrote = writes.map(
+    (write) => `${write.verb} ${named(write)}${write.subresource ? `/${write.subresource}` : ''}`,
+  )
+  return (
+    `${handler ?? 'release'} ${object.kind.kind} ${formatKey(object)} (${why}): ${result}` +
+    `${message ? `: ${message}` : ''}; writes: ${wrote.join(', ') || 'none'}`
+  )
+}

@@ -1,0 +1,21 @@
+/**
+ * Tests operators against a real API server, with any test runner.
+ *
+ * @packageDocumentation
+ */
+export type { NodeTarget } from '../cluster/node/rules.ts'
+export { type TestCluster, testCluster } from './cluster.ts'
+export { eventually, type WaitOptions } from './eventually.ts'
+export type { TestOperator, TestOptions, TestStartOptions } from './kit-api.ts'
+export type { LogLine } from './log.ts'
+export type { Exit, Hold, SimulatedNode } from './node.ts'
+export type {
+  Fault,
+  FaultCount,
+  FaultProxy,
+  ProxiedRequest,
+  ProxyInterceptor,
+  ProxyReply,
+  RequestMatch,
+} from './proxy.ts'
+export { testOperator } from './test-operator.ts'

@@ -1,0 +1,98 @@
+/** Sets up a cluster for one test of one operator, and takes it down again. */
+import { randomBytes } from 'node:crypto'
+import type { Client } from '../client/api.ts'
+import { isApiError } from '../client/errors.ts'
+import { applyObjects } from '../cluster/install.ts'
+import { untilAuthorized } from '../cluster/service-account.ts'
+import { Namespace } from '../kinds/core.ts'
+import { crdsOf, definedKinds } from '../manifests/crds.ts'
+import { managerName } from '../manifests/manifest.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
+import type { StartOptions } from '../operator/options.ts'
+import type { KubeObject } from '../resource/object.ts'
+import type { TestCluster } from './cluster.ts'
+import { isolatedInstall, TEST_LABEL } from './isolation.ts'
+import type { TestOptions } from './kit-api.ts'
+import { objectsIn, type Scene } from './motion.ts'
+
+/** The operator replaces port 0 with the one that it binds. */
+const WEBHOOKS = { webhookBindAddress: '127.0.0.1:0', webhookUrl: 'https://127.0.0.1:0' }
+
+export interface Stage {
+  readonly namespace: string
+  readonly operatorNamespace: string
+  readonly scene: Scene
+  /** The path of the kubeconfig of the operator's ServiceAccount. */
+  readonly kubeconfig: string
+  readonly startOptions: StartOptions
+  /** Deletes what was set up, and any cluster-scoped objects among `created`. */
+  strike(created: readonly KubeObject[]): Promise<void>
+}
+
+export async function setStage(
+  cluster: TestCluster,
+  operator: OperatorDeclaration,
+  options: TestOptions,
+): Promise<Stage> {
+  const { client } = cluster
+  const { watch = [] } = options
+  const hasWebhooks = operator.webhooks.length > 0
+  const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
+  // Webhooks on built-in kinds pass over the operator's own namespace.
+  const operatorNamespace = hasWebhooks ? await cluster.namespace() : namespace
+  const ownNamespaces = [...new Set([namespace, operatorNamespace])].filter((name) => name !== options.namespace)
+  const namespaces = [...new Set([namespace, ...(watch === 'all' ? [] : watch)])]
+  const loops = [...operator.controllers, ...operator.watchers]
+  const clusterLabels = { [TEST_LABEL]: namespace }
+  const kinds = [...loops.flatMap(({ kind, owns }) => [kind, ...owns]), ...definedKinds(operator)]
+  const scene = { namespaces, clusterLabels, kinds }
+  const installed: KubeObject[] = []
+
+  async function strike(created: readonly KubeObject[]): Promise<void> {
+    const removeAll = (objects: readonly KubeObject[]): Promise<unknown> =>
+      Promise.all(objects.map((object) => remove(client, object)))
+    await removeAll(installed.filter(({ metadata }) => !metadata.namespace))
+    await Promise.all(ownNamespaces.map((name) => client.delete(Namespace, { name })))
+    if (options.namespace) return
+    const left = await objectsIn(client, { kinds, namespaces: [namespace] })
+    const held = left.filter(({ kind, metadata }) => metadata.finalizers || kinds.some((each) => each.kind === kind))
+    const unscoped = created.filter(({ kind, metadata }) => !metadata.namespace && kind !== 'CustomResourceDefinition')
+    await removeAll([...held, ...unscoped])
+  }
+
+  try {
+    const instance = `test-${randomBytes(4).toString('hex')}`
+    const install = { namespace: operatorNamespace, watchNamespaces: namespaces, instance, ...WEBHOOKS }
+    await client.patch(Namespace, { name: namespace }, { metadata: { labels: clusterLabels } })
+    await cluster.installCrds(...crdsOf(operator, install))
+    for (const object of isolatedInstall(namespace, operator, install, watch === 'all'))
+      installed.push(...(await applyObjects(client, [object])))
+    await untilAuthorized(client, installed)
+    return {
+      namespace,
+      operatorNamespace,
+      scene,
+      kubeconfig: await cluster.kubeconfigFor({ name: managerName(operator.name), namespace: operatorNamespace }),
+      startOptions: { operatorNamespace, ...(watch !== 'all' && { namespaces }), ...(hasWebhooks && WEBHOOKS) },
+      strike,
+    }
+  } catch (error) {
+    await strike([]).catch(() => {})
+    throw error
+  }
+}
+
+/** Deletes an object and drops its finalizers, since no operator is left to do so. */
+async function remove(client: Client, { apiVersion, kind: name, metadata }: KubeObject): Promise<void> {
+  const kind = await client.discover(apiVersion, name)
+  if (!kind || !metadata.uid) return
+  try {
+    await client.delete(kind, metadata, { uid: metadata.uid })
+    const left = await client.find(kind, metadata, { metadataOnly: true })
+    if (left?.metadata.uid === metadata.uid && left.metadata.finalizers)
+      await client.patch(kind, metadata, { metadata: { finalizers: null } })
+  } catch (error) {
+    // Whatever the cluster refuses to let go must not fail a test that has passed.
+    if (!isApiError(error)) throw error
+  }
+}

@@ -1,0 +1,123 @@
+import { fileURLToPath } from 'node:url'
+import { connect } from '../client/connect.ts'
+import { applyObjects } from '../cluster/install.ts'
+import { readManifests } from '../documents/read.ts'
+import type { Operator } from '../operator/define-operator.ts'
+import { isJsonObject } from '../resource/json.ts'
+import type { Kind } from '../resource/kind.ts'
+import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
+import { adminKubeconfig, testCluster } from './cluster.ts'
+import { eventsAbout } from './diagnosis.ts'
+import { claiming, limitedTo } from './isolation.ts'
+import type { TestOperator, TestOptions } from './kit-api.ts'
+import { sumOfSeries } from './metric.ts'
+import { simulatedNode } from './node.ts'
+import { type ProxiedRequest, startProxy } from './proxy.ts'
+import { setStage } from './stage.ts'
+import { Subject } from './subject.ts'
+import { createWaits, keyOf } from './waits.ts'
+
+/**
+ * Installs an operator on the run's cluster and starts it in this process, watching a fresh namespace,
+ * with exactly the permissions that `setpoint generate` gives it. Call `close()` when the test ends.
+ */
+export async function testOperator(operator: Operator, options: TestOptions = {}): Promise<TestOperator> {
+  const cluster = options.cluster ?? (await testCluster())
+  const stage = await setStage(cluster, operator, options)
+  const { namespace, operatorNamespace } = stage
+  const limited = options.watch === 'all' ? operator : limitedTo(namespace, operator)
+  const made: KubeObject[] = []
+  const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
+  const client = claiming(namespace, operator, admin, made)
+  const proxy = await startProxy({ kubeconfig: stage.kubeconfig })
+  const subject = new Subject()
+  const { started, ...waits } = createWaits(client, stage.scene, subject, options)
+
+  // Kept apart from the proxy's own record, which a test may clear.
+  const clusterWrites: ProxiedRequest[] = []
+  proxy.intercept((request) => {
+    if (request.method !== 'GET' && !request.namespace) clusterWrites.push(request)
+  })
+
+  const key = (kind: Kind, name: string | ObjectKey): ObjectKey => keyOf(kind, name, namespace)
+  const isHousekeeping = ({ resource, namespace: within, group }: ProxiedRequest): boolean =>
+    ['events', 'leases'].includes(resource) ||
+    (operator.webhooks.length > 0 &&
+      (within === operatorNamespace || /^(admissionregistration|apiextensions)\.k8s\.io$/.test(group)))
+
+  let closed: Promise<void> | undefined
+  async function close(): Promise<void> {
+    try {
+      await subject.stop()
+    } finally {
+      await Promise.all([proxy.close(), admin.close()])
+      const created = clusterWrites.filter(({ code, response }) => code === 201 && isJsonObject(response))
+      await stage.strike([...made, ...created.map(({ response }) => response as KubeObject)])
+    }
+  }
+
+  const t: TestOperator = {
+    ...waits,
+    cluster,
+    client,
+    namespace,
+    operatorNamespace,
+    proxy,
+    node: simulatedNode(client, namespace),
+    reconciles: subject.reconciles,
+    logs: subject.logs,
+    get operator() {
+      return subject.running
+    },
+    get writes() {
+      return proxy.writes.filter((request) => !isHousekeeping(request))
+    },
+    clear() {
+      proxy.clear()
+      subject.reconciles.length = subject.logs.length = 0
+    },
+    apply(kind, name, body) {
+      const { metadata } = body as { metadata?: MetadataInput }
+      const placed = { ...metadata, ...keyOf(kind, name, metadata?.namespace ?? namespace) }
+      return client.apply(kind, { ...body, metadata: placed }, { force: true })
+    },
+    async applyFiles(...paths) {
+      const manifests = await readManifests(paths.map((path) => (path instanceof URL ? fileURLToPath(path) : path)))
+      return applyObjects(
+        client,
+        manifests.map(({ object }) => ({ ...object, metadata: { ...object.metadata, namespace } })),
+      )
+    },
+    get: (kind, name) => client.get(kind, key(kind, name)),
+    find: (kind, name) => client.find(kind, key(kind, name)),
+    list: (kind) => client.list(kind, kind.scope === 'Cluster' ? {} : { namespace }),
+    patch: (kind, name, patch) => client.patch(kind, key(kind, name), patch),
+    delete: (kind, name) => client.delete(kind, key(kind, name)),
+    events: (kind, name) => eventsAbout(client, namespace, kind, kind && name ? key(kind, name) : undefined),
+    metrics: async () => subject.running.registry.metrics(),
+    metric: async (name, labels) => sumOfSeries(subject.running.registry, name, labels),
+    async start(more) {
+      await subject.start(limited, {
+        ...stage.startOptions,
+        ...options.startOptions,
+        ...more,
+        kubeconfig: proxy.kubeconfig,
+      })
+      await started()
+    },
+    stop: () => subject.stop(),
+    async restart(more) {
+      await t.stop()
+      await t.start(more)
+    },
+    close: () => (closed ??= close()),
+    [Symbol.asyncDispose]: () => t.close(),
+  }
+  try {
+    if (options.start !== false) await t.start()
+    return t
+  } catch (error) {
+    await t.close().catch(() => {})
+    throw error
+  }
+}
