@@ -88,8 +88,7 @@ export class Http2Connection implements Connection {
     stream.on('error', (error: Error) => (failure = `the connection failed (${error.message})`))
     stream.on('close', () => {
       receiver.fail(failure, stream.rstCode === constants.NGHTTP2_REFUSED_STREAM)
-      this.#receivers.delete(receiver)
-      if (this.#receivers.size === 0) this.#session.unref()
+      if (this.#receivers.delete(receiver) && this.#receivers.size === 0) this.#session.unref()
     })
     if (body !== undefined) stream.end(body)
     return {

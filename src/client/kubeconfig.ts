@@ -79,6 +79,8 @@ function ownIdentity(user: Section): (() => Promise<Identity>) | undefined {
 function impersonationOf(user: Section): Identity['headers'] {
   const headers: Record<string, string | string[]> = {}
   const add = (name: string, values: (string | undefined)[]): void => {
+    if (values.some((value) => /\p{Cc}/u.test(value ?? '')))
+      user.refuse('impersonates a name with a control character in it')
     // Node writes headers as Latin-1, and the server reads them as UTF-8.
     const bytes = values.flatMap((value) => (value ? Buffer.from(value).toString('latin1') : []))
     if (bytes.length > 0) headers[`impersonate-${name}`] = bytes

@@ -27,7 +27,9 @@ export async function* watchEvents(
 ): AsyncGenerator<WatchEvent<KubeObject>> {
   const { resourceVersion, onContact } = options
   const done = new AbortController()
-  const parameters = { watch: true, allowWatchBookmarks: true, resourceVersion }
+  // With no real version to start from, asking for bookmarks makes it a streaming list, which fails on an older etcd.
+  const allowWatchBookmarks = resourceVersion !== '' && resourceVersion !== '0'
+  const parameters = { watch: true, allowWatchBookmarks, resourceVersion }
   const request = encodeSelection('watch', kind, options, parameters, [...signals, done.signal])
   const { target } = request
   if (typeof resourceVersion !== 'string')
