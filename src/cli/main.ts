@@ -3,14 +3,26 @@ import { Command } from 'commander'
 import { register as add } from './add.ts'
 import { register as build } from './build.ts'
 import { register as cluster } from './cluster.ts'
+import { register as compat } from './compat.ts'
 import { register as dev } from './dev.ts'
 import { register as generate } from './generate.ts'
+import { register as importCrds } from './import.ts'
 import { register as init } from './init.ts'
 import { ownPackage } from './own-package.ts'
 import { runProgram, withExamples } from './program.ts'
 import { register as run } from './run.ts'
 
-const commands: readonly ((program: Command) => void)[] = [init, add, dev, generate, build, run, cluster]
+const commands: readonly ((program: Command) => void)[] = [
+  init,
+  add,
+  importCrds,
+  dev,
+  generate,
+  compat,
+  build,
+  run,
+  cluster,
+]
 
 const program = new Command('setpoint')
   .description('Write, run and ship Kubernetes operators in TypeScript.')

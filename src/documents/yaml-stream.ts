@@ -3,7 +3,7 @@
  * aliases are resolved here, because none of its schemas is kubectl's. Its messages can quote the file,
  * so only their codes are used.
  */
-import { LineCounter, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml'
+import { LineCounter, isAlias, isMap, isScalar, isSeq, parseAllDocuments, visit } from 'yaml'
 import type { ErrorCode, ParsedNode, Scalar, YAMLError, YAMLMap } from 'yaml'
 import type { ParsedDocument } from './json-stream.ts'
 import { limits } from './limits.ts'
@@ -32,20 +32,34 @@ export function parseYamlStream(text: string, file: string): ParsedDocument[] {
   const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, resolveKnownTags: false } as const
   const reader = new Reader(file, lineCounter)
   return parseAllDocuments(text, { ...options, lineCounter }).flatMap(({ errors: [error], contents }) => {
-    if (error) throw syntaxError(error, text, file)
+    if (error) throw syntaxError(error, contents, text, file)
     const value = reader.document(contents)
     return value === null || !contents ? [] : [{ value, line: reader.line(contents) }]
   })
 }
 
-function syntaxError(error: YAMLError, text: string, file: string): Error {
-  const line = lineAt(text, Math.min(error.pos[0], text.trimEnd().length))
+function syntaxError(error: YAMLError, contents: ParsedNode | null, text: string, file: string): Error {
+  const conflict = text.search(/^<{7} /m)
+  if (conflict !== -1) return errorAt(file, lineAt(text, conflict), 'this is an unresolved merge conflict.')
+  const line = lineAt(text, Math.min(openQuote(error, contents) ?? error.pos[0], text.trimEnd().length))
   // An action such as `{{- if }}` on its own line breaks the syntax of that line or of one beside it.
   const action = text
     .split('\n', line + 1)
     .findIndex((each, index) => (index === line - 1 ? /\{\{.*\}\}/ : /^\s*\{\{/).test(each) && index >= line - 2)
   if (action !== -1) return errorAt(file, action + 1, template)
   return errorAt(file, line, `syntax error: ${causes[error.code] ?? 'this is not valid YAML or JSON.'}`)
+}
+
+/** The parser reports a missing quote where the string ends, which can be far below the mistake. */
+function openQuote({ code, pos }: YAMLError, contents: ParsedNode | null): number | undefined {
+  let start: number | undefined
+  if (code !== 'MISSING_CHAR') return undefined
+  visit(contents, {
+    Scalar(_, { type, range }) {
+      if (type?.startsWith('QUOTE') && range?.[1] === pos[0]) start = range[0]
+    },
+  })
+  return start
 }
 
 class Reader {
@@ -76,7 +90,9 @@ class Reader {
   /** `via` is the alias being expanded. Each use gets a copy, so that changing one does not change another. */
   #value(node: ParsedNode | null, depth: number, via: ParsedNode | undefined): unknown {
     if (!node) return null
-    if (via && ++this.#aliasedValues > limits.aliasedValues) {
+    // A long string counts as many values, or a few aliases to one would pass.
+    if (via) this.#aliasedValues += 1 + (isScalar(node) ? Math.floor(node.source.length / 100) : 0)
+    if (via && this.#aliasedValues > limits.aliasedValues) {
       this.#fail(via, `aliases expand to more than ${limits.aliasedValues} values, which is the limit.`)
     }
     if (isAlias(node)) {

@@ -45,6 +45,12 @@ function withCheck(schema: OpenApiSchema, def: CheckDef, path: string): OpenApiS
     case 'less_than':
       return narrowed(schema, { maximum: Number(def.value), exclusiveMaximum: !def.inclusive || undefined })
     case 'multiple_of':
+      if (!Number.isInteger(def.value)) {
+        throw new Unsupported(
+          path,
+          'is a multiple of a fraction, against which the API server refuses whole numbers. Use z.int() in a smaller unit, or quantity().',
+        )
+      }
       return narrowed(schema, { multipleOf: Number(def.value) })
     case 'number_format':
       return withNumberFormat(schema, def.format)

@@ -12,7 +12,7 @@ export function withDefault(
 ): OpenApiSchema {
   const value: unknown = def.defaultValue
   if (value === undefined) return schema
-  if (!equalJson(value, def.defaultValue)) {
+  if (!equalJson(value, def.defaultValue) || isNow(value)) {
     throw new Unsupported(path, 'has a default that changes, and a CRD holds one value. Set it in a mutator.')
   }
   if (value === null) {
@@ -24,6 +24,11 @@ export function withDefault(
     throw new Unsupported(path, `has a default that its own schema refuses${where}: ${issue.message}. Correct it.`)
   }
   return { ...schema, default: stored(cloneJson(value), schema) }
+}
+
+/** Two readings of the clock can be equal, so a default of the present time is known by its value. */
+function isNow(value: unknown): boolean {
+  return typeof value === 'string' && Math.abs(Date.parse(value) - Date.now()) < 2000
 }
 
 /** The value as the server would store it. It checks a default against the rules before it fills in anything. */

@@ -43,8 +43,8 @@ export function listMap<S extends ZodType<readonly object[] | null | undefined>>
   return mark(list, { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': keys })
 }
 
-/** Makes a list's items unique. Server-side apply then merges it item by item. */
-export function listSet<S extends ZodType<readonly unknown[] | null | undefined>>(list: S): S {
+/** Makes a list's strings or numbers unique. Server-side apply then merges it item by item. */
+export function listSet<S extends ZodType<readonly (string | number | boolean)[] | null | undefined>>(list: S): S {
   return mark(list, { 'x-kubernetes-list-type': 'set' })
 }
 

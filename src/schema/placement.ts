@@ -76,8 +76,8 @@ function checkList(schema: OpenApiSchema, path: string): void {
   if (!items || items.nullable) {
     throw new Unsupported(path, 'is marked as a set or a map, so it must be a list whose items cannot be null.')
   }
-  if (listType === 'set' && items.type === 'object' && items['x-kubernetes-map-type'] !== 'atomic') {
-    throw new Unsupported(path, 'is a set of objects. Wrap the item in atomic(), or use listMap().')
+  if (listType === 'set' && (items.type === 'object' || items.type === 'array')) {
+    throw new Unsupported(path, 'is a set of objects or lists, which server-side apply cannot write. Use listMap().')
   }
   for (const key of keys) {
     const field = propertyOf(items, key)

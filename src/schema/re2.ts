@@ -19,13 +19,13 @@ export function toRe2({ source, flags }: Pick<RegExp, 'source' | 'flags'>, path:
   const unknownFlag = /[^dgimsu]/.exec(flags)
   if (unknownFlag) refuse(`the flag "${unknownFlag[0]}"`)
   const escapes = flags.includes('u') ? `${unicodeEscape}|${escape}` : escape
-  const tokens = new RegExp(String.raw`${escapes}|\[(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|<[^>]*>)|\{\d+(?:,\d*)?\}`, 'gs')
+  const tokens = new RegExp(String.raw`${escapes}|\[(?:\\.|[^\]\\])*\]|\(\?(?:<?[=!]|<[^>]*>)`, 'gs')
   const body = source.replace(tokens, (token) => {
     if (token.startsWith('\\')) return translateEscape(token, false, refuse)
     if (token.startsWith('[')) return translateClass(token, escapes, refuse)
-    if (token.startsWith('(')) return token.endsWith('>') ? '(' : refuse('a lookahead or lookbehind')
-    return token.match(/\d+/g)?.some((count) => Number(count) > 1000) ? refuse('a count above 1000') : token
+    return token.endsWith('>') ? '(' : refuse('a lookahead or lookbehind')
   })
+  if (largestCount(source) > 1000) refuse('a count above 1000 (nested counts multiply)')
   const modes = flags.replace(/[^ims]/g, '')
   return modes ? `(?${modes})${body}` : body
 }
@@ -33,6 +33,17 @@ export function toRe2({ source, flags }: Pick<RegExp, 'source' | 'flags'>, path:
 /** A pattern that matches exactly this text. */
 export function quoteRe2(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')
+}
+
+function largestCount(source: string): number {
+  const groups = [1]
+  let last = 1
+  for (const [token, min, max] of source.matchAll(/\\u\{\w+\}|\\.|\[(?:\\.|[^\]\\])*\]|\{(\d+)(?:,(\d*))?\}|./gs)) {
+    if (token === '(') groups.push(1)
+    last = token === ')' ? (groups.pop() ?? 1) : min ? last * Number(max || min) : 1
+    groups.push(Math.max(groups.pop() ?? 1, last))
+  }
+  return Math.max(...groups)
 }
 
 function translateClass(token: string, escapes: string, refuse: Refuse): string {

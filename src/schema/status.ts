@@ -1,5 +1,5 @@
 /** The schema of `status`: the author's fields, all optional, and the standard ones. */
-import type { ZodType } from 'zod'
+import type { core, ZodType } from 'zod'
 import { fromZod } from './from-zod.ts'
 import { compact, Unsupported } from './open-api.ts'
 import type { OpenApiSchema } from './open-api.ts'
@@ -63,6 +63,8 @@ export function statusSchema(source: ZodType | undefined, reconciled: boolean): 
   })
 }
 
-function isUnion(source: ZodType | undefined): boolean {
-  return source?._zod.traits.has('$ZodUnion') ?? false
+function isUnion(source: core.$ZodType | undefined): boolean {
+  const def = (source as core.$ZodTypes | undefined)?._zod.def
+  if (def?.type === 'intersection') return isUnion(def.left) || isUnion(def.right)
+  return def && 'innerType' in def ? isUnion(def.innerType) : def?.type === 'union'
 }

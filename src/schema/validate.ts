@@ -31,7 +31,7 @@ function counts(issue: core.$ZodIssue): boolean {
     case 'too_small':
       return !beyondAscii && issue.origin !== 'int'
     case 'not_multiple_of':
-      return Number.isInteger(issue.divisor) && Number.isSafeInteger(issue.input)
+      return Number.isSafeInteger(issue.input)
     case 'invalid_union':
       return issue.inclusive !== false && issue.errors.every((issues) => issues.some(counts))
     case 'invalid_key':

@@ -1,0 +1,79 @@
+import { execFile } from 'node:child_process'
+import { existsSync } from 'node:fs'
+import { promisify } from 'node:util'
+import type { Command } from 'commander'
+import { limits } from '../documents/limits.ts'
+import { ConfigError } from '../resource/errors.ts'
+import type { Crd } from '../schema/crd.ts'
+import { note, paint, print } from './output.ts'
+import { failsWith, projectOption, withExamples } from './program.ts'
+import { findProject } from './project.ts'
+
+const CRDS = 'install/crds.yml'
+
+export function register(program: Command): void {
+  const command = program
+    .command('compat')
+    .summary('Find CRD changes that would break stored objects or clients')
+    .description('Find CRD changes that would break stored objects or clients. Exits 1 on any, and 2 on bad input.')
+    .argument('<old>', `a file or folder of CRDs; or, alone, a git revision whose ${CRDS} the project is compared with`)
+    .argument('[new]', 'a file or folder of CRDs, or - for stdin')
+    .addOption(projectOption())
+    .action(run)
+  withExamples(
+    failsWith(command, 2),
+    'setpoint compat origin/main',
+    'setpoint compat old-crds.yml install/crds.yml',
+    'kubectl get crd sites.example.com -o yaml | setpoint compat - install/crds.yml',
+  )
+}
+
+async function run(old: string, next: string | undefined, options: { project?: string }): Promise<void> {
+  const { breakingChanges, describeChange } = await import('../schema/compat/crds.ts')
+  if (next === undefined && (old === '-' || /\.(ya?ml|json)$/i.test(old)) && (old === '-' || existsSync(old))) {
+    throw new ConfigError(`Give a second file to compare ${old} with, or a git revision alone.`)
+  }
+  if (old === '-' && next === '-') throw new ConfigError('Only one of the two can come from standard input.')
+  const before = next === undefined ? await committedCrds(findProject(options.project), old) : await crdsAt(old)
+  const after = next === undefined ? await projectCrds(findProject(options.project)) : await crdsAt(next)
+  const changes = breakingChanges(before, after)
+  if (changes.length === 0) return print(paint('green', 'No breaking changes.'))
+  for (const change of changes) print(describeChange(change))
+  note(`\n${changes.length} breaking ${changes.length > 1 ? 'changes' : 'change'}. Undo, or move to a new version.`)
+  process.exitCode = 1
+}
+
+async function crdsAt(path: string): Promise<Crd[]> {
+  const { readManifests } = await import('../documents/read.ts')
+  const { crdsIn } = await import('../schema/read-crds.ts')
+  return crdsIn(await readManifests([path]), [path])
+}
+
+async function projectCrds(project: string): Promise<Crd[]> {
+  const { loadOperator } = await import('./load.ts')
+  const { crdsOf } = await import('../manifests/crds.ts')
+  return crdsOf(await loadOperator(project))
+}
+
+/** The committed file is what that revision installed, and reading it runs none of its code. */
+async function committedCrds(project: string, revision: string): Promise<Crd[]> {
+  const { parseManifests } = await import('../documents/read.ts')
+  const { crdsIn } = await import('../schema/read-crds.ts')
+  const git = async (failure: string, ...args: string[]): Promise<Buffer> => {
+    try {
+      return (await promisify(execFile)('git', args, { cwd: project, encoding: 'buffer', maxBuffer: limits.bytes }))
+        .stdout
+    } catch (error) {
+      const absent = error instanceof Error && 'code' in error && error.code === 'ENOENT'
+      throw new ConfigError(absent ? 'Cannot find git on PATH. Install it, or compare two files.' : failure)
+    }
+  }
+  await git(`${project} is not in a git repository. Compare two files instead.`, 'rev-parse', '--git-dir')
+  const unknown = `Git knows no revision "${revision}" here. In a shallow clone, fetch it first.`
+  const commit = await git(unknown, 'rev-parse', '--verify', '--end-of-options', `${revision}^{commit}`)
+  const missing = `Revision "${revision}" has no ${CRDS} for this project. Choose one in which it is committed.`
+  const content = await git(missing, 'cat-file', 'blob', `${commit.toString().trim()}:./${CRDS}`)
+  const manifests = await parseManifests(content, `${revision}:${CRDS}`)
+  // An operator may have had no kinds of its own.
+  return manifests.length > 0 ? crdsIn(manifests, [`${revision}:${CRDS}`]) : []
+}

@@ -1,0 +1,39 @@
+import { lstat, mkdtemp, readdir, readFile, rm, stat, symlink, writeFile } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { afterEach, beforeEach, expect, test } from 'vitest'
+import { writeFiles } from './files.ts'
+
+let folder: string
+const at = (name: string) => join(folder, name)
+const files = (...names: string[]) => names.map((name) => ({ path: at(name), content: 'new' }))
+const listing = async () => (await readdir(folder, { recursive: true })).toSorted()
+
+beforeEach(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'files '))
+  await writeFile(at('old'), 'old', { mode: 0o700 })
+})
+afterEach(() => rm(folder, { recursive: true }))
+
+test('makes folders, keeps modes and links, and leaves nothing else behind', async () => {
+  await symlink(at('old'), at('link'))
+  await writeFiles(files('link', 'a/b/c'))
+  expect(await listing()).toEqual(['a', 'a/b', 'a/b/c', 'link', 'old'])
+  expect(await readFile(at('old'), 'utf8')).toBe('new')
+  expect((await stat(at('old'))).mode & 0o777).toBe(0o700)
+  expect((await lstat(at('link'))).isSymbolicLink()).toBe(true)
+})
+
+test.each([
+  ['while preparing', ['old', 'a/b/c', 'old/d'], /Cannot write .*old\/d: part of the path is a file/],
+  ['after others are in place', ['old', 'e', 'x'.repeat(300)], /Cannot write .*: the name is too long/],
+])('changes nothing when a file fails %s', async (_, names, message) => {
+  await expect(writeFiles(files(...names))).rejects.toThrow(message)
+  expect(await listing()).toEqual(['old'])
+  expect(await readFile(at('old'), 'utf8')).toBe('old')
+})
+
+test('writes nothing when told not to overwrite and one file exists', async () => {
+  await expect(writeFiles(files('a', 'old'), { overwrite: false })).rejects.toThrow(`would overwrite ${at('old')}.`)
+  expect(await listing()).toEqual(['old'])
+})
