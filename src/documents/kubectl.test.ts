@@ -18,7 +18,11 @@ async function weRead(yaml: string) {
 }
 
 test('fault 24: reads 0644 and every other unquoted word as kubectl does', async () => {
-  const numberLike = fc.string({ unit: fc.constantFrom(...'0011789_.+-eExXoObf:'), minLength: 1, maxLength: 6 })
+  const numberLike = fc.string({
+    unit: fc.constantFrom(...'0011789_.+-eExXoObf:'.split('')),
+    minLength: 1,
+    maxLength: 6,
+  })
   const words = [...awkwardWords, ...fc.sample(numberLike, { seed: 24, numRuns: 3000 })].filter(
     (word) => /^[\w~=.+-][\w.:+-]*$/.test(word) && !/^-$|:$|inf|nan/i.test(word),
   )
@@ -49,6 +53,8 @@ test('fault 24: reads keys, merges, tags and repeated keys as kubectl does', asy
   kept: |+
     text
 
+  separated: |
+    one\u2028    two
   empty:
 `
   expect(await weRead(yaml)).toEqual(kubectlReads(yaml))

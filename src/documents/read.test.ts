@@ -15,7 +15,7 @@ const item = (name: string) => `- ${yaml(name).replace(/\n(?=.)/g, '\n  ')}`
 const utf16 = (text: string) => Buffer.from(text, 'utf16le')
 const untyped = (name: string) => ({ ...map(name), apiVersion: undefined, kind: undefined })
 
-test.each<[string, string | Buffer]>([
+test.each<[string, string | Uint8Array]>([
   ['a clean file', clean],
   ['a BOM', Buffer.from(`\uFEFF${clean}`)],
   ['a BOM in each of two joined files', `\uFEFF${yaml('a')}\uFEFF---\n${yaml('b')}`],
@@ -48,7 +48,7 @@ test('gives each use of an anchor its own copy, and takes __proto__ for a key li
 
 const bomb = Array.from({ length: 9 }, (_, n) => `l${n + 1}: &l${n + 1} [${`*l${n}, `.repeat(9)}]`).join('\n')
 
-test.each<[string, string | Buffer, RegExp]>([
+test.each<[string, string | Uint8Array, RegExp]>([
   ['a template value', 'a: 1\nb: {{ .Values.hunter2 }}\n', /^f:2: .*unrendered template/],
   ['a template action', 'a: 1\n{{- if .Values.hunter2 }}\nb: 1\n{{- end }}\n', /^f:2: .*unrendered template/],
   ['a template that opens the file', '{{- if .Values.hunter2 }}\na: 1\n{{- end }}', /^f:1: .*unrendered template/],

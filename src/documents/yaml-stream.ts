@@ -27,7 +27,9 @@ const causes: Partial<Record<ErrorCode, string>> = {
 /** The line on which each item of a list starts. */
 export const itemLines: WeakMap<unknown[], number[]> = new WeakMap()
 
-export function parseYamlStream(text: string, file: string): ParsedDocument[] {
+export function parseYamlStream(source: string, file: string): ParsedDocument[] {
+  // kubectl takes Unicode's line separators for line breaks, and prints indentation after them.
+  const text = source.replace(/(?<=[\u2028\u2029]) +/g, '')
   const lineCounter = new LineCounter()
   const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, resolveKnownTags: false } as const
   const reader = new Reader(file, lineCounter)
