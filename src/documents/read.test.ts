@@ -68,6 +68,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ['an alias bomb', `l0: &l0 hunter2\n${bomb}`, /aliases expand to more than 1000000 values/],
   ['deep YAML', `a: ${'['.repeat(20_000)}${']'.repeat(20_000)}`, /^f:1: .*200 levels/],
   ['deep JSON', `${'['.repeat(201)}${']'.repeat(201)}`, /^f:1: .*200 levels/],
+  ['too many values', `a: [${'1,'.repeat(limits.tokens / 2)}]`, /^f has more than \d+ YAML tokens/],
   ['too much', Buffer.alloc(limits.bytes + 1), /^f is larger than the limit of \d+ MiB/],
   ['a document that is no object', `${yaml('a')}---\nhunter2: 1`, /^f:10: .*apiVersion and kind/],
 ])('refuses %s with the line and the cause, and does not quote it', async (_, content, message) => {

@@ -3,8 +3,9 @@
  * aliases are resolved here, because none of its schemas is kubectl's. Its messages can quote the file,
  * so only their codes are used.
  */
-import { LineCounter, isAlias, isMap, isScalar, isSeq, parseAllDocuments, visit } from 'yaml'
+import { Lexer, LineCounter, isAlias, isMap, isScalar, isSeq, parseAllDocuments, visit } from 'yaml'
 import type { ErrorCode, ParsedNode, Scalar, YAMLError, YAMLMap } from 'yaml'
+import { ConfigError } from '../resource/errors.ts'
 import type { ParsedDocument } from './json-stream.ts'
 import { limits } from './limits.ts'
 import { plainValue } from './scalar.ts'
@@ -30,6 +31,7 @@ export const itemLines: WeakMap<unknown[], number[]> = new WeakMap()
 export function parseYamlStream(source: string, file: string): ParsedDocument[] {
   // kubectl takes Unicode's line separators for line breaks, and prints indentation after them.
   const text = source.replace(/(?<=[\u2028\u2029]) +/g, '')
+  if (text.length > limits.tokens / 2) checkTokens(text, file)
   const lineCounter = new LineCounter()
   const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, resolveKnownTags: false } as const
   const reader = new Reader(file, lineCounter)
@@ -38,6 +40,15 @@ export function parseYamlStream(source: string, file: string): ParsedDocument[] 
     const value = reader.document(contents)
     return value === null || !contents ? [] : [{ value, line: reader.line(contents) }]
   })
+}
+
+function checkTokens(text: string, file: string): void {
+  const tokens = new Lexer().lex(text)
+  for (let count = 1; !tokens.next().done; count++) {
+    if (count > limits.tokens) {
+      throw new ConfigError(`${file} has more than ${limits.tokens} YAML tokens, which is the limit. Split it.`)
+    }
+  }
 }
 
 function syntaxError(error: YAMLError, contents: ParsedNode | null, text: string, file: string): Error {
