@@ -1,0 +1,10 @@
+export {
+  type Check,
+  defineVerification,
+  type Exception,
+  type FieldAdvice,
+  type Scenario,
+  type Step,
+  type StepContext,
+  type Verification,
+} from './verification.ts'
