@@ -3,6 +3,8 @@ import { messageOf } from '../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { formatKey } from '../resource/object.ts'
+import { isSecret, redact } from '../resource/secrets.ts'
+import { maskedLogger } from '../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
 import { jsonPatch } from './json-patch.ts'
@@ -33,28 +35,36 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
   async function answer(review: Review): Promise<object> {
     const request = readRequest(review.request, admission)
     const { operation } = request
-    const object = formatKey(request)
     const warnings: string[] = []
-    let log = host.log.child({ webhook: path, operation, object })
-    const mask = (text: string): string => text
-    const attributes = { 'setpoint.webhook': path, 'k8s.operation': operation, 'k8s.object': object }
+    const secrets: object[] = [request.object, request.old ?? {}].filter(isSecret)
+    const mask = (text: string): string => redact(text, secrets)
+    const own = host.log.child({ webhook: path, operation, namespace: request.namespace, name: request.name })
+    let log = maskedLogger(own, () => (secrets.length > 0 ? mask : undefined))
+    const attributes = {
+      'setpoint.webhook': path,
+      'setpoint.operation': operation,
+      'setpoint.object': formatKey(request),
+    }
     try {
       const verdict = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
         if (traceId) log = log.child({ trace_id: traceId })
         return inTime(admission, review, (signal) => {
-          const context = admissionContext(request, { admission, client: host.client, log, signal, warnings })
+          const context = admissionContext(request, { admission, client: host.client, log, signal, warnings, secrets })
           return decide(admission, request, review, async (given) => admission.handle(given, context))
+        }).catch((error: unknown) => {
+          log.error({ err: error }, `The ${type} failed`)
+          throw new Error(mask(messageOf(error)))
         })
       })
       countResult(metrics, path, verdict.allowed ? 'allowed' : 'denied')
-      if (verdict.status) log.info({ user: request.user.username }, `Denied: ${mask(verdict.status.message)}`)
+      if (verdict.status) log.info({ user: request.user.username }, `Denied: ${verdict.status.message}`)
       else log.debug('Allowed')
-      return { ...verdict, warnings }
+      const status = verdict.status && { ...verdict.status, message: mask(verdict.status.message) }
+      return { ...verdict, status, warnings: warnings.map(mask) }
     } catch (error) {
       countResult(metrics, path, 'error')
-      const message = mask(`The ${type} "${name}" failed: ${messageOf(error)}`)
-      log.error(message)
-      return { ...refusal(500, 'InternalError', message), warnings }
+      const message = `The ${type} "${name}" failed: ${messageOf(error)}`
+      return { ...refusal(500, 'InternalError', message), warnings: warnings.map(mask) }
     }
   }
 

@@ -1,7 +1,8 @@
 import type { Client } from '../client/api.ts'
 import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
-import { resourceName, sameKind, type Kind, type ObjectOf } from '../resource/kind.ts'
+import { resourceName, sameKind, type DraftOf, type Kind, type ObjectOf } from '../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../resource/object.ts'
+import { isSecret } from '../resource/secrets.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Admission, AdmissionContext, AdmissionUser } from './admission.ts'
 import { BadReview } from './review.ts'
@@ -20,6 +21,8 @@ interface Surroundings {
   readonly log: Logger
   readonly signal: AbortSignal
   readonly warnings: string[]
+  /** Every Secret that the handler has seen, whose values must stay out of what it says. */
+  readonly secrets: object[]
 }
 
 export function readRequest(request: JsonObject, { kind }: Admission): AdmissionRequest {
@@ -49,10 +52,14 @@ export function readRequest(request: JsonObject, { kind }: Admission): Admission
 
 export function admissionContext(request: AdmissionRequest, surroundings: Surroundings): Context {
   const { operation, subresource, user, old, dryRun, namespace } = request
-  const { admission, client, log, signal, warnings } = surroundings
+  const { admission, client, log, signal, warnings, secrets } = surroundings
   const declared = <K extends Kind>(kind: K): K => {
     if (admission.reads?.some((each) => sameKind(each, kind))) return kind
     throw new TypeError(`it cannot read ${resourceName(kind)} until that kind is in its \`reads\``)
+  }
+  const seen = <K extends Kind>(object: DraftOf<K>): ObjectOf<K> => {
+    if (isSecret(object)) secrets.push(object)
+    return object as ObjectOf<K>
   }
   return {
     operation,
@@ -66,10 +73,11 @@ export function admissionContext(request: AdmissionRequest, surroundings: Surrou
     warn: (message) => void warnings.push(message.replace(/\p{Cc}+/gu, ' ')),
     async get<K extends Kind>(kind: K, name: string | ObjectKey) {
       const key = typeof name === 'string' ? { name, namespace } : name
-      return (await client.find(declared(kind), key, { signal })) as ObjectOf<K> | undefined
+      const object = await client.find(declared(kind), key, { signal })
+      return object && seen<K>(object)
     },
     async list<K extends Kind>(kind: K, query = {}) {
-      return (await client.list(declared(kind), { ...query, signal })) as ObjectOf<K>[]
+      return (await client.list(declared(kind), { ...query, signal })).map(seen<K>)
     },
   }
 }

@@ -22,7 +22,7 @@ export function conversionEndpoint(versions: Versions, host: WebhookHost, metric
     if (typeof desired !== 'string' || !Array.isArray(objects) || !objects.every(isContent))
       throw new BadReview('The review needs request.desiredAPIVersion, and request.objects with metadata.')
     let log = host.log.child({ webhook: path })
-    const attributes = { 'setpoint.webhook': path, 'k8s.api_version': desired }
+    const attributes = { 'setpoint.webhook': path, 'setpoint.api_version': desired }
     try {
       const convertedObjects = await host.tracing.span(
         `convert ${versions.storage.kind}`,

@@ -1,4 +1,5 @@
-import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http'
+import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http'
+import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto'
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources'
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base'
 import { messageOf } from '../resource/errors.ts'
@@ -7,12 +8,13 @@ import { tracingWith } from './spans.ts'
 import type { Tracing } from './tracing.ts'
 
 /** Exports spans by OTLP over HTTP. The SDK reads endpoint, headers, sampler and batching from `OTEL_*`. */
-export function otlpTracing(serviceName: string, log: Logger): Tracing {
+export function otlpTracing(serviceName: string, protocol: string, log: Logger): Tracing {
+  const exporter = protocol === 'http/json' ? new JsonExporter() : new ProtobufExporter()
   const provider = new BasicTracerProvider({
     resource: defaultResource()
       .merge(resourceFromAttributes({ 'service.name': serviceName }))
       .merge(detectResources({ detectors: [envDetector] })),
-    spanProcessors: [new BatchSpanProcessor(reportingOutages(new OTLPTraceExporter(), log))],
+    spanProcessors: [new BatchSpanProcessor(reportingOutages(exporter, log))],
   })
   // A failed last export has been logged, and is no reason for the operator's stop to fail.
   return tracingWith(provider.getTracer('setpoint'), () => provider.shutdown().catch(() => {}))

@@ -27,11 +27,11 @@ export async function startTracing(options: TracingOptions): Promise<Tracing> {
   if (protocol === 'grpc') {
     options.log.warn(
       'Tracing is off: OTLP over gRPC is not supported. ' +
-        "Set OTEL_EXPORTER_OTLP_PROTOCOL to http/json and use the collector's HTTP port, usually 4318.",
+        "Set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf and use the collector's HTTP port, usually 4318.",
     )
     return noTracing
   }
-  return (await import('./otlp.ts')).otlpTracing(options.serviceName, options.log)
+  return (await import('./otlp.ts')).otlpTracing(options.serviceName, protocol, options.log)
 }
 
 function setting(name: string): string {
