@@ -107,9 +107,10 @@ export class Rotation {
     const prune = !isNew && performance.now() >= this.#pruneAt
     const authorities = [...wanted.authorities, ...(this.#serving?.authorities ?? [])]
     const callers = callersOf({ ...host, instance: this.#source.instance })
+    let wrote = false
     // Mounted files with no authority and no URL leave nothing to tell the API server.
     for (const caller of authorities.length > 0 || host.url ? callers : []) {
-      await publish(host, caller, { authorities, prune, first, insist, signal })
+      if (await publish(host, caller, { authorities, prune, first, insist, signal })) wrote = true
       this.#follow(caller.kind, { name: caller.name })
     }
     if (!host.certPath) this.#follow(Secret, secretKey(host))
@@ -119,7 +120,7 @@ export class Rotation {
     if (insist) this.#insistAt = now + 10_000
     if (prune) this.#pruneAt = Infinity
     if (isNew && this.#serving !== wanted) {
-      if (this.#next?.cert !== wanted.cert) this.#next = { cert: wanted.cert, at: now + this.#times.settle }
+      if (wrote || this.#next?.cert !== wanted.cert) this.#next = { cert: wanted.cert, at: now + this.#times.settle }
       if (now < this.#next.at) return this.#next.at - now
       this.#serve(wanted)
     }

@@ -51,7 +51,11 @@ async function startPrometheus(jobs) {
   const child = spawn('prometheus', [`--web.listen-address=127.0.0.1:${port}`], { cwd: folder, stdio: 'ignore' })
   await once(child, 'spawn')
   const exit = once(child, 'exit')
-  onTestFinished(async () => void (child.kill('SIGKILL'), await exit, release()))
+  onTestFinished(async () => {
+    child.kill('SIGKILL')
+    await exit
+    release()
+  })
   return async (path, parameters = {}) => {
     const reply = await (
       await fetch(`http://127.0.0.1:${port}/api/v1/${path}?${new URLSearchParams(parameters)}`)
@@ -74,7 +78,7 @@ test('a real Prometheus answers every query of the dashboards and the alerts wit
       startOptions: { metricsBindAddress, shards: 2 },
     }),
   ])
-  onTestFinished(async () => void (await Promise.all([issues.close(), chores.close()])))
+  for (const t of [issues, chores]) onTestFinished(() => t.close())
   const api = await startPrometheus({ issues, chores })
   const values = async (query) => (await api('query', { query })).result.map(({ value }) => Number(value[1]))
   await chores.apply(Chore, 'a', { spec: {} })

@@ -117,7 +117,7 @@ test("uses an embedding program's own provider, under which its spans nest", asy
     trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] })),
   ).toBe(true)
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable())
-  onTestFinished(() => void (trace.disable(), context.disable()))
+  for (const api of [trace, context]) onTestFinished(() => api.disable())
   const tracing = await startTracing({ serviceName: 'sites', log: recordedLog().log })
   await tracing.span('handler', {}, async () => trace.getTracer('app').startSpan('own').end())
   const [own, handler] = exporter.getFinishedSpans()
