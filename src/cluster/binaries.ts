@@ -19,7 +19,7 @@ export interface Binaries {
 export interface Reporting {
   /** Gets what a person should know, a line at a time. Default: written to stderr. */
   readonly onNote?: (message: string) => void
-  /** Gets how far a download is, many times a second. */
+  /** Gets how far a download is, many times a second. Default: a note every five seconds. */
   readonly onProgress?: (detail: string) => void
 }
 
@@ -34,9 +34,19 @@ export function noteOnStderr(message: string): void {
   process.stderr.write(`${message}\n`)
 }
 
+function everyFiveSeconds(say: (detail: string) => void): (detail: string) => void {
+  let last = performance.now()
+  return (detail) => {
+    if (performance.now() - last < 5000) return
+    last = performance.now()
+    say(detail)
+  }
+}
+
 /** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the user's cache, and else fills the cache. */
 export async function findBinaries(options: BinaryOptions = {}): Promise<Binaries> {
   const { env = process.env, platform = process.platform, arch = process.arch, onNote = noteOnStderr, signal } = options
+  const { onProgress = everyFiveSeconds(onNote) } = options
   const cached = join(cacheFolder(env), `kubernetes-${MINOR}-${platform}-${arch}`)
   const assets = env.KUBEBUILDER_ASSETS ? [env.KUBEBUILDER_ASSETS] : []
   if (assets.length && !findProgram('kube-apiserver', assets))
@@ -48,7 +58,7 @@ export async function findBinaries(options: BinaryOptions = {}): Promise<Binarie
   const sources = new Map<string, (draft: string) => Promise<void>>()
   if (conda) sources.set(`conda-forge with ${basename(conda)}`, (draft) => condaCreate(conda, draft, PACKAGES, options))
   sources.set('the official releases', (draft) =>
-    downloadRelease(draft, { ...options, env, platform, arch, minor: MINOR }),
+    downloadRelease(draft, { env, platform, arch, signal, onProgress, minor: MINOR }),
   )
   const problems = env.SETPOINT_OFFLINE ? ['SETPOINT_OFFLINE is set, so nothing was fetched.'] : []
   for (const [source, fill] of env.SETPOINT_OFFLINE ? [] : sources) {
