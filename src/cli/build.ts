@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import { join, relative } from 'node:path'
+import { BASE_IMAGE, findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { note, print, progress } from './output.ts'
 import { projectOption, withExamples } from './program.ts'
-import { BASE_IMAGE, findProject } from './project.ts'
 
 interface BuildFlags {
   readonly project?: string
@@ -20,7 +20,7 @@ async function build(flags: BuildFlags): Promise<void> {
   const [{ bundle }, { writeFiles }, { loadOperator }, { checkSetting, readPackage }] = await Promise.all([
     import('./bundle.ts'),
     import('../documents/files.ts'),
-    import('./load.ts'),
+    import('../project/load.ts'),
     import('./settings.ts'),
   ])
   checkSetting('image', image, '--image')

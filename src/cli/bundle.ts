@@ -1,8 +1,8 @@
 /** Makes the one file that is shipped. V8 keeps a script's source for good, so its size is memory. */
 import { build, type Plugin, transform } from 'esbuild'
 import { readFile } from 'node:fs/promises'
-import { compileOptions, explainCompileFailure } from './compile.ts'
-import { ENTRY } from './project.ts'
+import { compileOptions, explainCompileFailure } from '../project/compile.ts'
+import { ENTRY } from '../project/project.ts'
 
 /** Names are kept and lines are short, so that a stack trace can be read without a source map. */
 const COMPACT = { minifyWhitespace: true, minifySyntax: true, lineLimit: 160, legalComments: 'eof' } as const

@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs'
 import { promisify } from 'node:util'
 import type { Command } from 'commander'
 import { limits } from '../documents/limits.ts'
+import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Crd } from '../schema/crd.ts'
 import { note, paint, print } from './output.ts'
 import { failsWith, projectOption, withExamples } from './program.ts'
-import { findProject } from './project.ts'
 
 const CRDS = 'install/crds.yml'
 
@@ -50,7 +50,7 @@ async function crdsAt(path: string): Promise<Crd[]> {
 }
 
 async function projectCrds(project: string): Promise<Crd[]> {
-  const { loadOperator } = await import('./load.ts')
+  const { loadOperator } = await import('../project/load.ts')
   const { crdsOf } = await import('../manifests/crds.ts')
   return crdsOf(await loadOperator(project))
 }

@@ -4,10 +4,10 @@ import { join, relative } from 'node:path'
 import { type OutputFile, writeFiles } from '../documents/files.ts'
 import { GENERATED, renderInstall } from '../manifests/render.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
+import { loadOperator } from '../project/load.ts'
+import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
-import { loadOperator } from './load.ts'
 import { note, print, warn } from './output.ts'
-import { findProject } from './project.ts'
 import { checkSetting, type ProjectPackage, readPackage, type Settings } from './settings.ts'
 
 export interface GenerateFlags {

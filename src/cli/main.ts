@@ -1,5 +1,6 @@
 /** The `setpoint` command. Each command loads its heavy code inside its action, so that `--help` is instant. */
 import { Command } from 'commander'
+import { ownPackage } from '../project/own-package.ts'
 import { register as add } from './add.ts'
 import { register as build } from './build.ts'
 import { register as cluster } from './cluster.ts'
@@ -8,7 +9,6 @@ import { register as dev } from './dev.ts'
 import { register as generate } from './generate.ts'
 import { register as importCrds } from './import.ts'
 import { register as init } from './init.ts'
-import { ownPackage } from './own-package.ts'
 import { runProgram, withExamples } from './program.ts'
 import { register as run } from './run.ts'
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
+import { findProject } from '../project/project.ts'
 import { projectOption, withExamples } from './program.ts'
-import { findProject } from './project.ts'
 
 export function register(program: Command): void {
   const command = program
@@ -14,7 +14,7 @@ export function register(program: Command): void {
     .addOption(projectOption())
     .allowUnknownOption()
     .action(async (args: string[], flags: { project?: string }) => {
-      const { loadOperator } = await import('./load.ts')
+      const { loadOperator } = await import('../project/load.ts')
       const operator = await loadOperator(findProject(flags.project))
       await operator.main(args.filter((arg) => arg !== '--'))
     })

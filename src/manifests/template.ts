@@ -31,7 +31,10 @@ export class Template {
   /** Each object starts its own document, so that the text can be repeated or left out. */
   async render(objects: readonly object[]): Promise<string> {
     if (objects.length === 0) return ''
-    let text = `---\n${await toYaml(objects)}`.replaceAll('{{', '{{ "{{" }}')
+    // Helm deletes `<no value>` from its output. A control character gets such text quoted, where an escape can hide it.
+    const mark = `\\u0001${this.#prefix}`
+    const marked = JSON.parse(JSON.stringify(objects).replaceAll('<no value>', mark)) as object[]
+    let text = `---\n${await toYaml(marked)}`.replaceAll(mark, '\\u003cno value>').replaceAll('{{', '{{ "{{" }}')
     for (const [placeholder, lines] of this.#lines)
       text = text.replace(new RegExp(`^( *)- ${placeholder}$`, 'gm'), (_, indent: string) =>
         lines.map((line) => indent + line).join('\n'),

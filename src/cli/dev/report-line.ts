@@ -38,7 +38,7 @@ function isSame(a: ObjectId, b: ObjectId): boolean {
 
 function why({ cause, object, fields = [] }: Trigger, self: ObjectId): string {
   const subject = object && !isSame(object, self) ? `${object.kind.kind} ${object.name} ` : ''
-  const paths = subject ? fields.map((path) => path.replace(/^status\..*/, 'status')) : fields
+  const paths = fields.map((path) => path.replace(/^(status)\..*|^metadata\.(\w+).*/, '$1$2'))
   return `${subject}${paths.length > 0 ? `${firstFew(paths, 2)} ` : ''}${CAUSES[cause]}`
 }
 
@@ -72,12 +72,16 @@ function outcome({ result, message, nextIn }: ReconcileReport): string {
 
 export function reportLine(report: ReconcileReport): string {
   const { object, handler, triggers, writes } = report
-  const callback = handler && handler !== 'reconcile' ? ` ${handler}` : ''
+  const named = report.controller === object.kind.kind.toLowerCase() ? undefined : report.controller
+  const by = [named, handler !== 'reconcile' && handler].filter(Boolean).join(' ')
   const reasons = triggers.map((trigger) => why(trigger, object))
-  const written = writes.map((write) => what(write, object))
+  // A conflict that the same pass got past is not news.
+  const isMended = (write: WriteRecord, index: number): boolean =>
+    write.error !== undefined && writes.slice(index + 1).some((later) => !later.error && isSame(later, write))
+  const written = writes.filter((write, index) => !isMended(write, index)).map((write) => what(write, object))
   return [
     paint('dim', new Date(report.startedAt).toTimeString().slice(0, 8)),
-    paint('bold', `${object.kind.kind} ${oneLine(formatKey(object))}`) + callback,
+    paint('bold', `${object.kind.kind} ${oneLine(formatKey(object))}`) + (by && ` (${by})`),
     paint('cyan', `[${oneLine(firstFew(reasons, 3))}]`),
     written.length > 0 ? oneLine(firstFew(written, 12)) : paint('dim', 'no writes'),
     paint('dim', formatDuration(report.duration)),

@@ -4,11 +4,11 @@ import type { Client } from '../../client/api.ts'
 import { applyObjects } from '../../cluster/install.ts'
 import type { Manifest } from '../../documents/read.ts'
 import { Namespace } from '../../kinds/core.ts'
+import { readSamples } from '../../project/samples.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { hashJson } from '../../resource/json.ts'
 import { formatKey, type KubeObject } from '../../resource/object.ts'
 import { note, warn } from '../output.ts'
-import { readSamples } from '../samples.ts'
 
 export async function ensureNamespace(client: Client, name: string): Promise<void> {
   if (!(await client.find(Namespace, { name }))) await client.apply(Namespace, { metadata: { name } })

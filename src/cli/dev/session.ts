@@ -179,7 +179,9 @@ export class Session {
       const urls = await worker.ask('start', { ...options, ...own })
       this.#current = { worker, hash, loaded, account, urls, ready: worker.ask('ready', null).catch(() => {}) }
       const applied = changed.length > 0 ? ` Applied its ${changed.join(', ')}.` : ''
-      const done = former ? `Reloaded ${name} in ${formatDuration(performance.now() - began)}.` : `Started ${name}.`
+      const done = former
+        ? `Reloaded ${name} in ${formatDuration(performance.now() - began)}.`
+        : `Running ${name} as its own ServiceAccount.`
       note(paint('green', done, process.stderr) + applied)
     } catch (error) {
       await worker.stop()

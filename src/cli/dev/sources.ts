@@ -2,9 +2,9 @@
 import { type BuildOptions, type BuildContext, context } from 'esbuild'
 import { type FSWatcher, readdirSync, statSync, watch } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
-import { explainCompileFailure } from '../compile.ts'
-import { loadOptions } from '../load.ts'
-import { ENTRY } from '../project.ts'
+import { explainCompileFailure } from '../../project/compile.ts'
+import { loadOptions } from '../../project/load.ts'
+import { ENTRY } from '../../project/project.ts'
 
 /** An editor saves in several steps. */
 const SETTLE = 30

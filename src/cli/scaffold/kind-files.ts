@@ -43,9 +43,8 @@ ${tests.join('\n')}`
 }
 
 function testCase(title: string, body: string): string {
-  return `test('${title}', async ({ onTestFinished }) => {
-  const { client, settled, stop } = await testOperator(operator)
-  onTestFinished(stop)
+  return `test('${title}', async () => {
+  await using t = await testOperator(operator)
 
 ${body}
 })
@@ -87,12 +86,11 @@ export const ${partName(names, 'controller')} = defineController(${kind}, {
 `
   const test = testCase(
     'runs the pods that it asks for, and becomes ready',
-    `  await client.apply(${kind}, { metadata: { name: 'blog' }, spec: { image: 'nginx', replicas: 2 } })
-  await settled()
+    `  await t.apply(${kind}, 'blog', { spec: { image: 'nginx', replicas: 2 } })
+  const { status } = await t.ready(${kind}, 'blog')
 
-  const { status } = await client.get(${kind}, { name: 'blog' })
-  expect(status?.conditions).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'True' }))
-  expect((await client.get(${deployment.local}, { name: 'blog' })).status?.readyReplicas).toBe(2)`,
+  expect(status?.url).toBe(\`http://blog.\${t.namespace}\`)
+  expect((await t.get(${deployment.local}, 'blog')).spec?.replicas).toBe(2)`,
   )
   return {
     [`src/${stem}.ts`]: source,
@@ -105,8 +103,7 @@ function pieces(names: KindNames): Record<Part, Piece> {
   const { kind } = names
   const configMap = builtIn('ConfigMap', names).local
   const suffix = kind.toLowerCase().slice(0, 30)
-  const write = (message: string): string =>
-    `client.apply(${kind}, { metadata: { name: 'first' }, spec: { message: '${message}' } })`
+  const write = (message: string): string => `t.apply(${kind}, 'first', { spec: { message: '${message}' } })`
   const declared = (part: Part, define: string, body: string): string =>
     `export const ${partName(names, part)} = ${define}(${kind}, {\n${body}\n})\n`
   return {
@@ -124,9 +121,9 @@ function pieces(names: KindNames): Record<Part, Piece> {
       test: testCase(
         'keeps its message in a ConfigMap',
         `  await ${write('Hello')}
-  await settled()
+  await t.settled()
 
-  expect((await client.get(${configMap}, { name: 'first-${suffix}' })).data).toEqual({ message: 'Hello' })`,
+  expect((await t.get(${configMap}, 'first-${suffix}')).data).toEqual({ message: 'Hello' })`,
       ),
     },
     watcher: {
@@ -142,11 +139,11 @@ function pieces(names: KindNames): Record<Part, Piece> {
       test: testCase(
         'records the latest message that it has seen',
         `  await ${write('Hello')}
-  await settled()
+  await t.settled()
   await ${write('Goodbye')}
-  await settled()
+  await t.settled()
 
-  expect((await client.get(${kind}, { name: 'first' })).status?.seen).toBe('Goodbye')`,
+  expect((await t.get(${kind}, 'first')).status?.seen).toBe('Goodbye')`,
       ),
     },
     validator: {
@@ -192,7 +189,7 @@ export function kindFiles(names: KindNames, parts: readonly Part[]): Files {
     ...builtIns.map((name) => `import { ${name} } from 'setpoint/kinds'`),
     "import { z } from 'zod'\n",
   ]
-  const tests = chosen.map(({ test }) => (test.includes('settled()') ? test : test.replace('settled, ', '')))
+  const tests = chosen.map(({ test }) => test)
   return {
     [`src/${names.stem}.ts`]: [...header, definition(names, schemas), ...chosen.map(({ code }) => code)].join('\n'),
     [`samples/${names.stem}.yaml`]: sample(names, 'message: Hello'),

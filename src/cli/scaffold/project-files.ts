@@ -1,6 +1,6 @@
 /** The files of a new project that do not belong to a kind. */
-import { ownPackage } from '../own-package.ts'
-import { BASE_IMAGE, ENTRY } from '../project.ts'
+import { ownPackage } from '../../project/own-package.ts'
+import { BASE_IMAGE, ENTRY } from '../../project/project.ts'
 import type { Files } from './kind-files.ts'
 import { type KindNames, partName } from './kind-names.ts'
 
@@ -29,6 +29,7 @@ function packageJson(name: string, dependencies: Readonly<Record<string, string>
 const TSCONFIG = `{
   "compilerOptions": {
     "target": "es2023",
+    "lib": ["es2023", "esnext.disposable"],
     "module": "nodenext",
     "types": ["node"],
     "strict": true,

@@ -1,0 +1,86 @@
+import { expect, test } from 'vitest'
+import { z } from 'zod'
+import { succeed, tempFolder } from '../cli/fixtures/command.ts'
+import { parseManifests } from '../documents/read.ts'
+import { defineConversion, defineValidator } from '../index.ts'
+import { Pod } from '../kinds/index.ts'
+import { cloneJson } from '../resource/json.ts'
+import { chartFiles } from './chart.ts'
+import { crdsOf } from './crds.ts'
+import { noteKind, notesOperator } from './fixtures/operator.ts'
+import { installObjects } from './install.ts'
+
+const TEXT = 'Use {{ .Values.x }}, {{- "y" -}} or {{{ `z` }}}.\n---\n{{/* $& */}} <no value>\n'
+const Note = noteKind('notes', { spec: z.object({ text: z.string().default(TEXT).describe(TEXT) }) })
+const Old = noteKind('notes', { version: 'v1beta1' })
+const same = (object) => object
+const { operator } = notesOperator(
+  'notes',
+  {
+    webhooks: [defineValidator(Pod, { validate() {} }), defineConversion(Old, Note, { up: same, down: same })],
+    deployment({ metadata, spec }) {
+      spec.replicas = 2
+      spec.template.spec.containers[0].env = [
+        { name: 'TEXT', value: TEXT },
+        { name: 'PEER', value: `http://peer.${metadata.namespace}:80` },
+      ]
+    },
+  },
+  Note,
+)
+const image = 'localhost:5000/notes:1.10'
+const chart = tempFolder(Object.fromEntries(await chartFiles(operator, { image }, { description: TEXT })))
+
+async function render(namespace, ...settings) {
+  const args = ['template', 'release', chart, '--namespace', namespace, ...settings.flatMap((each) => ['--set', each])]
+  return (await parseManifests(await succeed('helm', args), 'chart')).map(({ object }) => object)
+}
+
+/** By kind and name, without the empty fields that values leave. */
+function comparable(objects) {
+  const isEmpty = (value) => value === '' || JSON.stringify(value) === '{}' || JSON.stringify(value) === '[]'
+  const text = JSON.stringify(objects, (key, value) => (key === 'helm.sh/resource-policy' ? undefined : value))
+  const cleaned = JSON.parse(text, (key, value) => (isEmpty(value) && !/^\d+$/.test(key) ? undefined : value))
+  return Object.fromEntries(
+    cleaned.map((each) => [`${each.kind} ${each.metadata.namespace}/${each.metadata.name}`, each]),
+  )
+}
+
+test.each([
+  ['ops', []],
+  ['123', ['no', 'team']],
+])(
+  "in namespace %j watching %j, it gives the plain install, with the author's text intact",
+  async (namespace, watchNamespaces) => {
+    const options = { image, namespace, watchNamespaces }
+    const plain = [...crdsOf(operator, options), ...installObjects(operator, options)].filter(
+      ({ kind, metadata }) => kind !== 'Namespace' && !/metrics-(auth|reader)/.test(metadata.name),
+    )
+    const rendered = await render(
+      namespace,
+      ...(watchNamespaces.length > 0 ? [`watchNamespaces={${watchNamespaces.join()}}`] : []),
+    )
+    expect(comparable(rendered)).toEqual(comparable(cloneJson(plain)))
+  },
+)
+
+test('its values reach the objects', async () => {
+  const objects = await render(
+    'ops',
+    'image.repository=example.com/notes,image.tag=2,replicas=3,resources.limits.memory=1Gi,extraArgs={--shards=4}',
+    'metrics.secure=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus,crds.install=false',
+  )
+  const find = (kind) => objects.find((object) => object.kind === kind)
+  expect(find('Deployment').spec.replicas).toBe(3)
+  expect(find('Deployment').spec.template.spec.containers[0]).toMatchObject({
+    image: 'example.com/notes:2',
+    args: ['--leader-elect', '--metrics-secure', '--shards=4'],
+    resources: { limits: { memory: '1Gi' }, requests: { memory: '128Mi' } },
+  })
+  expect(find('ServiceMonitor')).toMatchObject({
+    metadata: { labels: { release: 'prometheus' } },
+    spec: { endpoints: [{ port: 'metrics', scheme: 'https' }] },
+  })
+  expect(objects.map(({ metadata }) => metadata.name)).toContain('notes-metrics-auth-rolebinding')
+  expect(find('CustomResourceDefinition')).toBeUndefined()
+})

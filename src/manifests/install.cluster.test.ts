@@ -1,0 +1,77 @@
+import { expect, test } from 'vitest'
+import { tempFolder, unique } from '../cli/fixtures/command.ts'
+import { untilAuthorized } from '../cluster/service-account.ts'
+import { ConfigMap, Deployment, Event, Lease, Pod } from '../kinds/index.ts'
+import { isReady } from '../resource/readiness.ts'
+import { testCluster } from '../testing/cluster.ts'
+import { eventually } from '../testing/eventually.ts'
+import { notesOperator } from './fixtures/operator.ts'
+import { installObjects } from './install.ts'
+import { renderInstall } from './render.ts'
+
+const cluster = await testCluster()
+const { client, kubectl } = cluster
+
+async function install(operator, options = {}) {
+  const folder = tempFolder(Object.fromEntries((await renderInstall(operator, options)).files))
+  await kubectl(['apply', '-f', `${folder}/crds.yml`, '-f', `${folder}/operator.yml`])
+  await kubectl(['wait', '--for=condition=Established', '-f', `${folder}/crds.yml`])
+  await untilAuthorized(client, installObjects(operator, options))
+  return { name: `${operator.name}-controller-manager`, namespace: options.namespace ?? `${operator.name}-system` }
+}
+
+test.for(['every namespace', 'one namespace'])(
+  'the roles for %s suffice to lead, own, report and finalize',
+  async (scope, { onTestFinished }) => {
+    const { operator, Note } = notesOperator(unique('roles'))
+    const [namespace, other] = await Promise.all([cluster.namespace(), cluster.namespace()])
+    const namespaces = scope === 'one namespace' ? [namespace] : undefined
+    const account = await install(operator, { watchNamespaces: namespaces })
+    const kubeconfig = await cluster.kubeconfigFor(account)
+    const running = await operator.start({ kubeconfig, namespaces, leaderElect: true, logLevel: 'silent' })
+    onTestFinished(() => running.stop())
+
+    const key = { name: 'first', namespace }
+    await client.apply(Note, { metadata: key, spec: { text: 'Hello' } })
+    await eventually(async () => isReady(await client.get(Note, key)))
+    expect((await client.get(ConfigMap, key)).metadata.ownerReferences).toMatchObject([{ blockOwnerDeletion: true }])
+    await eventually(async () => (await client.list(Event, { namespace })).some(({ reason }) => reason === 'Copied'))
+    expect(await client.list(Lease, { namespace: account.namespace })).toHaveLength(1)
+    await client.delete(Note, key)
+    await eventually(async () => !(await client.find(Note, key)))
+
+    expect(await running.registry.metrics()).not.toMatch(/code="403".* [1-9]/)
+    await expect(running.client.list(Pod, { namespace })).rejects.toMatchObject({ code: 403 })
+    const elsewhere = await running.client.list(ConfigMap, { namespace: other }).then(
+      () => 200,
+      ({ code }) => code,
+    )
+    expect(elsewhere).toBe(namespaces ? 403 : 200)
+  },
+)
+
+test('its pod is admitted in its restricted namespace, where an ordinary one is not', async () => {
+  const key = await install(notesOperator(unique('restricted')).operator)
+  await eventually(async () => isReady(await client.get(Deployment, key)))
+  const ordinary = {
+    metadata: { ...key, name: 'plain' },
+    spec: { serviceAccountName: key.name, containers: [{ name: 'a', image: 'a' }] },
+  }
+  await expect(client.create(Pod, ordinary)).rejects.toThrow('violates PodSecurity "restricted')
+})
+
+test("it applies over a kubebuilder operator's Deployment", async () => {
+  const { operator } = notesOperator(unique('takeover'))
+  const namespace = await cluster.namespace()
+  const labels = { 'control-plane': 'controller-manager' }
+  const containers = [
+    { name: 'kube-rbac-proxy', image: 'proxy' },
+    { name: 'manager', image: 'go', command: ['/manager'] },
+  ]
+  const metadata = { name: `${operator.name}-controller-manager`, namespace }
+  const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } }
+  await kubectl(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec }))
+
+  const after = (await client.get(Deployment, await install(operator, { namespace }))).spec.template.spec.containers
+  expect(after.map(({ image, command }) => ({ image, command }))).toEqual([{ image: `${operator.name}:dev` }])
+})
