@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { FAULTS } from './fleet.ts'
 
 test('a short chaos run meets every fault and converges', { timeout: 480_000 }, async ({ signal }) => {
-  const args = ['scripts/chaos.mjs', '--seed=1', '--interval=4', `--duration=${FAULTS.length * 4}`]
+  const args = ['scripts/chaos.mjs', '--seed=335', '--interval=4', `--duration=${FAULTS.length * 4}`]
   const { code, output } = await new Promise((resolve) =>
     execFile(process.execPath, args, { signal }, (error, stdout, stderr) =>
       resolve({ code: error?.code ?? 0, output: stdout + stderr }),

@@ -19,6 +19,7 @@ export interface ElectionOptions {
   readonly namespace: string
   readonly shards?: number
   readonly identity: string
+  readonly after?: Promise<unknown>
   readonly hooks: AuthorityHooks
   readonly log: Logger
   readonly clock: Clock
@@ -42,12 +43,13 @@ export class Election implements Authority {
   readonly #opener: Opener
   #cancelTick: (() => void) | undefined
   #stepQueued = false
+  #mayJoin: boolean
   /** Whether the first writes have had their answers, and so would have shown a missing namespace or permission. */
   #started = false
   #stopping = false
   #stopped: Promise<void> | undefined
 
-  constructor({ id, namespace, shards, identity, hooks, log, clock, transport }: ElectionOptions) {
+  constructor({ id, namespace, shards, identity, after, hooks, log, clock, transport }: ElectionOptions) {
     // Every request in flight listens to it.
     setMaxListeners(0, this.#closer.signal)
     const around: Surroundings = {
@@ -73,6 +75,15 @@ export class Election implements Authority {
     this.#slots = this.#layout.slots.map((lease) => new Slot(lease, around, view, writer))
     this.#opener = new Opener(this.#slots, this.#layout, around, view, hooks)
     void view.follow()
+    this.#mayJoin = !after
+    void after?.then(
+      () => {
+        this.#mayJoin = true
+        this.#queueStep()
+      },
+      // It never will be able to work, and whoever made the promise knows why.
+      () => {},
+    )
   }
 
   owns(key: string): boolean {
@@ -93,7 +104,9 @@ export class Election implements Authority {
 
   problems(): string[] {
     const problems = [...this.#around.troubles.problems(), ...this.#layout.problems()]
-    return problems.length > 0 || this.#started ? problems : [`Lease "${this.#around.names.id}" has not been read yet.`]
+    return problems.length > 0 || this.#started
+      ? problems
+      : [`Not in the election for Lease "${this.#around.names.id}" yet.`]
   }
 
   stop(deadline: AbortSignal): Promise<void> {
@@ -141,7 +154,7 @@ export class Election implements Authority {
   }
 
   #step(): void {
-    if (this.#closer.signal.aborted || !this.#view.loaded) return
+    if (this.#closer.signal.aborted || !this.#view.loaded || !this.#mayJoin) return
     try {
       this.#view.prune()
       const wishes = this.#layout.step(this.#stopping)

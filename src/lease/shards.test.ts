@@ -96,8 +96,9 @@ test('another number of shards is never ready, writes nothing, and is refused wi
 test.each(['stopped', 'died'])('the number can change once the old replicas have %s', async (how) => {
   const { world, replicas } = await running(2, 4)
   for (const replica of replicas) {
-if (how === 'died') replica.paused = true
-else replica.stop()}
+    if (how === 'died') replica.paused = true
+    else replica.stop()
+  }
   await world.advance(500)
   const next = world.start({ shards: 2 })
   await world.until(() => next.leads, how === 'died' ? 16_000 : 500)
@@ -137,4 +138,14 @@ test('a leader that gets the election while slots are held waits for them to be 
   expect([leader.held, leader.leads, permit.signal.aborted]).toEqual([1, false, true])
   permit.release()
   await world.until(() => leader.leads, 1500)
+})
+
+test('a replica takes no slot until it is able to work', async () => {
+  const { world, replicas } = await running(1, 4)
+  let sync
+  const joiner = world.start({ shards: 4, after: new Promise((resolve) => (sync = resolve)) })
+  await world.advance(10_000)
+  expect([replicas[0].held, members(world).length, joiner.election.problems().length]).toEqual([4, 1, 1])
+  sync()
+  await world.until(() => joiner.held === 2 && world.covered, 1000)
 })

@@ -21,6 +21,8 @@ export interface AuthorityOptions {
   readonly id: string
   /** The number of slots. Without it, one leader does all the work. */
   readonly shards?: number
+  /** Joins only once this resolves, so that a replica which cannot work yet takes no Lease from one that can. */
+  readonly after?: Promise<unknown>
   /** Never called before `startAuthority` has returned. */
   readonly hooks: AuthorityHooks
 }
