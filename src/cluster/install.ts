@@ -3,19 +3,30 @@ import type { Client } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
 import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { ConfigError } from '../resource/errors.ts'
-import { fieldOf } from '../resource/json.ts'
+import { fieldOf, hashJson } from '../resource/json.ts'
 import type { BodyOf } from '../resource/kind.ts'
 import type { KubeObject } from '../resource/object.ts'
 import { servedKind } from './new-kinds.ts'
 import { untilNoProblem } from './poll.ts'
 
+/** The stored version that each CRD body led to, so that the many tests of one operator need not install it again. */
+const installed = new Map<string, string>()
+
+const versionOf = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`
+
 /** Applies CRDs server-side, and waits until each kind is in discovery and answers. */
 export async function installCrds(client: Client, crds: readonly object[]): Promise<void> {
   const install = async (crd: object): Promise<void> => {
     const body = crd as BodyOf<typeof CustomResourceDefinition>
+    const hash = hashJson(crd)
+    const key = { name: body.metadata?.name ?? '' }
+    const stored = installed.has(hash) && (await client.find(CustomResourceDefinition, key, { metadataOnly: true }))
+    if (stored && versionOf(stored) === installed.get(hash)) return
+    let version = ''
     const { metadata } = await client.apply(CustomResourceDefinition, body, { force: true })
     await untilNoProblem(async () => {
       const live = await client.get(CustomResourceDefinition, metadata)
+      version = versionOf(live)
       const clash = live.status?.conditions?.find(({ type, status }) => type === 'NamesAccepted' && status === 'False')
       if (clash) throw new ConfigError(`Cannot install ${metadata.name}: ${clash.message}. Choose another name.`)
       const kind = servedKind(live)
@@ -27,6 +38,7 @@ export async function installCrds(client: Client, crds: readonly object[]): Prom
         (error: unknown) => (isApiError(error, 404) || isApiError(error, 429) ? problem : Promise.reject(error)),
       )
     })
+    installed.set(hash, version)
   }
   await Promise.all(crds.map(install))
 }

@@ -8,9 +8,11 @@ import { z } from 'zod'
 import { connect } from '../client/connect.ts'
 import { ConfigMap, Deployment, Secret, Service } from '../kinds/index.ts'
 import { defineKind } from '../resource/define-kind.ts'
+import { crdOf } from '../schema/crd.ts'
 import { attachCluster } from '../testing/cluster.ts'
 import { eventually } from '../testing/eventually.ts'
 import { workload } from '../testing/fixtures/workloads.ts'
+import { installCrds } from './install.ts'
 import { reservePort } from './port.ts'
 import { startCluster } from './start.ts'
 
@@ -51,10 +53,25 @@ test('collects the children of a kind installed a moment ago, without waiting fo
   const { apiVersion, kind, metadata } = await client.apply(Fresh, { metadata: { name: 'a' }, spec: {} })
   const ownerReferences = [{ apiVersion, kind, name: 'a', uid: metadata.uid }]
   await client.create(ConfigMap, { metadata: { name: 'child', ownerReferences } })
-  await client.delete(Fresh, metadata)
+  await client.delete(Fresh, metadata, { propagation: 'Foreground' })
   await eventually(async () => !(await client.find(ConfigMap, { name: 'child' })), { timeout: '60s' })
-  const log = readFileSync(join(cluster.folder, 'kube-controller-manager.log'), 'utf8')
-  expect(log.match(/"Starting" version=/g)).toHaveLength(2)
+  const log = join(cluster.folder, 'kube-controller-manager.log')
+  await eventually(() => expect(readFileSync(log, 'utf8').match(/"Starting" version=/g)).toHaveLength(2))
+})
+
+test('installs a CRD again only if it has changed or gone since', async () => {
+  const Again = defineKind({ group: 'again.example.com', version: 'v1', kind: 'Again', spec: z.object({}) })
+  await admin.installCrds(Again)
+  await admin.kubectl(['delete', 'crd', 'agains.again.example.com'])
+  await admin.installCrds(Again)
+  expect(await cluster.client.list(Again)).toEqual([])
+
+  const verbs = []
+  await installCrds(
+    admin.client.intercept((call, next) => (verbs.push(call.verb), next(call))),
+    [crdOf([Again])],
+  )
+  expect(verbs).toEqual(['get'])
 })
 
 test('keeps its objects, its port and a working node through a restart of the API server', async () => {

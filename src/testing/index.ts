@@ -19,3 +19,4 @@ export type {
   RequestMatch,
 } from './proxy.ts'
 export { testOperator } from './test-operator.ts'
+export * from './verify/index.ts'
