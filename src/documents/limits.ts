@@ -2,7 +2,7 @@
 export const limits = {
   /** Bytes in one file. */
   bytes: 64 * 1024 * 1024,
-  /** Tokens in one YAML file. Each costs the parser hundreds of bytes, and a megabyte of CRDs has about 100,000. */
+  /** Tokens in one YAML file. Each costs the parser hundreds of bytes, and a megabyte of CRDs has about 70,000. */
   tokens: 4_000_000,
   /** Levels of nesting in one document. */
   depth: 200,

@@ -20,10 +20,17 @@ const causes: Partial<Record<ErrorCode, string>> = {
   BAD_SCALAR_START: 'a value starts with a reserved character. Put it in quotes.',
   BLOCK_AS_IMPLICIT_KEY: indentation,
   MISSING_CHAR: 'a closing quote or bracket, a comma, a colon or a space is missing.',
-  MULTILINE_IMPLICIT_KEY: 'a key has no colon, or the indentation is wrong.',
+  MULTILINE_IMPLICIT_KEY: 'a key has no colon and space after it, or the indentation is wrong.',
   RESOURCE_EXHAUSTION: tooDeep,
   TAB_AS_INDENT: 'a tab is used to indent. Use spaces.',
 }
+
+/** Mistakes that come from pasting, which the parser may notice only some lines later. */
+const leftovers: [RegExp, string][] = [
+  [/^<{7} /m, 'this is an unresolved merge conflict.'],
+  [/^```/m, 'this is a Markdown code fence. Remove it.'],
+  [/^ *(?:[\w-]+:|-)?\u00A0/m, 'this line has a no-break space, as from a web page. Use a plain one.'],
+]
 
 /** The line on which each item of a list starts. */
 export const itemLines: WeakMap<unknown[], number[]> = new WeakMap()
@@ -52,14 +59,18 @@ function checkTokens(text: string, file: string): void {
 }
 
 function syntaxError(error: YAMLError, contents: ParsedNode | null, text: string, file: string): Error {
-  const conflict = text.search(/^<{7} /m)
-  if (conflict !== -1) return errorAt(file, lineAt(text, conflict), 'this is an unresolved merge conflict.')
+  for (const [pattern, cause] of leftovers) {
+    const offset = text.search(pattern)
+    if (offset !== -1) return errorAt(file, lineAt(text, offset), cause)
+  }
   const line = lineAt(text, Math.min(openQuote(error, contents) ?? error.pos[0], text.trimEnd().length))
   // An action such as `{{- if }}` on its own line breaks the syntax of that line or of one beside it.
-  const action = text
-    .split('\n', line + 1)
-    .findIndex((each, index) => (index === line - 1 ? /\{\{.*\}\}/ : /^\s*\{\{/).test(each) && index >= line - 2)
+  const lines = text.split('\n', line + 1)
+  const action = lines.findIndex(
+    (each, index) => (index === line - 1 ? /\{\{.*\}\}/ : /^\s*\{\{/).test(each) && index >= line - 2,
+  )
   if (action !== -1) return errorAt(file, action + 1, template)
+  if (/^\s*\/[/*]/.test(lines[line - 1] ?? '')) return errorAt(file, line, 'JSON has no comments. Remove this one.')
   return errorAt(file, line, `syntax error: ${causes[error.code] ?? 'this is not valid YAML or JSON.'}`)
 }
 

@@ -17,6 +17,10 @@ const tree = z.object({
 const endless = () => z.object({ next: z.lazy(endless) })
 const variants = (a: z.ZodType, b: z.ZodType) =>
   z.discriminatedUnion('t', [z.object({ t: z.literal(1), f: a }), z.object({ t: z.literal(2), f: b })])
+const manyVariants = z.discriminatedUnion(
+  'type',
+  Array.from({ length: 80 }, (_, n) => z.object({ type: z.literal(`t${n}`), [`f${n}`]: z.int() })),
+)
 
 test.each<[string, z.ZodType, RegExp]>([
   ['refine', z.object({ b: z.string().refine(Boolean) }), /spec\.a\.b uses \.refine.*withRule/],
@@ -55,7 +59,8 @@ test.each<[string, z.ZodType, RegExp]>([
   ['an intersection of strings', z.string().and(z.email()), /spec\.a is an intersection/],
   ['fields beside a catchall', z.object({ b: z.int() }).catchall(z.int()), /spec\.a has both/],
   ['number keys', z.record(z.int(), z.int()), /spec\.a has keys/],
-  ['checked keys in a list of any size', z.array(z.record(z.hostname(), z.int())), /spec\.a\[\*\] .*costs.*\.max/],
+  ['checked keys in a list of any size', z.array(z.record(z.hostname(), z.int())), /spec\.a\[\*\] .*cost.*\.max/],
+  ['very many variants in a list of any size', z.array(manyVariants), /spec\.a\[\*\] .*cost.*\.max/],
   ['an invalid default', z.int().min(1).default(0), /spec\.a has a default that its own schema refuses/],
   ['a changing default', z.number().default(Math.random), /spec\.a has a default that changes/],
   ['a default of now', z.string().default(() => new Date().toISOString()), /spec\.a has a default that changes/],

@@ -8,9 +8,10 @@ import { propertyOf, rulesOf, Unsupported, valuesOf } from './open-api.ts'
 import type { CelRule, OpenApiSchema } from './open-api.ts'
 import { everyKey } from './records.ts'
 
-/** The server's limits: a request's size, and one rule's estimated cost over all its occurrences. */
+/** The server's limits: a request's size, and the estimated cost of one rule and of all, over all their occurrences. */
 const requestBytes = 3 * 1024 * 1024
-const costLimit = 10_000_000
+const ruleCostLimit = 10_000_000
+const totalCostLimit = 100_000_000
 
 interface Place {
   readonly path: string
@@ -20,24 +21,34 @@ interface Place {
   readonly plainList?: string
 }
 
-export function checkPlacement(schema: OpenApiSchema, place: Place): void {
+/** Returns the estimated cost of the rules in and under the schema. */
+export function checkPlacement(schema: OpenApiSchema, place: Place): number {
   const { path, count } = place
   if (schema.type === 'null') throw new Unsupported(path, 'can only be null. Use .nullable() on a schema with a type.')
   for (const rule of rulesOf(schema)) checkRule(rule, schema, place)
   checkList(schema, path)
-  for (const [name, field] of Object.entries(schema.properties ?? {})) {
-    checkPlacement(field, { ...place, path: `${path}.${name}` })
-  }
   const inner = schema.items ?? valuesOf(schema)
-  if (!inner) return
-  checkPlacement(inner, {
+  const innerPlace = {
     path: `${path}[*]`,
     count: count * (schema.maxItems ?? schema.maxProperties ?? Infinity),
     plainList: schema.items && schema['x-kubernetes-list-type'] !== 'map' ? path : place.plainList,
-  })
+  }
+  const occurrences = Number.isFinite(count) ? count : requestBytes / (minimumBytes(schema) + 1)
+  const own = rulesOf(schema).map((rule) => occurrences * costOf(rule, schema))
+  const fields = Object.entries(schema.properties ?? {}).map(([name, field]) =>
+    checkPlacement(field, { ...place, path: `${path}.${name}` }),
+  )
+  const total = [...own, ...fields].reduce((sum, cost) => sum + cost, inner ? checkPlacement(inner, innerPlace) : 0)
+  if (total > totalCostLimit || own.some((cost) => cost > ruleCostLimit)) {
+    throw new Unsupported(
+      path,
+      'needs rules that cost more than the API server allows. Put a smaller .max() on the strings and lists in and around it, and .meta({ maxProperties }) on records.',
+    )
+  }
+  return total
 }
 
-function checkRule({ rule }: CelRule, schema: OpenApiSchema, { path, count, plainList }: Place): void {
+function checkRule({ rule }: CelRule, schema: OpenApiSchema, { path, plainList }: Place): void {
   if (!hasCelType(schema)) {
     throw new Unsupported(path, 'has a rule or is immutable, and CEL cannot see z.unknown(). Give it a type.')
   }
@@ -47,20 +58,18 @@ function checkRule({ rule }: CelRule, schema: OpenApiSchema, { path, count, plai
       `is compared with its old value, and the items of ${plainList} have no identity. Use listMap() there, or make the whole list immutable.`,
     )
   }
-  const occurrences = Number.isFinite(count) ? count : requestBytes / (minimumBytes(schema) + 1)
-  if (occurrences * costOf(rule, schema) > costLimit) {
-    throw new Unsupported(
-      path,
-      'needs a rule that costs more than the API server allows. Put .max() on it and on the lists around it, and .meta({ maxProperties }) on records.',
-    )
-  }
 }
 
 /** A low estimate, so that nothing the server accepts is refused. Authors' own rules are left to the server. */
-function costOf(rule: string, schema: OpenApiSchema): number {
-  if (rule.startsWith(everyKey)) return (schema.maxProperties ?? 0) * 5
+function costOf({ rule, reason }: CelRule, schema: OpenApiSchema): number {
+  if (rule.startsWith(everyKey))
+    return (schema.maxProperties ?? 0) * Math.max(5, rule.replace(/\\./g, '_').length / 4 - 8)
+  // Only the rules of a discriminated union have a reason.
+  if (reason) return 2 + 2 * (rule.match(/ == /g)?.length ?? 0)
   if (rule !== unchanged || schema.enum || schema.format) return 0
-  if (schema.type === 'string') return (schema.maxLength === undefined ? requestBytes - 2 : schema.maxLength * 4) / 10
+  if (schema.type === 'string' || schema['x-kubernetes-int-or-string']) {
+    return (schema.maxLength === undefined ? requestBytes - 2 : schema.maxLength * 4) / 10
+  }
   const inner = schema.items ?? valuesOf(schema)
   return inner ? (schema.maxItems ?? schema.maxProperties ?? requestBytes / (minimumBytes(inner) + 7)) / 10 : 0
 }
