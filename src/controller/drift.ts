@@ -18,8 +18,9 @@ export function isStillApplied(body: { readonly metadata: object }, live: AnyObj
   return holds({ ...body, apiVersion: undefined, kind: undefined, metadata }, live, JSON.parse(fields))
 }
 
+/** The server records no owner for these. */
 function isEmpty(value: unknown): boolean {
-  return value == null || (typeof value === 'object' && Object.values(value).every(isEmpty))
+  return value == null || (Array.isArray(value) && value.length === 0)
 }
 
 /** `fields` is the part of the field set for this value. It has no children where the value is owned as a whole. */

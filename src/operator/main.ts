@@ -10,11 +10,12 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
     if (options === 'help') return void process.stdout.write(usage(operator.name))
     const log = loggerOf(options)
     const starting = startOperator(operator, { ...options, log })
-    let signalled = false
+    let signalledAt: number | undefined
     for (const signal of ['SIGTERM', 'SIGINT'] as const)
       process.on(signal, () => {
-        if (signalled) process.exit(1)
-        signalled = true
+        // Under npm one Ctrl-C arrives twice, from the terminal and from npm.
+        if (signalledAt !== undefined) return performance.now() - signalledAt > 1000 ? process.exit(1) : undefined
+        signalledAt = performance.now()
         log.info(`Stopping on ${signal}.`)
         starting.then((running) => running.stop()).catch(() => {})
       })
