@@ -10,7 +10,7 @@ import { formatKey } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { Informer } from './informer.ts'
 
-/** @param patience - Milliseconds to wait for the watch before listing afresh. Default: for ever. */
+/** @param patience - Milliseconds to wait for the watch before listing afresh. Without it, the watch is never disturbed. */
 export async function catchUp(
   client: Client,
   informer: Informer,
@@ -47,7 +47,10 @@ export async function catchUp(
   )
   const caughtUp = (): boolean => {
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
-    return informer.served && (reached(version) || (reached(newest) && gone.length === 0))
+    if (!informer.served || reached(version)) return informer.served
+    if (!reached(newest) || gone.length > 0) return false
+    // The watch may still hold the events of an object that has since come and gone. Skipping drops them.
+    return patience === undefined || (store.holdsOnly(listed) && informer.skipTo(version))
   }
   const timer = patience === undefined ? undefined : setInterval(() => informer.relist(), patience)
   await informer.until(caughtUp, signal).finally(() => clearInterval(timer))

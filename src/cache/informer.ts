@@ -99,6 +99,14 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.#attempt.abort()
   }
 
+  /** Goes on from a later version at which the server held just what the store does. False while a list is due. */
+  skipTo(version: string): boolean {
+    if (this.#mustList) return false
+    this.store.bookmark(version)
+    this.#attempt.abort()
+    return true
+  }
+
   /** Resolves once `condition` holds. It is tried whenever the store moves on. */
   async until(condition: () => boolean, signal: AbortSignal): Promise<void> {
     while (!condition()) await once(this, 'progress', { signal })
@@ -186,6 +194,7 @@ export class Informer extends EventEmitter<InformerEvents> {
     try {
       const options = { ...this.selection, resourceVersion: this.store.version, signal, onContact }
       for await (const { type, object } of this.#client.watch(this.kind, options)) {
+        signal.throwIfAborted()
         this.lastContact = performance.now()
         if (type === 'BOOKMARK') this.store.bookmark(object.metadata.resourceVersion)
         else {

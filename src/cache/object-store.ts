@@ -90,6 +90,12 @@ export class ObjectStore {
     return [...this.#resolve(keys, keys)].filter((object) => indexer(object).includes(value))
   }
 
+  /** Whether everything that the watch has delivered, hidden or not, has one of these UIDs. */
+  holdsOnly(uids: ReadonlySet<string>): boolean {
+    for (const { metadata } of this.#objects.values()) if (!uids.has(metadata.uid)) return false
+    return true
+  }
+
   /** The object that the store already holds for this version, to save a second copy. */
   known(key: string, version: string): AnyObject | undefined {
     return [this.#objects.get(key), this.#written.get(key)?.object].find(

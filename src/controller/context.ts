@@ -1,6 +1,6 @@
 import type { DeleteOptions } from '../client/api.ts'
 import type { Store } from '../client/store.ts'
-import type { OperatorState } from '../resource/conditions.ts'
+import type { OperatorState, StandardStatus } from '../resource/conditions.ts'
 import type { BodyOf, Kind, ObjectOf, StatusOf } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import type { Logger } from '../telemetry/logger.ts'
@@ -50,6 +50,13 @@ export interface Health extends Pick<OperatorState, 'descriptiveState' | 'detail
   /** Conditions of your own, by type. `undefined` removes one. */
   readonly conditions?: Readonly<Record<string, ConditionInput | undefined>>
 }
+
+/** The status fields that a handler may set: all but those that the engine keeps. */
+export type StatusFields<Status> = [Status] extends [never]
+  ? Record<string, never>
+  : Omit<Status, 'operatorStates' extends keyof Status ? keyof StandardStatus : never> extends infer Own
+    ? { [Field in keyof Own]?: Own[Field] }
+    : never
 
 type VerbsOn<W extends Writes, Name> = W extends unknown
   ? Name extends W['kind']['kind']
@@ -123,7 +130,7 @@ export interface Context<
   served(kind: Declared<(Parent | Owned | Read | Written['kind'])['kind']>): boolean
 
   /** Writes the given status fields now, if they changed. Other fields stay; `undefined` removes one. */
-  setStatus(status: Partial<StatusOf<Parent>>, health?: Health): Promise<void>
+  setStatus(status: StatusFields<StatusOf<Parent>>, health?: Health): Promise<void>
   /** Records an Event on the object. Repeats are counted, not stored again. */
   event(type: 'Normal' | 'Warning', reason: string, message: string): void
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, requeueAfter } from '../index.ts'
 import { ConfigMap, Namespace } from '../kinds/index.ts'
-import { eventually, testOperator } from '../testing/index.ts'
+import { eventually, testCluster, testOperator } from '../testing/index.ts'
 import { conditionsOf, gate, runWidgets, Widget, writesOf } from './fixtures/widget.ts'
 
 const configs = {
@@ -61,19 +61,20 @@ describe.concurrent('deletion', () => {
 
   test('fault 33: deleting the namespace finishes, or a condition names the blocker, with no retry storm', async () => {
     let blocked = true
-    await using t = await runWidgets({
-      ...configs,
-      finalize: (_, { apply }) => (blocked ? apply(ConfigMap, 'farewell', {}) : undefined),
-    })
-    await t.apply(Widget, 'w', {})
-    await t.ready(Widget, 'w')
-    await t.delete(Namespace, t.namespace)
-    await t.waitFor(Widget, 'w', (widget) => conditionsOf(widget).Ready.message.includes('being terminated'), collected)
-    await eventually(() => t.reconciles.at(-1).nextIn > 1000)
+    // Not the test's own namespace, which holds the operator's ServiceAccount.
+    const w = { namespace: await (await testCluster()).namespace(), name: 'w' }
+    const finalize = (_, { apply }) => (blocked ? apply(ConfigMap, 'farewell', {}) : undefined)
+    await using t = await runWidgets({ ...configs, finalize }, { watch: [w.namespace] })
+    await t.apply(Widget, w, {})
+    await t.ready(Widget, w)
+    await t.delete(Namespace, w.namespace)
+    const widget = await t.waitFor(Widget, w, (each) => conditionsOf(each).Ready.reason === 'CleanupFailed', collected)
+    expect(conditionsOf(widget).Ready.message).toMatch(/"farewell" .* being terminated/)
+    await eventually(() => t.reconciles.at(-1).failures >= 5)
     expect(t.reconciles.length).toBeLessThan(15)
     blocked = false
-    await t.patch(Widget, 'w', { metadata: { labels: { poke: 'now' } } })
-    await t.gone(Widget, 'w')
+    await t.patch(Widget, w, { metadata: { labels: { poke: 'now' } } })
+    await t.gone(Namespace, w.namespace, collected)
   })
 
   test("fault 34: a stale view of a deleted object leaves its namesake's children alone", async () => {

@@ -37,8 +37,8 @@ const PATIENCE = 500
 export class Engine implements Omit<AuthorityHooks, 'fatal'> {
   readonly cache: Cache
   readonly loops: readonly Loop[]
-  /** Absent while the operator waits to join an election. */
-  authority: Authority | undefined = soleAuthority
+  /** Replace it before `start` to work only under a Lease. */
+  authority: Authority = soleAuthority
 
   constructor({
     declarations,
@@ -58,7 +58,7 @@ export class Engine implements Omit<AuthorityHooks, 'fatal'> {
       cache: this.cache,
       events: new EventRecorder(operator),
       ownWrites: new OwnWrites(),
-      authority: { owns: (key) => this.authority?.owns(key) ?? false, enter: (key) => this.authority?.enter(key) },
+      authority: { owns: (key) => this.authority.owns(key), enter: (key) => this.authority.enter(key) },
       onReconcile:
         onReconcile &&
         ((report) => {

@@ -193,6 +193,8 @@ export class Loop implements MeasuredLoop {
     memory.edited ||= triggers.some(isEdit)
     const step = chooseStep(setup, object, memory, triggers, leaving)
     if (!step || permit.signal.aborted || this.#stopping.signal.aborted) return undefined
+    // This pass stands in for the planned one, and plans the next.
+    this.#queue.cancelPlan(formatKey(object.metadata))
     const pass = new Pass(setup, object, memory, triggers, permit)
     const lost = (): void => pass.abort(new Error('This replica no longer holds the Lease for the object.'))
     setMaxListeners(0, permit.signal)
@@ -229,10 +231,7 @@ export class Loop implements MeasuredLoop {
     }
     const resync = declaration.resync === undefined || pass.finalizing ? Infinity : milliseconds(declaration.resync)
     const delay = failure?.delay ?? Math.min(requeue?.requeueAfter ?? Infinity, resync)
-    if (delay === Infinity) {
-      this.#queue.cancelPlan(key)
-      return undefined
-    }
+    if (delay === Infinity) return undefined
     const cause = failure?.delay !== undefined ? 'retry' : delay === requeue?.requeueAfter ? 'requeue' : 'resync'
     if (cause !== 'resync') this.#metrics.retried()
     this.#queue.plan(key, delay, { cause }, cause === 'resync' ? 'background' : 'fresh')

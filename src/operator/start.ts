@@ -93,7 +93,7 @@ async function assemble(
     settle(stopping.then(() => cause && Promise.reject(cause)))
     return stopping
   }
-  const checks: (() => string[])[] = [() => engine.cache.problems(), () => engine.authority?.problems() ?? []]
+  const checks: (() => string[])[] = [() => engine.cache.problems(), () => engine.authority.problems()]
   const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
 
   const urls: Partial<Record<keyof typeof addresses, string>> = {}
@@ -121,6 +121,8 @@ async function assemble(
       log,
       registry,
       shards,
+      // A replica that cannot list must not take the work from one that can.
+      after: engine.cache.synced(),
       namespace: options.leaderElectionNamespace ?? namespace,
       id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
       hooks: {
@@ -176,10 +178,8 @@ async function drain(engine: Engine, timeout: number, log: Logger): Promise<void
   const deadline = new AbortController()
   const timer = setTimeout(() => deadline.abort(), timeout)
   const late = new Promise<'late'>((resolve) => deadline.signal.addEventListener('abort', () => resolve('late')))
-  const [handlers] = await Promise.all([
-    Promise.race([engine.stopLoops(), late]),
-    engine.authority?.stop(deadline.signal),
-  ])
+  await engine.authority.stop(deadline.signal)
+  const handlers = await Promise.race([engine.stopLoops(), late])
   clearTimeout(timer)
   if (handlers === 'late') log.warn(`A handler ignored its signal for ${timeout} ms, and is left behind.`)
 }

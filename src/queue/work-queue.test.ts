@@ -99,7 +99,7 @@ test('stop waits for the current run and starts no other', async () => {
 
 test('never overlaps a key, exceeds its workers, idles with work waiting, or loses a reason', async () => {
   const action = fc.oneof(
-    fc.record({ add: fc.constantFrom(...'abcde'), priority: fc.constantFrom('fresh', 'background') }),
+    fc.record({ add: fc.constantFrom('a', 'b', 'c', 'd', 'e'), priority: fc.constantFrom('fresh', 'background') }),
     fc.record({ finish: fc.nat(3) }),
   )
   const property = fc.asyncProperty(
