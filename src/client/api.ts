@@ -5,6 +5,11 @@ import type { Labels } from '../resource/selector.ts'
 /** Options of every request. */
 export interface RequestOptions {
   readonly signal?: AbortSignal
+  /**
+   * Waits behind no ordinary request. For a call that ordinary requests may be waiting on, as in an admission webhook.
+   * Watches and discovery ignore it.
+   */
+  readonly urgent?: boolean
 }
 
 /** Options of `get` and `find`. */

@@ -2,9 +2,10 @@
 import { ConfigError } from '../resource/errors.ts'
 import { resourceName, type Kind } from '../resource/kind.ts'
 import { formatLabels } from '../resource/selector.ts'
-import type { Call, Selection } from './api.ts'
+import type { Call, RequestOptions, Selection } from './api.ts'
 import type { RequestTarget } from './errors.ts'
 import { cannot } from './explain.ts'
+import type { Lane } from './pool.ts'
 import type { Request } from './request.ts'
 import type { Signals } from './waiting.ts'
 
@@ -45,7 +46,7 @@ export function encodeCall(call: Call, defaultManager: string): Request {
   const { signal, beforeSend } = call
   return {
     target,
-    lane: laneOf(kind),
+    lane: laneOf(kind, call),
     method: METHODS[verb],
     path,
     query,
@@ -68,7 +69,7 @@ export function encodeSelection(
   const target = { verb, resource: resourceName(kind), namespace }
   return {
     target,
-    lane: verb === 'watch' ? 'watches' : laneOf(kind),
+    lane: verb === 'watch' ? 'watches' : laneOf(kind, selection),
     method: 'GET',
     path: collectionPath(kind, target),
     query: formatQuery({
@@ -85,7 +86,8 @@ export function groupPath(group: string, version: string, target: RequestTarget)
   return `${group ? `/apis/${segment(group, 'group', target)}` : '/api'}/${segment(version, 'version', target)}`
 }
 
-function laneOf({ group, plural }: Kind): 'leases' | 'requests' {
+function laneOf({ group, plural }: Kind, { urgent }: RequestOptions): Lane {
+  if (urgent) return 'urgent'
   return plural === 'leases' && group === 'coordination.k8s.io' ? 'leases' : 'requests'
 }
 

@@ -11,13 +11,18 @@ import { Http1Connection } from './http1-connection.ts'
 import { Http2Connection } from './http2-connection.ts'
 import { Deadline } from './waiting.ts'
 
-export type Lane = 'requests' | 'watches' | 'leases'
+export type Lane = 'requests' | 'watches' | 'leases' | 'urgent'
 
 const CONNECT_TIMEOUT = 6000
 
 export class Pool {
   readonly #access: Access
-  readonly #lanes: Record<Lane, Set<Connection>> = { requests: new Set(), watches: new Set(), leases: new Set() }
+  readonly #lanes: Record<Lane, Set<Connection>> = {
+    requests: new Set(),
+    watches: new Set(),
+    leases: new Set(),
+    urgent: new Set(),
+  }
   readonly #growing = new Map<Lane, Promise<void>>()
   readonly #dials = new Set<AbortController>()
   #certificates: Certificates = {}

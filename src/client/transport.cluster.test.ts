@@ -123,14 +123,16 @@ test('beforeSend runs after each wait, and what it throws stops the attempt', as
   expect(proxy.requests).toHaveLength(1)
 })
 
-test('bounds concurrency, and lets Leases and watches past a full queue', async () => {
+test('bounds concurrency, and lets Leases, watches and urgent calls past a full queue', async () => {
   const { client, proxy, key, namespace } = await proxied({ maxConcurrentRequests: 3 })
   const held = proxy.holdResponse({ verb: 'get', resource: 'configmaps' }, { times: Infinity })
   const queued = Promise.all(times(10, () => client.find(ConfigMap, key('a'))))
   await expect.poll(() => held.hits).toBe(3)
   await client.create(Lease, { metadata: key('l') })
   for await (const event of client.watch(Lease, { namespace, resourceVersion: '0' })) if (event.type === 'ADDED') break
-  expect([held.hits, proxy.connections]).toEqual([3, 3])
+  await client.list(ConfigMap, { namespace, urgent: true })
+  await client.create(ConfigMap, { metadata: key('b') }, { urgent: true })
+  expect([held.hits, proxy.connections]).toEqual([3, 4])
   held.end()
   expect(await queued).toHaveLength(10)
 })

@@ -12,7 +12,7 @@ import type { Identity } from './credentials.ts'
 import { explainDial } from './dial.ts'
 import { ConnectionError } from './errors.ts'
 import { failed, refusal, statusOf, tooLarge } from './explain.ts'
-import { Pool } from './pool.ts'
+import { Pool, type Lane } from './pool.ts'
 import { redactorFor } from './redact.ts'
 import type { Request, RequestObserver, Sink } from './request.ts'
 import { abortable, sleep, Slots, throwIfAborted, type Signals } from './waiting.ts'
@@ -37,7 +37,7 @@ export class Transport {
   readonly #options: TransportOptions
   readonly #prefix: string
   readonly #pool: Pool
-  readonly #slots: { readonly requests: Slots; readonly leases: Slots; readonly watches?: Slots }
+  readonly #slots: Partial<Record<Lane, Slots>>
   readonly #closed = new AbortController()
   readonly #warned = new Set<string>()
 
@@ -49,7 +49,7 @@ export class Transport {
     this.#prefix = access.server.pathname.replace(/\/+$/, '')
     this.#pool = new Pool(access)
     const limit = options.maxConcurrentRequests
-    this.#slots = { requests: new Slots(limit), leases: new Slots(Math.max(limit, 100)) }
+    this.#slots = { requests: new Slots(limit), urgent: new Slots(limit), leases: new Slots(Math.max(limit, 100)) }
   }
 
   /** Resolves with the reply's bytes. */
