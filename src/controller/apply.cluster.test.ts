@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { childName } from '../index.ts'
+import { z } from 'zod'
+import { childName, defineController, defineKind, defineOperator } from '../index.ts'
 import { ConfigMap, Deployment, NetworkPolicy, Secret, Service, StatefulSet } from '../kinds/index.ts'
-import { eventually } from '../testing/index.ts'
+import { eventually, testOperator } from '../testing/index.ts'
 import { conditionsOf, runWidgets, Widget, workload, writesOf } from './fixtures/widget.ts'
 
 const configs = {
@@ -47,7 +48,7 @@ describe.concurrent('apply', () => {
     expect((await t.get(ConfigMap, 'w')).metadata).toMatchObject({
       labels: { 'widgets.setpoint.dev/child': 'applied', 'app.kubernetes.io/managed-by': 'widgets' },
       annotations: { 'widgets.setpoint.dev/parent': `widget/${t.namespace}/w` },
-      ownerReferences: [{ kind: 'Widget', uid: metadata.uid, controller: true, blockOwnerDeletion: true }],
+      ownerReferences: [{ kind: 'Widget', uid: metadata.uid, controller: true }],
     })
     await t.get(ConfigMap, 'w-extra')
     await t.apply(Widget, 'w', { spec: { text: 'two' } })
@@ -89,7 +90,7 @@ describe.concurrent('apply', () => {
     spec,
     data,
     labels: metadata.labels,
-    owners: metadata.ownerReferences,
+    owners: metadata.ownerReferences?.map(({ uid }) => uid),
   })
 
   test.each(['running', 'down'])('repairs each kind of drift made while it is %s', async (state) => {
@@ -177,6 +178,28 @@ describe.concurrent('apply', () => {
     await t.apply(Widget, 'w', { spec: { text: 'b' } })
     await t.ready(Widget, 'w')
     expect((await t.get(StatefulSet, 'w')).spec.serviceName).toBe('b')
+  })
+
+  test("makes children at once when their owner's CRD is new, and blocks its deletion once the server allows", async () => {
+    const Fresh = defineKind({
+      group: `fresh-${Date.now()}.setpoint.test`,
+      version: 'v1',
+      kind: 'Fresh',
+      spec: z.object({ text: z.string() }),
+    })
+    await using t = await testOperator(
+      defineOperator({ name: 'fresh', controllers: [defineController(Fresh, configs)] }),
+    )
+    let edits = 0
+    await eventually(
+      async () => {
+        await t.apply(Fresh, 'w', { spec: { text: String(edits++) } })
+        await t.ready(Fresh, 'w')
+        return (await t.get(ConfigMap, 'w')).metadata.ownerReferences[0].blockOwnerDeletion === true
+      },
+      { timeout: '90s' },
+    )
+    expect(t.reconciles.filter(({ result }) => result === 'error')).toEqual([])
   })
 
   test('fault 35: gives long, dotted and digit-first parents valid, distinct children', async () => {

@@ -7,14 +7,15 @@
  */
 import { ownershipOf } from '../cache/intake.ts'
 import { fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
-import type { AnyObject } from '../resource/object.ts'
+import type { AnyObject, MetadataInput } from '../resource/object.ts'
 import { parseQuantity } from '../resource/quantity.ts'
+import { withoutOwnerBlock } from './owner-block.ts'
 
-export function isStillApplied(body: { readonly metadata: object }, live: AnyObject): boolean {
+export function isStillApplied(body: { readonly metadata: MetadataInput }, live: AnyObject): boolean {
   const fields = ownershipOf(live)?.fields
   if (!fields) return false
   // The server tracks no owner for an object's identity.
-  const metadata = { ...body.metadata, name: undefined, namespace: undefined }
+  const metadata = { ...withoutOwnerBlock(body).metadata, name: undefined, namespace: undefined }
   return holds({ ...body, apiVersion: undefined, kind: undefined, metadata }, live, JSON.parse(fields))
 }
 

@@ -9,6 +9,7 @@ import { messageOf } from '../resource/errors.ts'
 import { cloneJson, fieldOf } from '../resource/json.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
 import { isSecret, maskSecret } from '../resource/secrets.ts'
+import { isBlockRefused, withoutOwnerBlock } from './owner-block.ts'
 import type { ObjectId, WriteRecord } from './report.ts'
 import type { Shared } from './setup.ts'
 
@@ -64,7 +65,11 @@ export class PassClient {
     const wire = new AbortController()
     const before =
       call.before ?? (this.#shared.onReconcile && call.name ? cache.peek(call.kind, idOf(call)) : undefined)
-    const reply = client.call({ ...call, dryRun: dryRun || call.dryRun, signal: wire.signal, beforeSend })
+    const sent = { ...call, dryRun: dryRun || call.dryRun, signal: wire.signal, beforeSend }
+    const reply = client.call(sent).catch((error: unknown) => {
+      if (!call.body || !isBlockRefused(error)) throw error
+      return client.call({ ...sent, body: withoutOwnerBlock(call.body) })
+    })
     const { uid, resourceVersion } = (fieldOf(call.body, 'metadata') ?? {}) as Partial<KubeObject['metadata']>
     if (uid && resourceVersion && (call.quiet || call.subresource === 'status'))
       ownWrites.track(uid, resourceVersion, reply)

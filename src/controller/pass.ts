@@ -5,7 +5,8 @@ import { equalJson, mergePatch } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { redact } from '../resource/secrets.ts'
-import type { Logger, LogMethod } from '../telemetry/logger.ts'
+import type { Logger } from '../telemetry/logger.ts'
+import { type Mask, maskedLogger } from '../telemetry/masked-logger.ts'
 import type { Health } from './context.ts'
 import type { EventInput } from './events.ts'
 import { ParentGone } from './interruptions.ts'
@@ -155,37 +156,10 @@ export class Pass {
     return this.api.secrets.size > 0 ? redact(text, this.api.secrets) : text
   }
 
-  log(bindings: Record<string, unknown> = {}): Logger {
+  log(): Logger {
     const { name, namespace } = this.object.metadata
-    const method =
-      (level: keyof Omit<Logger, 'child'>): LogMethod =>
-      (first: string | object, second?: string) => {
-        const [fields, message] =
-          typeof first === 'string' ? [{}, first] : [first instanceof Error ? { err: first } : first, second]
-        const all = {
-          namespace,
-          name,
-          ...(this.traceId && { trace_id: this.traceId }),
-          ...this.#redactFields({ ...bindings, ...fields }),
-        }
-        this.setup.log[level](all, message && this.redact(message))
-      }
-    const child = (more: Record<string, unknown>): Logger => this.log({ ...bindings, ...more })
-    return { debug: method('debug'), info: method('info'), warn: method('warn'), error: method('error'), child }
-  }
-
-  #redactFields(fields: object): object {
-    if (this.api.secrets.size === 0) return fields
-    const seen = new WeakSet<object>()
-    const text = JSON.stringify(fields, (_, value: unknown) => {
-      if (typeof value === 'string' || typeof value === 'bigint') return this.redact(String(value))
-      if (typeof value !== 'object' || value === null) return value
-      if (seen.has(value)) return '(repeated)'
-      seen.add(value)
-      if (value instanceof Error) return { type: value.name, message: value.message, stack: value.stack }
-      return 'type' in value && value.type === 'Buffer' ? '(bytes)' : value
-    })
-    return JSON.parse(text) as object
+    const mask = (): Mask | undefined => (this.api.secrets.size > 0 ? (text) => this.redact(text) : undefined)
+    return maskedLogger(this.setup.log, mask, { namespace, name, ...(this.traceId && { trace_id: this.traceId }) })
   }
 
   // A dry run's reply is based on the stored object, which may be absent or differ from the one being tried.
