@@ -14,6 +14,7 @@ import type { OperatorDeclaration } from './declaration.ts'
 import { healthListener } from './endpoints.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
 import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
+import { loadInspector } from './serve-inspector.ts'
 import { serveMetrics } from './serve-metrics.ts'
 
 /** Closes one thing that `start` opened. They run last to first. */
@@ -75,13 +76,14 @@ async function assemble(
 
   registerProcessMetrics(registry)
   for (const metric of metrics) if (!('counted' in metric)) registry.registerMetric(metric)
+  const inspector = await loadInspector(name, addresses.inspector, options)
   const engine = new Engine({
     ...host,
     namespaces,
     declarations: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
     pageSize: options.pageSize,
-    onReconcile: options.onReconcile,
+    onReconcile: inspector.onReconcile,
   })
 
   let stopping: Promise<void> | undefined
@@ -106,6 +108,7 @@ async function assemble(
     opened('health', await listen(createServer(listener), 'health-probe-bind-address', addresses.health))
   }
   if (addresses.metrics) opened('metrics', await serveMetrics(addresses.metrics, options, host))
+  if (inspector.serve) opened('inspector', await inspector.serve(engine))
   // Before the caches, which cannot list objects of an old version until conversion is served.
   if (addresses.webhooks && webhooks[0]) {
     const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
