@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
 import { z } from 'zod'
 import { ConfigMap, Secret } from '../kinds/core.ts'
 import { defineKind } from '../resource/define-kind.ts'
@@ -143,6 +143,20 @@ test('a handler reads the kinds that it declares, under the RBAC derived from th
   await admin.create(Note, note(namespace, 'a', 'known'))
   await expect(admin.create(Note, note(namespace, 'b', 'other'))).rejects.toThrow('Choose from known.')
   await expect(admin.create(Note, note(namespace, 'c', 'secret'))).rejects.toThrow('cannot read secrets until')
+})
+
+test("a handler can read while the operator's own write, which awaits it, holds the only request slot", async () => {
+  const reading = defineValidator(Note, {
+    reads: [ConfigMap],
+    async validate(_, { get, list }) {
+      await Promise.all([get(ConfigMap, 'any'), list(ConfigMap, { namespace })])
+    },
+  })
+  const { namespace, start } = await install([reading])
+  const client = await connect({ kubeconfig: process.env.SETPOINT_TEST_KUBECONFIG, maxConcurrentRequests: 1 })
+  onTestFinished(() => client.close())
+  await start({ client })
+  expect((await client.create(Note, note(namespace, 'a', 'hi'))).spec.text).toBe('hi')
 })
 
 test('answers a malformed or oversized review with a 4xx, and keeps serving', async () => {

@@ -53,6 +53,8 @@ export function readRequest(request: JsonObject, { kind }: Admission): Admission
 export function admissionContext(request: AdmissionRequest, surroundings: Surroundings): Context {
   const { operation, subresource, user, old, dryRun, namespace } = request
   const { admission, client, log, signal, warnings, secrets } = surroundings
+  // The operator's own writes may hold every request slot while they wait for this very review.
+  const options = { signal, urgent: true }
   const declared = <K extends Kind>(kind: K): K => {
     if (admission.reads?.some((each) => sameKind(each, kind))) return kind
     throw new TypeError(`it cannot read ${resourceName(kind)} until that kind is in its \`reads\``)
@@ -73,11 +75,11 @@ export function admissionContext(request: AdmissionRequest, surroundings: Surrou
     warn: (message) => void warnings.push(message.replace(/\p{Cc}+/gu, ' ')),
     async get<K extends Kind>(kind: K, name: string | ObjectKey) {
       const key = typeof name === 'string' ? { name, namespace } : name
-      const object = await client.find(declared(kind), key, { signal })
+      const object = await client.find(declared(kind), key, options)
       return object && seen<K>(object)
     },
     async list<K extends Kind>(kind: K, query = {}) {
-      return (await client.list(declared(kind), { ...query, signal })).map(seen<K>)
+      return (await client.list(declared(kind), { ...query, ...options })).map(seen<K>)
     },
   }
 }

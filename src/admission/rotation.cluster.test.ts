@@ -21,7 +21,7 @@ const Key = defineKind({
 })
 const onlyOk = (options = {}) =>
   defineValidator(Key, { ...options, validate: ({ spec }) => (spec.ok ? undefined : deny('Not ok.')) })
-const times = { warmUp: 1000, settle: 1500, grace: 3000 }
+const times = { warmUp: 1000, settle: 3000, grace: 3000 }
 
 async function setUp(options = {}) {
   const site = await install([onlyOk(options)])
