@@ -168,6 +168,40 @@ describe.concurrent('leader election', () => {
     expect(lag.hits).toBeGreaterThan(0)
   })
 
+  test('a new leader whose watches lag never sees an object that came and went before its time', async (context) => {
+    const { start, put, doneBy, entries, kubeconfig, client, Item, namespace } = await scene(context)
+    const proxy = await startProxy({ kubeconfig })
+    context.onTestFinished(() => proxy.close())
+    const a = await start('a', ELECT)
+    // Storing a finalizer would fail on the object, and so hide that it was seen.
+    const b = await start('b', ELECT, { kubeconfig: proxy.kubeconfig, env: { NO_FINALIZERS: '1' } })
+    const lag = proxy.holdWatches({ resource: 'items' })
+    await put('gone', { value: 1 })
+    await doneBy('gone')
+    await client.delete(Item, { namespace, name: 'gone' })
+    await soon(async () => expect(await client.find(Item, { namespace, name: 'gone' })).toBeUndefined())
+    await a.terminate()
+    await soon(() => b.output.includes('Became the leader'))
+    // Slowly, so that a handler would have time to start before the deletion arrives.
+    proxy.trickle({ resource: 'items', verb: 'watch' }, 8)
+    lag.end()
+    await put('later', { value: 1 })
+    expect([await doneBy('later'), entries({ replica: 'b', name: 'gone' })]).toEqual(['b', []])
+  })
+
+  test('a replica whose caches cannot sync leaves the Lease to one that can work', async (context) => {
+    const { launch, start, put, doneBy, kubeconfig } = await scene(context)
+    const proxy = await startProxy({ kubeconfig })
+    context.onTestFinished(() => proxy.close())
+    proxy.answer({ resource: 'items' }, { code: 403 }, { times: Infinity })
+    const broken = await launch('a', ELECT, { kubeconfig: proxy.kubeconfig })
+    await soon(async () => expect(await broken.unready()).toContain('Cannot list items'))
+    await start('b', ELECT)
+    expect(await broken.metric(LEADING)).toBe(0)
+    await put('one', { value: 1 })
+    expect(await doneBy('one')).toBe('b')
+  })
+
   test('is unready, with the remedy, until its Lease namespace exists', async (context) => {
     const { launch, put, doneBy, client, namespace } = await scene(context)
     const elsewhere = `${namespace}-leases`
