@@ -149,3 +149,17 @@ test('a replica takes no slot until it is able to work', async () => {
   sync()
   await world.until(() => joiner.held === 2 && world.covered, 1000)
 })
+
+test('an outage does not bring a dead member back to claim slots', async () => {
+  const { world, replicas } = await running(2, 4)
+  const [survivor, dead] = replicas
+  const swap = world.swap.bind(world)
+  world.swap = (type, lease) => (type === 'DELETED' ? expect.fail('deletes are refused') : swap(type, lease))
+  dead.paused = true
+  await world.until(() => survivor.leads)
+  world.invariant = () => expect(survivor.leads).toBe(true)
+  world.down = true
+  await world.advance(4500)
+  world.down = false
+  await world.advance(5000)
+})

@@ -38,7 +38,8 @@ export class LeaseView {
   #lastList: Promise<unknown> = Promise.resolve()
   #nextList: Promise<number> | undefined
   #failingSince: number | undefined
-  #graceUntil = -Infinity
+  /** The start of the last long outage, and the end of the grace that it earned. */
+  #grace = { from: Infinity, until: -Infinity }
   #watching: AbortController | undefined
 
   constructor(around: Surroundings) {
@@ -61,10 +62,11 @@ export class LeaseView {
   /** Whether the Lease's holder may still have been working at the moment `at`. */
   isLive(sighting: Sighting | undefined, at: number = this.#around.clock.now()): boolean {
     if (!sighting?.holder) return false
-    // Silence says nothing about a holder while this replica cannot hear.
-    if (this.#failingSince !== undefined) return true
     const duration = (sighting.lease.spec?.leaseDurationSeconds ?? LEASE_DURATION / 1000) * 1000
-    return at < Math.max(sighting.seenAt + duration, this.#graceUntil)
+    const expiry = sighting.seenAt + duration
+    // Silence says nothing about a holder while this replica cannot hear. One that had already expired stays so.
+    const unheard = expiry > (this.#failingSince ?? Infinity) || (expiry > this.#grace.from && at < this.#grace.until)
+    return at < expiry || unheard
   }
 
   /** Takes in a watch event or the reply to a write, unless something newer is known. */
@@ -141,7 +143,8 @@ export class LeaseView {
       throw error
     }
     troubles.succeeded('list')
-    if (began - (this.#failingSince ?? began) >= LONG_OUTAGE) this.#graceUntil = clock.now() + OUTAGE_GRACE
+    const from = this.#failingSince ?? began
+    if (began - from >= LONG_OUTAGE) this.#grace = { from, until: clock.now() + OUTAGE_GRACE }
     this.#failingSince = undefined
 
     for (const name of new Set([...this.#sightings.keys(), ...found.keys()])) {
