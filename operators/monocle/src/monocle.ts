@@ -1,0 +1,79 @@
+import { defineKind, type KindOptions, type ObjectOf, type StatusOf } from 'setpoint'
+import { z } from 'zod'
+import { spec } from './spec.ts'
+
+const progress = z.enum(['Ready', 'In Progress ...'])
+
+const status = z.object({
+  'monocle-elastic': progress,
+  'monocle-api': progress,
+  'monocle-crawler': progress,
+  url: z.string().describe('Where the web page is served.'),
+  version: z.string().describe('The tag of the last image that the API was completely rolled out with.'),
+  images: z
+    .object({ api: z.string(), crawler: z.string(), elasticsearch: z.string() })
+    .describe('The images in force. They stay when the spec names none.'),
+  dataVersions: z
+    .object({ api: z.string().optional(), elasticsearch: z.string().optional() })
+    .describe('The newest versions that have started on the data. Anything older is a downgrade.'),
+  storageSize: z.string().max(64).describe('What the bound claim requests.'),
+  storageClassName: z.string().max(253).describe("The bound claim's class."),
+  openShift: z.boolean().describe('Whether the cluster served Routes when the instance was first seen.'),
+  updateIdents: z
+    .object({
+      config: z.string().describe('A hash of the config.yaml last seen.'),
+      due: z.boolean().describe('Whether an edit still awaits its run.'),
+      runs: z.int().describe('How many runs have started.'),
+      result: z.enum(['Running', 'Succeeded', 'Failed', 'Unknown']).optional().describe('Of the last run.'),
+      failure: z.string().optional().describe('Why the last run failed.'),
+    })
+    .describe('The record of the update-idents Job, which outlasts the Job.'),
+})
+
+type Rule = NonNullable<KindOptions<string, z.ZodType, z.ZodType, 'Namespaced'>['rules']>[number]
+
+/** Judges an edit by the claim and not by the old spec, so that a wish that was never granted can be taken back. */
+function claimRule(field: string, fits: string, message: string): Rule {
+  const [wanted, old] = [`self.spec.${field}`, `oldSelf.spec.${field}`]
+  const unset = `!has(self.spec) || !has(${wanted}) || ${wanted} == ''`
+  const unedited = `has(oldSelf.spec) && has(${old}) && ${old} == ${wanted}`
+  const unbound = `!has(self.status) || !has(self.status.${field})`
+  return { rule: `${unset} || (${unedited}) || ${unbound} || ${fits}`, message, fieldPath: `.spec.${field}` }
+}
+
+export const Monocle = defineKind({
+  group: 'monocle.monocle.change-metrics.io',
+  version: 'v1alpha1',
+  kind: 'Monocle',
+  description: 'An instance of Monocle, which indexes code reviews: an API, a crawler and Elasticsearch.',
+  // A longer name overflows a label of the StatefulSet's pod, and a dot or a leading digit is no name for a Service.
+  name: { maxLength: 43, pattern: /^[a-z][-a-z0-9]*$/ },
+  spec: spec.optional(),
+  status,
+  rules: [
+    claimRule(
+      'storageSize',
+      '!quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize))',
+      'a claim cannot shrink; ask for status.storageSize or more',
+    ),
+    claimRule(
+      'storageClassName',
+      'self.spec.storageClassName == self.status.storageClassName',
+      'a claim cannot change its class; keep status.storageClassName',
+    ),
+  ],
+  columns: [
+    { name: 'Status', jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
+    { name: 'Version', jsonPath: '.status.version' },
+    { name: 'URL', jsonPath: '.status.url' },
+    { name: 'Idents', jsonPath: '.status.updateIdents.result', description: 'How the last update-idents Job ended.' },
+    { name: 'Elastic', jsonPath: '.status.monocle-elastic', priority: 1 },
+    { name: 'API', jsonPath: '.status.monocle-api', priority: 1 },
+    { name: 'Crawler', jsonPath: '.status.monocle-crawler', priority: 1 },
+    { name: 'Storage', jsonPath: '.status.storageSize', priority: 1 },
+  ],
+})
+
+export type MonocleObject = ObjectOf<typeof Monocle>
+export type Spec = NonNullable<MonocleObject['spec']>
+export type Status = StatusOf<typeof Monocle>

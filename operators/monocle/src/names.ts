@@ -1,0 +1,38 @@
+/** The names and labels of an instance's objects. The names are the Go operator's. */
+import type { ObjectOf } from 'setpoint'
+import type { Pod } from 'setpoint/kinds'
+
+export type Tier = 'elastic' | 'api' | 'crawler' | 'update-idents'
+
+export type Names = Readonly<
+  Record<'elastic' | 'api' | 'crawler' | 'job' | 'bridge' | 'volume' | 'claim' | 'ingress' | 'route', string>
+>
+
+/** On every pod and claim, the Go operator's included, so only those are watched. */
+export const APP: Readonly<Record<string, string>> = { app: 'monocle' }
+export const INSTANCE: string = 'app.kubernetes.io/instance'
+
+export function namesOf(name: string): Names {
+  return {
+    elastic: `${name}-elastic`,
+    api: `${name}-api`,
+    crawler: `${name}-crawler`,
+    job: `${name}-update-idents`,
+    bridge: `${name}-api-takeover`,
+    volume: `${name}-elastic-data-volume`,
+    claim: `${name}-elastic-data-volume-${name}-elastic-0`,
+    ingress: `${name}-api-ingress`,
+    route: `${name}-api-route`,
+  }
+}
+
+/** The labels of one instance's objects, and with a tier the selector of one workload. */
+export function labelsOf(name: string, tier?: Tier): Record<string, string> {
+  return { ...APP, [INSTANCE]: name, ...(tier && { tier }) }
+}
+
+/** The instance that a pod belongs to. The Go operator's pods tell only by the name that their workload gave them. */
+export function instanceOf({ metadata: { labels = {}, generateName = '' } }: ObjectOf<typeof Pod>): string | undefined {
+  const suffix = `-${[labels.tier, labels['pod-template-hash']].filter(Boolean).join('-')}-`
+  return labels[INSTANCE] ?? (generateName.endsWith(suffix) ? generateName.slice(0, -suffix.length) : undefined)
+}

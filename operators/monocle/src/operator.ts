@@ -1,0 +1,11 @@
+import { defineOperator } from 'setpoint'
+import { monocleController } from './controller.ts'
+
+export default defineOperator({
+  name: 'monocle-operator',
+  controllers: [monocleController],
+  // The Go operator's Lease, so that the two never both lead.
+  leaderElectionId: '0a3d6799.monocle.change-metrics.io',
+  // OpenShift asks for this before a Route may name its host.
+  permissions: [{ apiGroups: ['route.openshift.io'], resources: ['routes/custom-host'], verbs: ['create', 'update'] }],
+})

@@ -1,0 +1,122 @@
+/**
+ * What an administrator may ask for.
+ *
+ * The Go operator changed its spec without changing the version, so every field that it ever had is here, and an
+ * empty string means unset. Nothing has a CRD default, since a default would also change the stored objects.
+ */
+import { opaque, quantity, withRule } from 'setpoint'
+import type { PodSpec } from 'setpoint/kinds'
+import { z } from 'zod'
+
+const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?'
+const SUBDOMAIN = `${LABEL}(\\.${LABEL})*`
+
+function text(pattern: string, maxLength: number, description: string): z.ZodOptional<z.ZodString> {
+  return z
+    .string()
+    .max(maxLength)
+    .regex(new RegExp(`^(${pattern})?$`))
+    .optional()
+    .describe(description)
+}
+
+const objectName = z
+  .string()
+  .max(253)
+  .regex(new RegExp(`^${SUBDOMAIN}$`))
+const labels = z.record(
+  z.string(),
+  z
+    .string()
+    .max(63)
+    .regex(/^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$/),
+)
+const amounts = z.record(z.string(), quantity()).optional()
+const IMAGE = '[A-Za-z0-9][-A-Za-z0-9_.:/@]*'
+const URL = 'https?://[^ \\t\\r\\n/][^ \\t\\r\\n]*'
+
+const toleration = z.object({
+  key: z.string().optional(),
+  operator: z.enum(['Equal', 'Exists']).optional(),
+  value: z.string().optional(),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
+  tolerationSeconds: z.int().optional(),
+})
+
+const placement = z.object({
+  resources: z
+    .object({ requests: amounts, limits: amounts })
+    .optional()
+    .describe("The container's resources. They replace the default requests."),
+  nodeSelector: labels.optional().describe('As in a pod.'),
+  tolerations: z.array(toleration).optional().describe('As in a pod.'),
+  affinity: opaque<NonNullable<PodSpec['affinity']>>().optional().describe('As in a pod.'),
+  topologySpreadConstraints: z
+    .array(opaque<NonNullable<PodSpec['topologySpreadConstraints']>[number]>())
+    .optional()
+    .describe('As in a pod.'),
+  priorityClassName: objectName.optional().describe('As in a pod.'),
+})
+
+const fields = z.object({
+  image: text(IMAGE, 512, "Monocle's image. Unset, a new instance gets the default and an existing one keeps its own."),
+  allowDowngrade: z.boolean().optional().describe('Rolls out an image that is older than the data.'),
+  imagePullSecrets: z
+    .array(z.object({ name: objectName }))
+    .optional()
+    .describe('Secrets for private registries.'),
+  publicURL: text(URL, 2048, 'Where the web page is served. Default: from the host, or else http://localhost:8090.'),
+  monoclePublicURL: text(URL, 2048, 'Another name for publicURL.'),
+  FQDN: text(SUBDOMAIN, 253, 'An earlier name for ingress.host.'),
+  storageClassName: text(SUBDOMAIN, 253, "The class of Elasticsearch's claim. Default: the cluster's."),
+  storageSize: text(
+    '(0*[1-9][0-9]*(\\.[0-9]+)?|0?\\.0*[1-9][0-9]*)([KMGTPE]i|[kMGTPE]|e[0-9]{1,2})?',
+    32,
+    "The size of Elasticsearch's claim, which can only grow. Default 1Gi.",
+  ),
+  route: z
+    .object({
+      host: text(SUBDOMAIN, 253, 'Default: the one that OpenShift assigns.'),
+      labels: labels.optional().describe('Labels of the Route.'),
+    })
+    .optional()
+    .describe('Makes an OpenShift Route.'),
+  ingress: z
+    .object({
+      host: objectName.describe('The host name to serve.'),
+      className: objectName.optional().describe("The IngressClass. Default: the cluster's."),
+      tlsSecretName: objectName.optional().describe("The Secret with the host's certificate."),
+      annotations: z.record(z.string(), z.string()).optional().describe('Annotations of the Ingress.'),
+    })
+    .optional()
+    .describe('Makes an Ingress.'),
+  openShift: z
+    .boolean()
+    .optional()
+    .describe('Leaves user ids to the cluster. Default: whether it served Routes when the instance was first seen.'),
+  api: placement
+    .extend({ replicas: z.int().min(1).max(100).optional().describe('Default 1.') })
+    .optional()
+    .describe('The API, which also serves the web page.'),
+  crawler: placement.optional().describe('The crawler and the update-idents Job.'),
+  elasticsearch: placement
+    .extend({
+      image: text(IMAGE, 512, 'Unset, a new instance gets the default and an existing one keeps its own.'),
+      heap: text('[1-9][0-9]{0,5}[mg]', 7, 'The Java heap, such as 2g. Default 512m.'),
+      url: text(
+        'https?://[^ \\t\\r\\n/@]+(/[^ \\t\\r\\n]*)?',
+        2048,
+        'An Elasticsearch to use instead of running one. It may not hold a password.',
+      ),
+    })
+    .optional()
+    .describe('The index.'),
+})
+
+export const spec = withRule(fields, {
+  rule:
+    '!has(self.publicURL) || !has(self.monoclePublicURL) || ' +
+    "self.publicURL == '' || self.monoclePublicURL == '' || self.publicURL == self.monoclePublicURL",
+  message: 'publicURL and monoclePublicURL are one setting and differ; remove one',
+  fieldPath: '.publicURL',
+})

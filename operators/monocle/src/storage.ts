@@ -1,0 +1,76 @@
+/** Elasticsearch's claim. The only change ever made to it is a larger request. */
+import { type BodyOf, type Context, type Kind, parseQuantity } from 'setpoint'
+import { isApiError } from 'setpoint/client'
+import { PersistentVolumeClaim, type StatefulSet } from 'setpoint/kinds'
+import { type Finding, fine, stalled, underWay } from './finding.ts'
+import type { Instance } from './instance.ts'
+import type { Status } from './monocle.ts'
+import { type Found, isInherited } from './survey.ts'
+
+type Templates = NonNullable<BodyOf<typeof StatefulSet>['spec']>['volumeClaimTemplates']
+type Grower = Context<Kind, never, never, { kind: typeof PersistentVolumeClaim; verbs: readonly 'patch'[] }>
+
+export const CANNOT_GROW: string = 'CannotGrow'
+
+export function boundClaim({ claim }: Found): Pick<Status, 'storageSize' | 'storageClassName'> {
+  const spec = claim?.status?.phase === 'Bound' && !claim.metadata.deletionTimestamp ? claim.spec : undefined
+  return { storageSize: spec?.resources?.requests?.storage?.toString(), storageClassName: spec?.storageClassName }
+}
+
+/** A template is immutable, and matters only until the claim is bound. From then on it stays as it is. */
+export function claimTemplates({ names, spec, found }: Instance): Templates {
+  const bound = boundClaim(found)
+  const live = isInherited(found.elastic) ? undefined : found.elastic?.spec?.volumeClaimTemplates?.[0]?.spec
+  const { storageClassName, storageSize } = !bound.storageSize
+    ? { storageClassName: spec.storageClassName || undefined, storageSize: spec.storageSize }
+    : live
+      ? { storageClassName: live.storageClassName, storageSize: live.resources?.requests?.storage }
+      : { storageClassName: bound.storageClassName, storageSize: spec.storageSize }
+  return [
+    {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { name: names.volume },
+      spec: {
+        accessModes: ['ReadWriteOnce'],
+        storageClassName,
+        resources: { requests: { storage: storageSize || '1Gi' } },
+      },
+    },
+  ]
+}
+
+export async function growClaim({ names, spec, found }: Instance, { store }: Pick<Grower, 'store'>): Promise<Finding> {
+  const { claim } = found
+  const accepted = fine('StorageAccepted', 'The claim agrees with the spec.')
+  if (!claim || claim.metadata.deletionTimestamp) return accepted
+  const its = `claim "${names.claim}"`
+  const isBound = claim.status?.phase === 'Bound'
+  const { storageClassName: itsClass, resources } = claim.spec ?? {}
+  const remedy = (field: string): string =>
+    isBound ? `The data is untouched. Set spec.${field} back, or remove it.` : 'It is not bound yet, so delete it.'
+  if (spec.storageClassName && spec.storageClassName !== itsClass)
+    return stalled(
+      'ClassChangeRefused',
+      `The ${its} has class "${itsClass ?? ''}" and cannot move to "${spec.storageClassName}". ${remedy('storageClassName')}`,
+    )
+  const requested = resources?.requests?.storage ?? 0
+  const wanted = spec.storageSize || requested
+  if (parseQuantity(wanted) < parseQuantity(requested))
+    return stalled(
+      'ShrinkRefused',
+      `The ${its} has ${requested} and cannot shrink to ${wanted}. ${remedy('storageSize')}`,
+    )
+  if (!isBound || parseQuantity(wanted) <= parseQuantity(claim.status?.capacity?.storage ?? requested)) return accepted
+  try {
+    if (parseQuantity(wanted) > parseQuantity(requested))
+      await store(PersistentVolumeClaim).patch(names.claim, {
+        metadata: { resourceVersion: claim.metadata.resourceVersion },
+        spec: { resources: { requests: { storage: wanted } } },
+      })
+    return underWay('Growing', `The ${its} is growing to ${wanted}.`)
+  } catch (error) {
+    if (!isApiError(error, 403) && !isApiError(error, 422)) throw error
+    return stalled(CANNOT_GROW, `The ${its} cannot grow to ${wanted}: ${error.status.message}`)
+  }
+}

@@ -1,0 +1,81 @@
+/**
+ * Takes over what the Go operator made. Each step follows from the live objects, so a pass may die anywhere.
+ *
+ * Selectors are immutable, so each workload is made anew. Elasticsearch's pod is orphaned and adopted. The API's cannot
+ * be: another Go instance's Deployment has the same selector, and would adopt its ReplicaSet and scale it to zero.
+ * So a second Deployment, the bridge, serves while the first is replaced.
+ */
+import { type Context, isReady, type Kind } from 'setpoint'
+import { ControllerRevision, Job, Pod, type PodSpec } from 'setpoint/kinds'
+import { DATA_PATH } from './elasticsearch.ts'
+import { type Finding, stalled, underWay } from './finding.ts'
+import type { Instance } from './instance.ts'
+import type { MonocleObject } from './monocle.ts'
+import { APP, INSTANCE } from './names.ts'
+import { type Found, isInherited, isPodReady } from './survey.ts'
+import { endOf } from './update-idents.ts'
+
+const GO_JOB = 'update-idents-job'
+
+/** Tells the bridge's pods from the API's own. */
+export const BRIDGE: Readonly<Record<string, string>> = { 'monocle.change-metrics.io/takeover': 'bridge' }
+
+export interface Handover {
+  /** Whether the bridge should exist. */
+  readonly bridged: boolean
+  /** Whether the Go operator's API must go on serving, because the bridge is not ready. */
+  readonly waiting: boolean
+}
+
+/** A plan waits for nothing, so that it shows every step. */
+export function handoverOf({ api, bridge, pods }: Found, dryRun: boolean): Handover {
+  const inherited = isInherited(api)
+  const isServing = inherited && (Boolean(api?.status?.availableReplicas) || pods.api.some(isPodReady))
+  return {
+    bridged: isServing || (bridge !== undefined && (inherited || !isReady(api))),
+    waiting: isServing && !isReady(bridge) && !api?.metadata.deletionTimestamp && !dryRun,
+  }
+}
+
+function keepsDataInPod(pod: PodSpec | undefined): boolean {
+  const mounts = pod?.containers.flatMap(({ volumeMounts = [] }) => volumeMounts) ?? []
+  const data = mounts.find(({ mountPath }) => mountPath === DATA_PATH)
+  return pod?.volumes?.some(({ name, emptyDir }) => emptyDir && (!data || name === data.name)) ?? false
+}
+
+/** Why nothing may be touched yet, if so. */
+export async function takeoverObstacle(
+  { metadata: { name, uid } }: MonocleObject,
+  { elastic, pods }: Found,
+  { get }: Pick<Context<Kind, typeof Job>, 'get'>,
+): Promise<Finding | undefined> {
+  const templates = [elastic?.spec?.template, ...pods.elastic.filter(({ metadata }) => !metadata.deletionTimestamp)]
+  if (templates.some((each) => keepsDataInPod(each?.spec)))
+    return stalled(
+      'EmptyDirStorage',
+      'Elasticsearch keeps its data in an emptyDir, and replacing its pod would lose it, so this install is left ' +
+        `running as it is. To start over on a claim and crawl again, delete StatefulSet "${name}-elastic".`,
+    )
+  const job = isInherited(elastic) ? await get(Job, GO_JOB) : undefined
+  const isOwn = job?.metadata.ownerReferences?.some((owner) => owner.uid === uid)
+  // One whose pod was never admitted stays unfinished for good.
+  if (!job || !isOwn || endOf(job) || !(job.status?.active || job.status?.failed)) return undefined
+  return underWay('WaitingForJob', `The takeover starts when Job "${GO_JOB}" has ended or is deleted.`)
+}
+
+type Labeller = Context<Kind, never, never, { kind: typeof Pod | typeof ControllerRevision; verbs: readonly 'patch'[] }>
+
+/** Gives the Go operator's Elasticsearch pod and revisions the label by which the new StatefulSet adopts them. */
+export async function labelElasticsearch(
+  { name, names, found: { elastic, pods } }: Instance,
+  { store }: Pick<Labeller, 'store'>,
+): Promise<void> {
+  const patch = { metadata: { labels: { [INSTANCE]: name } } }
+  const revisions = isInherited(elastic) ? await store(ControllerRevision).list({ labels: APP }) : []
+  for (const { kind, metadata } of [...revisions, ...pods.elastic]) {
+    const owner = metadata.ownerReferences?.[0]
+    const isOwn = owner ? owner.uid === elastic?.metadata.uid : metadata.name === `${names.elastic}-0`
+    if (!isOwn || metadata.labels?.[INSTANCE]) continue
+    await (kind === 'Pod' ? store(Pod) : store(ControllerRevision)).patch(metadata.name, patch)
+  }
+}
