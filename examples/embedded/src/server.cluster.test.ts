@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
-import issueTracker from 'issue-tracker'
+import issueTracker, { Issue } from 'issue-tracker'
 import { eventually, testOperator } from 'setpoint/testing'
 import { expect, onTestFinished, test } from 'vitest'
 
@@ -23,6 +23,18 @@ test('serves issues through the store, and the process exits by itself after sto
   })
   const account = { name: 'issue-tracker-controller-manager', namespace: t.operatorNamespace }
   const KUBECONFIG = await t.cluster.kubeconfigFor(account)
+  // The operator's own role does not let it create or delete issues, as the HTTP server does.
+  const subject = `--serviceaccount=${account.namespace}:${account.name}`
+  await t.cluster.kubectl([
+    'create',
+    'role',
+    'editor',
+    '-n',
+    t.namespace,
+    '--verb=*',
+    `--resource=${Issue.plural}.${Issue.group}`,
+  ])
+  await t.cluster.kubectl(['create', 'rolebinding', 'editor', '-n', t.namespace, '--role=editor', subject])
 
   const env = { KUBECONFIG, NAMESPACE: t.namespace, PORT: '0', WEBHOOK_URL: 'https://127.0.0.1:0' }
   const child = spawn(process.execPath, [outfile], { env, stdio: ['ignore', 'pipe', 'pipe'] })
