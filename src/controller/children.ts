@@ -104,7 +104,9 @@ async function recreate(
     if (!isApiError(error, 'AlreadyExists') && !(isApiError(error, 403) && error.message.includes('exceeded quota')))
       throw error
   })
-  await clear(pass, call.kind, live, propagation)
+  // A child taken over from another operator is not watched yet, and the watch is what tells when it has gone.
+  const isWatched = live.metadata.labels?.[pass.setup.marks.child] !== undefined || pass.setup.dryRun
+  await clear(pass, call.kind, isWatched ? live : await remark(pass, call.kind, live, 'used'), propagation)
   if (!pass.setup.dryRun) return pass.send(call)
   const planned = cloneJson(call.body) as KubeObject
   pass.api.record(call, undefined, planned)

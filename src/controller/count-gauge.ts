@@ -26,14 +26,15 @@ export function registerCount({ cache, authority }: Shared, registry: Registry, 
         )
         for (const object of view.values()) {
           if (!authority.owns(formatKey(object.metadata))) continue
-          let series = overflow
+          let [series, amount] = [overflow, count.value ? 0 : 1]
           try {
             const own = JSON.stringify(readers.map(([, read]) => String(read(object) ?? '')))
             if (counts.has(own) || counts.size - Number(counts.has(overflow)) < maxSeries) series = own
+            amount = count.value?.(object) ?? 1
           } catch {
             // An object that does not fit the schema still counts, and must not fail the scrape.
           }
-          counts.set(series, (counts.get(series) ?? 0) + 1)
+          counts.set(series, (counts.get(series) ?? 0) + amount)
         }
         for (const [series, total] of counts) this.labels(...(JSON.parse(series) as string[])).set(total)
       },

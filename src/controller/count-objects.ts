@@ -8,6 +8,8 @@ export interface CountOptions<T, Label extends string = string> {
   readonly help: string
   /** Each label, and how to read its value from an object. */
   readonly labels: Readonly<Record<Label, (object: T) => string>>
+  /** What an object adds to its series. Default 1. */
+  value?(object: T): number
   /** Series that are reported as 0 when no object has them. */
   readonly always?: readonly Readonly<Record<Label, string>>[]
   /** Objects beyond this many series are counted with every label set to `__other__`. Default 100. */

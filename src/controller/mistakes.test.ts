@@ -7,5 +7,12 @@ test('the common mistakes give short type errors that name the culprit', () => {
   const { stdout } = spawnSync('npx', ['tsc', ...options.split(' '), 'src/controller/fixtures/mistakes.ts'], {
     encoding: 'utf8',
   })
-  expect(stdout.replace(/^\S+ error TS\d+: /gm, '')).toMatchInlineSnapshot()
+  expect(stdout.replace(/^\S+ error TS\d+: /gm, '')).toMatchInlineSnapshot(`
+    "Argument of type 'ExternalKind<IService>' is not assignable to parameter of type 'DeclaredInOwns<"Deployment" | "Secret">'.
+      Types of property 'kind' are incompatible.
+        Type '"Service"' is not assignable to type '"Deployment" | "Secret"'.
+    Object literal may only specify known properties, and 'uri' does not exist in type '{ readonly url?: string | undefined; }'.
+    Cannot assign to 'image' because it is a read-only property.
+    "
+  `)
 })

@@ -85,7 +85,8 @@ export interface Stored<Name extends string, S extends Scope> {
   metadata: S extends 'Namespaced' ? ObjectMeta & { namespace: string } : ObjectMeta
 }
 
-type Content<T> = Omit<T, 'apiVersion' | 'kind' | 'metadata'>
+/** Not `Omit`, which loses the named fields of a type that has an index signature. */
+type Content<T> = { [P in keyof T as Exclude<P, 'apiVersion' | 'kind' | 'metadata'>]: T[P] }
 
 /** The kind that {@link externalKind} returns for objects of type `T`. */
 export type ExternalKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
