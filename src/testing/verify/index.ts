@@ -8,3 +8,5 @@ export {
   type StepContext,
   type Verification,
 } from './verification.ts'
+export type { Finding, VerifyReport } from './report.ts'
+export { verify, type VerifyOptions } from './verify.ts'

@@ -1,0 +1,81 @@
+/**
+ * Crash safety: the operator dies after a write, or never hears that the write succeeded.
+ *
+ * One run does that at every write, so all of them are covered for the price of one. A second fault can undo the harm
+ * of the first, though, so each write also has a run of its own.
+ */
+import { setTimeout as sleep } from 'node:timers/promises'
+import { type Baseline, type Write, writeOf } from './baseline.ts'
+import type { Case, Symptom } from './case.ts'
+import { playDisturbed } from './disturbed.ts'
+import { succeeded } from './run.ts'
+
+type Mishap = 'stop' | 'lose'
+
+/** Whether to strike at the `nth` write of one sort in a part. */
+type Aim = (part: number, sort: string, nth: number) => boolean
+
+/** A dead operator answers no webhook, so a step gets to finish first. One that waits for the operator never would. */
+const LONGEST_STEP = 5000
+
+function sortOf({ masks }: Baseline, write: Write): string {
+  const object = masks.group(write).replace(' (generated name)', '').replace(/[ /]/g, '.').replace(/[<>]/g, '')
+  return `${write.verb}.${object}${write.subresource ? `.${write.subresource}` : ''}`
+}
+
+function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | undefined> {
+  return playDisturbed(baseline, (run) => {
+    let part = 0
+    const counts = new Map<string, number>()
+    run.kit.proxy.intercept(async (request, forward) => {
+      if (request.method === 'GET' || !run.kit.writes.includes(request)) return undefined
+      await Promise.race([Promise.allSettled([run.acting, run.starting]), sleep(LONGEST_STEP, null, { ref: false })])
+      if (!run.life) return 'drop'
+      const { life } = run
+      await forward()
+      const write = succeeded(request) && run.life === life && writeOf(run, request)
+      if (!write) return undefined
+      const sort = sortOf(baseline, write)
+      const nth = (counts.get(sort) ?? 0) + 1
+      counts.set(sort, nth)
+      if (!aim(part, sort, nth)) return undefined
+      const what = `${write.verb} of ${write.subresource ? `the ${write.subresource} of ` : ''}${write.label}`
+      run.faults++
+      if (mishap === 'stop') run.crash()
+      run.story.push(
+        mishap === 'stop'
+          ? `The operator dies right after its ${what}, and starts again.`
+          : `The operator's ${what} succeeds, and the response is lost.`,
+      )
+      return 'drop'
+    })
+    return ({ line, action }, index) => {
+      part = index
+      counts.clear()
+      return run.act(line, action)
+    }
+  })
+}
+
+export async function crashCases(baseline: Baseline): Promise<Case[]> {
+  const { writes } = await baseline.learn()
+  const sorts = writes.map((some) => some.map((write) => sortOf(baseline, write)))
+  return (['stop', 'lose'] as const).flatMap((mishap) => {
+    const prefix = `crash/${baseline.script.name}/${mishap}`
+    const narrower = sorts.flatMap((some, part) =>
+      some.map((sort, i): Case => {
+        const nth = some.slice(0, i + 1).filter((each) => each === sort).length
+        const aim: Aim = (...point) => point.join() === [part, sort, nth].join()
+        return {
+          name: `${prefix}/${part + 1}/${sort}/${nth}`,
+          optional: true,
+          part,
+          run: () => play(baseline, mishap, aim),
+        }
+      }),
+    )
+    // No more often than a clean run makes it, or a write that follows each start would be struck for ever.
+    const atEach: Aim = (part, sort, nth) => nth <= (sorts[part]?.filter((each) => each === sort).length || 1)
+    return [{ name: `${prefix}/every`, narrower, run: () => play(baseline, mishap, atEach) }, ...narrower]
+  })
+}

@@ -1,0 +1,53 @@
+/** Clean exit: the deletion at the end of each scenario finishes, and leaves only what is declared to stay. */
+import { childLabel } from '../../controller/marks.ts'
+import type { StatefulSet } from '../../kinds/workloads.ts'
+import type { ObjectOf } from '../../resource/kind.ts'
+import type { Baseline } from './baseline.ts'
+import type { Case, Difference, Symptom } from './case.ts'
+import type { Seen } from './mirror.ts'
+import { type Run, succeeded } from './run.ts'
+import { identify } from './snapshot.ts'
+import { covers } from './target.ts'
+
+/** How the names of the claims of the operator's StatefulSets begin. */
+function claimPrefixes({ kit }: Run): string[] {
+  return kit.writes
+    .filter((write) => write.resource === 'statefulsets' && succeeded(write))
+    .map(({ response }) => response as Partial<ObjectOf<typeof StatefulSet>>)
+    .flatMap(
+      (set) => set.spec?.volumeClaimTemplates?.map((each) => `${each.metadata?.name}-${set.metadata?.name}-`) ?? [],
+    )
+}
+
+function isOperatorsWork(run: Run, { object: { kind, metadata } }: Seen): boolean {
+  const origin = metadata.labels?.[childLabel(run.target.operator.name)]
+  if (run.mirror.claimed.has(metadata.uid) || (origin && origin !== 'used')) return true
+  if (kind === 'Pod') return metadata.generateName !== undefined && !metadata.ownerReferences
+  return kind === 'PersistentVolumeClaim' && claimPrefixes(run).some((prefix) => metadata.name.startsWith(prefix))
+}
+
+export function leftBehind(run: Run): Symptom | undefined {
+  const { stays = [] } = run.target.verification
+  const { mirror } = run
+  const describe = ({ kind, object: { metadata } }: Seen, actual: string): Difference => ({
+    object: metadata.generateName
+      ? `${kind.kind} ${metadata.generateName}*`
+      : identify(kind, metadata, run.kit.namespace).label,
+    actual,
+  })
+  const stuck = mirror.objects
+    .filter(({ object }) => object.metadata.deletionTimestamp)
+    .map((seen) => describe(seen, `held by ${seen.object.metadata.finalizers?.join(', ') ?? 'its node'}`))
+  if (stuck.length > 0) return run.symptom('The deletion never finishes.', () => stuck)
+  const left = mirror.objects
+    .filter((seen) => isOperatorsWork(run, seen))
+    .filter(({ kind, object }) => !stays.some((exception) => covers(exception, kind, object.metadata.name)))
+    .map((seen) => describe(seen, 'exists'))
+  const problem = 'The deletion leaves objects behind. Remove them, or list them under "stays" in src/verify.ts.'
+  return left.length > 0 ? run.symptom(problem, () => left) : undefined
+}
+
+export function exitCases(baseline: Baseline): Case[] {
+  let tries = 0
+  return [{ name: `exit/${baseline.script.name}`, run: async () => (await baseline.clean(tries++)).exit }]
+}

@@ -1,0 +1,107 @@
+import { describe, expect, test } from 'vitest'
+import * as planted from './fixtures/planted.ts'
+import { verify } from './verify.ts'
+
+const bugs = [
+  {
+    bug: 'a marker saved before the action',
+    options: planted.markerBeforeAction,
+    only: 'crash',
+    case: 'crash/samples/stop/1/patch.Widget.demo.status/1',
+    shows: 'ConfigMap announcement\n- exists\n+ does not exist',
+  },
+  {
+    bug: 'a random child name',
+    options: planted.randomChildName,
+    only: 'crash',
+    case: 'crash/samples/stop/1/apply.ConfigMap/1',
+    shows: '- (creates): 1\n+ (creates): 2',
+  },
+  {
+    bug: 'state kept only in memory',
+    options: planted.passwordInMemory,
+    only: 'quiet',
+    case: 'quiet/samples',
+    shows: '+ data.url: "db://admin:(masked)@db"',
+  },
+  {
+    bug: 'a timestamp in a pod template',
+    options: planted.timestampInTemplate,
+    only: 'quiet',
+    case: 'quiet/samples',
+    shows: '+ spec.template.metadata.annotations.since',
+  },
+  {
+    bug: 'a reconcile that triggers itself for ever',
+    options: planted.endlessCounter,
+    only: 'exit',
+    case: 'quiet/samples',
+    shows: '+ data.passes',
+  },
+  {
+    bug: 'an optional child never removed',
+    options: planted.optionalChildKept,
+    only: 'path',
+    case: 'path/Widget.spec.banner.colour',
+    shows: 'ConfigMap banner\n- does not exist\n+ exists',
+  },
+  {
+    bug: 'a finalizer never removed',
+    options: planted.finalizerKept,
+    only: 'exit',
+    case: 'exit/samples',
+    shows: '+ held by widgets.setpoint.dev/widget',
+  },
+  {
+    bug: 'an object with no owner',
+    options: planted.unownedObject,
+    only: 'exit',
+    case: 'exit/samples',
+    shows: 'ConfigMap notes\n- does not exist\n+ exists',
+  },
+  {
+    bug: 'a child applied only if it is absent',
+    options: planted.appliedOnlyIfAbsent,
+    only: 'repair',
+    case: 'repair/samples/ConfigMap.demo',
+    shows: '- data.size: "1"',
+  },
+  {
+    bug: 'drift made while the operator was down',
+    options: planted.idleAfterRestart,
+    only: 'repair',
+    case: 'repair/samples/ConfigMap.demo',
+    shows: 'ConfigMap demo',
+  },
+  {
+    bug: 'a lasting decision made from a cache',
+    options: planted.decidedFromCache,
+    only: 'stale/install/hold/others',
+    case: 'stale/install/hold/configmaps',
+    shows: '- metadata.labels.theme: "dark"\n+ metadata.labels.theme: "plain"',
+  },
+  {
+    bug: 'a watcher that counts on seeing every edit',
+    options: planted.countsOnEveryEdit,
+    only: 'stale/growth/skip',
+    case: 'stale/growth/skip/2',
+    shows: 'ConfigMap shard-2\n- exists',
+  },
+]
+
+describe.each(bugs)('$bug', ({ options, only, case: name, shows }) => {
+  test('is found', async () => {
+    const { findings, text } = await verify({ ...options(false), only: [only] })
+    expect(findings, text).toHaveLength(1)
+    // Dying and losing a response can show the same bug, and either may be first.
+    expect(findings[0].case.replace('/lose/', '/stop/'), text).toBe(name)
+    expect(findings[0].diff).toContain(shows)
+    expect(text).not.toMatch(/hunter2|aHVudGVyM/)
+  })
+
+  test('is not found once mended', async () => {
+    const { findings, cases, text } = await verify({ ...options(true), only: [only] })
+    expect(findings, text).toEqual([])
+    expect(cases).not.toEqual([])
+  })
+})

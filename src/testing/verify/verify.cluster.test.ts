@@ -1,0 +1,76 @@
+import { expect, test } from 'vitest'
+import { z } from 'zod'
+import { defineController, defineKind, defineOperator } from '../../index.ts'
+import { ConfigMap } from '../../kinds/index.ts'
+import { testCluster } from '../cluster.ts'
+import { noisyButSound, optionalChildKept, unownedObject, widgets } from './fixtures/planted.ts'
+import { verify } from './verify.ts'
+
+test('finds nothing in an operator full of random values, generated names and times', async () => {
+  const { findings, cases, masked, text } = await verify({ ...noisyButSound(), sample: 2 })
+  expect(findings, text).toEqual([])
+  expect(new Set(cases.map((name) => name.split('/')[0])).size).toBe(6)
+  expect(masked).toEqual(['ConfigMap demo data.digest', 'Secret demo data.token'])
+  expect(text).toMatch(/--exhaustive runs the other \d+ cases/)
+})
+
+test('explains away a harmless race that the first two clean runs did not show', async () => {
+  const order = new Map()
+  const options = widgets(() => ({
+    async reconcile({ metadata: { uid } }, { apply }) {
+      if (!order.has(uid)) order.set(uid, order.size)
+      await apply(ConfigMap, 'demo', { data: { winner: order.get(uid) < 2 ? 'a' : 'b' } })
+    },
+  }))
+  const { findings, masked } = await verify({ ...options, only: ['stale/samples/delay'] })
+  expect(findings).toEqual([])
+  expect(masked).toEqual(['ConfigMap demo data.winner'])
+})
+
+test('honours exemptions and what is declared to stay', async () => {
+  const fields = { 'Widget.spec.banner': { exempt: 'Banners are kept.' } }
+  const path = await verify({ ...optionalChildKept(false), only: ['path'], fields })
+  expect(path).toMatchObject({ findings: [], cases: ['path/Widget.spec.size'] })
+  const stays = [{ kind: ConfigMap, name: /^notes/, reason: 'They are the user’s.' }]
+  expect(await verify({ ...unownedObject(false), only: ['exit'], stays })).toMatchObject({
+    findings: [],
+    cases: ['exit/samples'],
+  })
+})
+
+test.each(['Cluster', 'Namespaced'])('follows a %s kind whose children are in another namespace', async (scope) => {
+  const elsewhere = await (await testCluster()).namespace()
+  const Team = defineKind({
+    group: `${scope.toLowerCase()}.verify.example.com`,
+    version: 'v1',
+    kind: 'Team',
+    scope,
+    spec: z.object({}),
+  })
+  const teams = defineController(Team, {
+    owns: [ConfigMap],
+    async reconcile(_, { apply }) {
+      await apply(ConfigMap, { name: 'team', namespace: elsewhere }, { data: { members: '3' } })
+    },
+  })
+  const { findings, cases, text } = await verify({
+    operator: () => defineOperator({ name: `teams-${elsewhere}`, controllers: [teams] }),
+    samples: [{ apiVersion: Team.apiVersion, kind: 'Team', metadata: { name: 'red' }, spec: {} }],
+    only: ['crash/samples/stop', 'repair', 'exit'],
+    sample: 0,
+  })
+  expect(findings, text).toEqual([])
+  expect(cases).toEqual(['crash/samples/stop/every', 'exit/samples', 'repair/samples/all'])
+  expect(text).toContain('its runs took turns')
+})
+
+test.each([
+  [{ samples: [] }, 'Put an object of your kind in samples/'],
+  [{ only: ['crush'] }, 'There is no case "crush"'],
+  [{ fields: { 'Widget.spec.colour': { exempt: 'x' } } }, '"fields" names Widget.spec.colour'],
+  [{ scenarios: { install: { samples: ['gone.yaml'] } } }, 'names the sample gone.yaml'],
+  [{ scenarios: { a: { steps: { look: (t) => t.get(ConfigMap, 'none') } } } }, 'Step "look" of scenario "a" failed'],
+  [{ samples: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } }] }, 'nothing to do'],
+])('says what is wrong with %j', async (options, message) => {
+  await expect(verify({ ...unownedObject(true), only: ['exit'], ...options })).rejects.toThrow(message)
+})
