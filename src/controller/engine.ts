@@ -61,9 +61,9 @@ export class Engine implements Omit<AuthorityHooks, 'fatal'> {
       authority: { owns: (key) => this.authority.owns(key), enter: (key) => this.authority.enter(key) },
       onReconcile:
         onReconcile &&
-        ((report) => {
+        ((report, redact) => {
           try {
-            onReconcile(report)
+            onReconcile(report, redact)
           } catch (error) {
             log.error(`onReconcile threw: ${messageOf(error)}`)
           }

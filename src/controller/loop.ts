@@ -62,6 +62,10 @@ export class Loop implements MeasuredLoop {
     return this.#queue.ages()
   }
 
+  age(key: string): number | undefined {
+    return this.#queue.age(key)
+  }
+
   get idle(): boolean {
     return this.depth() === 0 && this.ages().length === 0 && this.#pending.size === 0
   }
@@ -211,7 +215,7 @@ export class Loop implements MeasuredLoop {
     if (ending.error instanceof Timeout) this.#metrics.timedOut()
     logEnding(pass, step, ending, duration)
     const report = setup.onReconcile && reportOf(pass, step, ending, duration, nextIn)
-    if (report) setup.onReconcile?.(report)
+    if (report) setup.onReconcile?.(report, (text) => pass.redact(text))
     return report
   }
 

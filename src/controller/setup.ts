@@ -30,8 +30,8 @@ export interface Shared {
   readonly ownWrites: OwnWrites
   readonly authority: Pick<Authority, 'owns' | 'enter'>
   readonly dryRun: boolean
-  /** Without it, no pass collects the details of a report. */
-  readonly onReconcile?: (report: ReconcileReport) => void
+  /** Without it, no pass collects the details of a report. `redact` masks the Secret values that the pass saw. */
+  readonly onReconcile?: (report: ReconcileReport, redact: (text: string) => string) => void
 }
 
 /** A view with the author's indexes. */

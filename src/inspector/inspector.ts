@@ -1,25 +1,66 @@
 import type { RequestListener } from 'node:http'
 import type { Engine } from '../controller/engine.ts'
+import type { Loop } from '../controller/loop.ts'
 import type { ReconcileReport } from '../controller/report.ts'
-import { isOwnHost } from './host.ts'
+import { parseKey } from '../resource/object.ts'
+import type { Redact } from './diff.ts'
+import { History } from './history.ts'
+import { inspectorListener } from './listener.ts'
+import { overviewOf } from './overview.ts'
+import { rowOf } from './row.ts'
+import { conditionsOf } from './standing.ts'
+import { treeOf, usesOf } from './tree.ts'
+import type { Answer, Detail } from './wire.ts'
 
 export interface Inspector {
-  record(report: ReconcileReport): void
-  attach(engine: Engine): RequestListener
+  /** @param redact - Masks the values of the Secrets that the pass saw. */
+  record(report: ReconcileReport, redact: Redact): void
+  readonly listener: RequestListener
 }
 
 /** @param bound - The host that the server binds. */
-export function createInspector(operator: string, bound: string): Inspector {
-  let reconciles = 0
+export function createInspector(operator: string, engine: Engine, bound: string): Inspector {
+  const loops = new Map<string | null, Loop>(engine.loops.map((loop) => [loop.name, loop]))
+  const history = new History(
+    ({ controller, key }) => loops.get(controller)?.setup.parents.view.get(parseKey(key)) !== undefined,
+  )
+  for (const { name: controller, setup } of engine.loops)
+    setup.parents.view.onChange(({ key, current }) => current ?? history.tidy({ controller, key }))
+
+  function answer(): Answer {
+    return { operator, now: Date.now(), problems: [...engine.cache.problems(), ...engine.authority.problems()] }
+  }
+
+  function detailOf(query: URLSearchParams): Detail | undefined {
+    const [loop, key] = [loops.get(query.get('controller')), query.get('key')]
+    if (!loop || !key) return undefined
+    const subject = { controller: loop.name, key }
+    const object = loop.setup.parents.view.get(parseKey(key))
+    if (!object && !history.get(subject)) return undefined
+    const common = answer()
+    const row = rowOf(history, loop, key, object, common.now)
+    return {
+      ...common,
+      ...treeOf(engine.loops, history, loop, key, common.now),
+      row,
+      conditions: conditionsOf(object),
+      finalizers: object?.metadata.finalizers ?? [],
+      // With no runs, what is kept belongs to a deleted object of the same name.
+      timeline: row.runs > 0 ? history.timeline(subject) : [],
+    }
+  }
+
+  const queries = new Map<string, (query: URLSearchParams) => object | undefined>([
+    ['/api/objects', (query) => overviewOf(engine, history, query, answer())],
+    ['/api/object', detailOf],
+  ])
   return {
-    record() {
-      reconciles++
-    },
-    attach: (engine) => (request, response) => {
-      if (!isOwnHost(request.headers.host, bound)) return void response.writeHead(403).end()
-      const queues = engine.loops.map((loop) => ({ name: loop.name, depth: loop.depth() }))
-      response.writeHead(200, { 'content-type': 'application/json' })
-      response.end(JSON.stringify({ operator, reconciles, queues }))
+    listener: inspectorListener(bound, queries),
+    record(report, redact) {
+      const track = history.record(report, redact)
+      const loop = loops.get(report.controller)
+      const uses = loop && usesOf(loop.setup, report, track.uses)
+      track.uses = uses?.length ? uses : undefined
     },
   }
 }

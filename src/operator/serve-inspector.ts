@@ -1,10 +1,11 @@
 import { createServer } from 'node:http'
-import type { Engine } from '../controller/engine.ts'
+import type { Engine, EngineOptions } from '../controller/engine.ts'
+import type { Inspector } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'
 import type { StartOptions } from './options.ts'
 
-/** The inspector hears reports from an engine, and reads that engine's caches: so it is loaded before, and served after. */
-export interface InspectorWiring extends Pick<StartOptions, 'onReconcile'> {
+/** The inspector hears an engine's reports and reads its caches: so it is loaded before the engine, and served after. */
+export interface InspectorWiring extends Pick<EngineOptions, 'onReconcile'> {
   serve?(engine: Engine): Promise<Listening>
 }
 
@@ -14,15 +15,21 @@ export async function loadInspector(
   address: Address | undefined,
   { onReconcile }: StartOptions,
 ): Promise<InspectorWiring> {
-  if (!address) return { onReconcile }
+  if (!address) return { onReconcile: onReconcile && ((report) => onReconcile(report)) }
   const { createInspector } = await import('../inspector/inspector.ts')
   const { host = '127.0.0.1', port } = address
-  const inspector = createInspector(operator, host)
+  let inspector: Inspector | undefined
   return {
-    onReconcile(report) {
-      inspector.record(report)
-      onReconcile?.(report)
+    onReconcile(report, redact) {
+      try {
+        inspector?.record(report, redact)
+      } finally {
+        onReconcile?.(report)
+      }
     },
-    serve: (engine) => listen(createServer(inspector.attach(engine)), 'inspector-bind-address', { host, port }),
+    serve(engine) {
+      inspector = createInspector(operator, engine, host)
+      return listen(createServer(inspector.listener), 'inspector-bind-address', { host, port })
+    },
   }
 }

@@ -66,6 +66,12 @@ export class WorkQueue<Reason> {
     return Array.from(this.#running.values(), ({ since }) => this.#clock.now() - since)
   }
 
+  /** How long the run for this key has taken so far, if there is one. */
+  age(key: string): number | undefined {
+    const run = this.#running.get(key)
+    return run && this.#clock.now() - run.since
+  }
+
   add(key: string, reason: Reason, priority: Priority): void {
     if (this.#state === 'stopped') return
     let entry = this.#entries.get(key)

@@ -1,0 +1,91 @@
+import { describe, expect, test } from 'vitest'
+import { ConfigMap, Deployment, Job, Pod } from '../kinds/index.ts'
+import { fightFlags } from './fight.ts'
+import { id, newHistory, plain, report, self, write } from './fixtures/reports.ts'
+import { hotLoopFlags } from './hot-loop.ts'
+
+const change = (i, more?) => write({ data: { at: `${i}` } }, { data: { at: `${i + 1}` } }, more)
+const status = (i) => write({ status: i }, { status: i + 1 }, { ...self, subresource: 'status' })
+const echo = { cause: 'changed', object: id(ConfigMap, 'c'), fields: ['data.at'] }
+const selfWoken = (i) => ({ triggers: [echo], writes: [change(i)] })
+
+/** The texts of the flags after `count` passes, `gap` milliseconds apart. */
+function flagsAfter(count, pass, { gap = 50, later = 0 } = {}) {
+  const history = newHistory()
+  let track
+  for (let i = 0; i < count; i++) track = history.record(report({ startedAt: i * gap, ...pass(i) }), plain)
+  const now = (count - 1) * gap + later
+  return [...hotLoopFlags(track.streak, now), ...fightFlags(track.rivalries, now)].map(
+    ({ name, text }) => `${name}: ${text}`,
+  )
+}
+
+describe('a hot loop', () => {
+  test('names the object and the field that a controller keeps waking itself with', () => {
+    expect(flagsAfter(10, selfWoken)).toEqual([])
+    expect(flagsAfter(11, selfWoken)).toEqual([
+      "hot loop: 10 runs in a row were woken by this controller's own write to ConfigMap ns/c (data.at).",
+    ])
+  })
+
+  test('is found where a child is deleted and made again for ever', () => {
+    const job = id(Job, 'j')
+    const passes = [
+      { triggers: [{ cause: 'created', object: job }], writes: [{ ...job, verb: 'delete' }], result: 'waiting' },
+      { triggers: [{ cause: 'changed', object: job, fields: ['metadata.deletionTimestamp'] }], result: 'waiting' },
+      { triggers: [{ cause: 'deleted', object: job }], writes: [write(undefined, {}, { ...job, verb: 'create' })] },
+    ]
+    expect(flagsAfter(30, (i) => passes[i % 3])).toEqual([expect.stringContaining('own write to Job ns/j')])
+  })
+
+  test('is found where another controller answers each write', () => {
+    const pass = (i) => ({ triggers: [{ cause: 'changed', fields: ['status.theirs'] }], writes: [status(i)] })
+    expect(flagsAfter(30, pass)).toEqual([expect.stringContaining('a change to Site ns/a (status.theirs)')])
+  })
+
+  test('ends with a quiet pass, or some time after the last', () => {
+    expect(flagsAfter(21, (i) => (i < 20 ? selfWoken(i) : { triggers: [echo] }))).toEqual([])
+    expect(flagsAfter(20, selfWoken, { later: 20_000 })).toEqual([])
+  })
+
+  const progress = { cause: 'changed', object: id(Deployment, 'd'), fields: ['status.readyReplicas'] }
+  const ordinary = {
+    'a rollout': (i) => ({ triggers: [progress], writes: [status(i)] }),
+    'a rollout that the controller steps': (i) => ({ triggers: [progress], writes: [change(i, id(Deployment, 'd'))] }),
+    'many Pods that appear': (i) => ({
+      triggers: [{ cause: 'created', object: id(Pod, `p${i}`) }],
+      writes: [status(i)],
+    }),
+    polling: (i) => ({ triggers: [{ cause: 'requeue' }], writes: [status(i)], result: 'requeue' }),
+    'polling that updates a child': (i) =>
+      i % 2 ? { triggers: [echo] } : { triggers: [{ cause: 'requeue' }], writes: [change(i)] },
+    backoff: (i) => ({ triggers: [{ cause: 'retry' }], writes: [status(i)], result: 'error' }),
+    'writes that fail': (i) => ({ triggers: [echo], writes: [change(i, { error: 'no' })], result: 'error' }),
+  }
+  test.each(Object.keys(ordinary))('is not %s', (name) => {
+    expect(flagsAfter(200, ordinary[name])).toEqual([])
+  })
+
+  test('is not a burst of edits', () => {
+    const edit = { cause: 'changed', fields: ['spec.text'] }
+    expect(flagsAfter(20, (i) => ({ triggers: [echo, edit], writes: [change(i)] }))).toEqual([])
+  })
+})
+
+describe('a fight', () => {
+  const undoing = (reverted) => (i) => ({ triggers: [echo], writes: [change(i, { reverted })] })
+
+  test('names the manager, the child and the field, and is no hot loop however quick', () => {
+    expect(flagsAfter(100, undoing('autoscaler'))).toEqual([
+      'fight: The field manager "autoscaler" keeps changing ConfigMap ns/c (data.at). It was changed back 100 times.',
+    ])
+  })
+
+  test('takes three rounds with one manager within ten minutes', () => {
+    expect(flagsAfter(3, undoing('argo'), { gap: 180_000 })).toHaveLength(1)
+    expect(flagsAfter(2, undoing('kubectl-edit'))).toEqual([])
+    expect(flagsAfter(5, (i) => undoing(`manager-${i}`)(i))).toEqual([])
+    expect(flagsAfter(9, undoing('kubectl-edit'), { gap: 3_600_000 })).toEqual([])
+    expect(flagsAfter(9, undoing('argo'), { later: 601_000 })).toEqual([])
+  })
+})

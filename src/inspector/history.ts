@@ -1,0 +1,120 @@
+/**
+ * Remembers reconciles in bounded memory.
+ *
+ * Entries are kept as JSON, so that their size is known and no object is held. The oldest go first, once an object has
+ * too many, or all together are too many or too large. Beyond that, only a small summary of each live object remains.
+ */
+import type { ObjectId, ReconcileReport } from '../controller/report.ts'
+import { formatKey } from '../resource/object.ts'
+import { clip } from './clip.ts'
+import type { Redact } from './diff.ts'
+import { followRivalries, type Rivalry } from './fight.ts'
+import { followStreak, type Streak } from './hot-loop.ts'
+import { storyOf } from './story.ts'
+import type { Entry, Story, Subject, Timing } from './wire.ts'
+
+export interface Limits {
+  readonly entriesAnObject: number
+  readonly entries: number
+  readonly bytes: number
+}
+
+const LIMITS: Limits = { entriesAnObject: 50, entries: 20_000, bytes: 8 * 2 ** 20 }
+
+interface Kept {
+  readonly track: Track
+  readonly story: string
+  readonly bytes: number
+  readonly timing: Timing
+}
+
+/** What is known of one object. */
+export interface Track extends Subject {
+  readonly uid: string
+  /** Oldest first. */
+  readonly kept: Kept[]
+  runs: number
+  last?: Pick<ReconcileReport, 'result' | 'message'> & { readonly at: number; readonly nextAt?: number }
+  streak?: Streak
+  rivalries?: readonly Rivalry[]
+  /** Objects that `ensure` found, and that are not this one's children. */
+  uses?: readonly ObjectId[]
+}
+
+export class History {
+  readonly #tracks: Map<string, Map<string, Track>> = new Map()
+  /** Oldest first. */
+  readonly #kept: Set<Kept> = new Set()
+  readonly #exists: (subject: Subject) => boolean
+  readonly #limits: Limits
+  #bytes: number = 0
+
+  constructor(exists: (subject: Subject) => boolean, limits: Limits = LIMITS) {
+    this.#exists = exists
+    this.#limits = limits
+  }
+
+  get({ controller, key }: Subject): Track | undefined {
+    return this.#tracks.get(controller)?.get(key)
+  }
+
+  /** Newest first. */
+  timeline(subject: Subject): Entry[] {
+    const kept = this.get(subject)?.kept ?? []
+    return kept.map(({ story, timing }) => ({ ...(JSON.parse(story) as Story), ...timing })).reverse()
+  }
+
+  record(report: ReconcileReport, redact: Redact): Track {
+    const { result, message, startedAt, duration, failures, nextIn } = report
+    const track = this.#trackOf(report)
+    const story = storyOf(report, redact)
+    const at = startedAt + duration
+    const nextAt = nextIn === undefined ? undefined : at + nextIn
+    track.last = { result, message: message && clip(message, 300), at, nextAt }
+    track.streak = followStreak(track.streak, report, story)
+    track.rivalries = followRivalries(track.rivalries, report, story)
+
+    const text = JSON.stringify(story)
+    const latest = track.kept.at(-1)
+    // Or polling and retries would push out the pass that explains them.
+    const repeated = latest?.story === text && report.writes.every(({ error }) => error) ? latest : undefined
+    const times = (repeated?.timing.times ?? 0) + 1
+    const timing = { run: ++track.runs, times, startedAt, duration, failures, nextIn }
+    // V8 takes two bytes a character as soon as one is beyond Latin-1.
+    const kept = { track, timing, story: text, bytes: text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1) }
+    track.kept.push(kept)
+    this.#kept.add(kept)
+    this.#bytes += kept.bytes
+    if (repeated) this.#drop(repeated)
+    for (const old of track.kept.slice(0, -this.#limits.entriesAnObject)) this.#drop(old)
+    for (const oldest of this.#kept) {
+      if (this.#kept.size <= this.#limits.entries && this.#bytes <= this.#limits.bytes) break
+      this.#drop(oldest)
+    }
+    return track
+  }
+
+  /** Forgets an object that is gone, unless it still has entries to show. */
+  tidy(subject: Subject): void {
+    if (this.get(subject)?.kept.length === 0 && !this.#exists(subject))
+      this.#tracks.get(subject.controller)?.delete(subject.key)
+  }
+
+  #trackOf({ controller, object, uid }: ReconcileReport): Track {
+    const key = formatKey(object)
+    const known = this.get({ controller, key })
+    if (known?.uid === uid) return known
+    for (const kept of known?.kept.slice() ?? []) this.#drop(kept)
+    const track: Track = { controller, key, uid, kept: [], runs: 0 }
+    this.#tracks.set(controller, (this.#tracks.get(controller) ?? new Map<string, Track>()).set(key, track))
+    return track
+  }
+
+  #drop(kept: Kept): void {
+    const { track, bytes } = kept
+    this.#kept.delete(kept)
+    this.#bytes -= bytes
+    track.kept.splice(track.kept.indexOf(kept), 1)
+    this.tidy(track)
+  }
+}

@@ -1,0 +1,101 @@
+import { once } from 'node:events'
+import { get } from 'node:http'
+import { describe, expect, test } from 'vitest'
+import { ConfigMap, Secret } from '../kinds/index.ts'
+import { eventually } from '../testing/index.ts'
+import { runSites, Site, TOKEN } from './fixtures/sites.ts'
+
+describe.concurrent('the inspector', () => {
+  test('is read-only, on loopback, refuses a foreign Host, and is off by default', async () => {
+    await using t = await runSites()
+    const url = t.operator.urls.inspector
+    expect(url).toMatch(/^http:\/\/127\.0\.0\.1:/)
+    const statusFor = async (host) =>
+      (await once(get(`${url}/api/objects`, { headers: { host } }), 'response'))[0].resume().statusCode
+    expect([await statusFor('example.test'), await statusFor('localhost:9000')]).toEqual([403, 200])
+    expect((await fetch(url, { method: 'POST' })).status).toBe(405)
+    expect((await fetch(`${url}/api/object?controller=site&key=no/such`)).status).toBe(404)
+    expect((await fetch(url)).headers.get('content-security-policy')).toContain("default-src 'none'")
+    expect(await t.overview({ page: '-x', state: 'constructor' })).toMatchObject({ rows: [], offset: 0 })
+
+    await t.restart({ inspectorBindAddress: undefined })
+    expect(t.operator.urls.inspector).toBeUndefined()
+    await expect(fetch(url)).rejects.toThrow('fetch failed')
+  })
+
+  test('shows no Secret value, even one copied into another object and then rotated', async () => {
+    await using t = await runSites()
+    await t.apply(Site, 'a', { spec: { mode: 'full' } })
+    await t.ready(Site, 'a')
+    await t.patch(Secret, 'shared', { stringData: { token: 'rotated-value' } })
+    await t.settled()
+    const detail = await t.detail('a')
+    const changes = detail.timeline.flatMap(({ writes }) => writes.flatMap(({ changes }) => changes))
+    expect(changes).toContainEqual({
+      path: expect.stringContaining('env[TOKEN].value'),
+      before: '(masked)',
+      after: '(masked)',
+    })
+    expect(changes).toContainEqual({
+      path: 'data.token',
+      before: expect.stringContaining('(masked'),
+      after: expect.stringContaining('(masked'),
+    })
+    for (const value of [TOKEN, 'rotated-value', btoa(TOKEN), btoa('rotated-value')])
+      expect(JSON.stringify(detail)).not.toContain(value)
+    expect(detail.row.flags).toEqual([])
+    // The kit listens too.
+    expect(t.reconciles.filter(({ controller }) => controller === 'site')).toHaveLength(detail.row.runs)
+  })
+
+  test('flags a real hot loop until it ends, and a real fight by the name of the other manager', async () => {
+    await using t = await runSites()
+    await t.apply(Site, 'a', { spec: { mode: 'hot' } })
+    await eventually(async () =>
+      expect((await t.detail('a')).row.flags).toMatchObject([
+        { name: 'hot loop', text: expect.stringContaining(`ConfigMap ${t.namespace}/a (data.text)`) },
+      ]),
+    )
+    await t.apply(Site, 'a', { spec: { text: 'mine' } })
+    await t.settled()
+    for (let round = 0; round < 3; round++) {
+      expect((await t.detail('a')).row.flags).toEqual([])
+      await t.patch(ConfigMap, 'a', { data: { text: 'theirs' } })
+      await t.settled()
+    }
+    expect((await t.overview({ state: 'flagged' })).rows).toMatchObject([
+      {
+        flags: [
+          { name: 'fight', text: expect.stringMatching(/"setpoint-test" keeps changing ConfigMap .*data\.text/) },
+        ],
+      },
+    ])
+  })
+
+  test('shows a handler that hangs, who holds the Lease, and a deleted object', async () => {
+    await using t = await runSites({ leaderElect: true })
+    await t.apply(Site, 'hung', { spec: { mode: 'hang' } })
+    await t.apply(Site, 'brief', {})
+    await t.ready(Site, 'brief')
+    await t.delete(Site, 'brief')
+    await eventually(async () =>
+      expect(await t.overview()).toMatchObject({
+        rows: [{ key: `${t.namespace}/hung`, state: 'running' }],
+        queues: [{ name: 'site', running: 1 }, { name: 'page' }],
+        leases: [{ name: 'inspected.setpoint.dev', mine: true, holder: expect.any(String) }],
+      }),
+    )
+    const { row, timeline } = await t.detail('brief')
+    expect([row.state, timeline.at(-1).triggers]).toEqual(['gone', [{ cause: 'created' }]])
+  })
+
+  test('pages and searches on the server', async () => {
+    await using t = await runSites()
+    const names = Array.from({ length: 101 }, (_, i) => `s${100 + i}`)
+    await Promise.all(names.map((name) => t.apply(Site, name, { spec: { mode: 'stall', text: `No ${name}!` } })))
+    await eventually(async () => expect((await t.overview()).counts).toEqual({ stalled: 101 }))
+    expect((await t.overview()).rows).toHaveLength(100)
+    expect(await t.overview({ page: '99' })).toMatchObject({ offset: 100, rows: [{ key: `${t.namespace}/s200` }] })
+    expect(await t.overview({ q: 'SITE s150!' })).toMatchObject({ matches: 1, total: 101 })
+  })
+})

@@ -1,0 +1,47 @@
+/** Serves the page and its data: to GET alone, to no foreign `Host`, and under a policy that lets the page load nothing else. */
+import type { RequestListener, ServerResponse } from 'node:http'
+import { messageOf } from '../resource/errors.ts'
+import { HTML, SCRIPT, STYLE } from './assets.generated.ts'
+import { isOwnHost } from './host.ts'
+
+/** By path. `undefined` means that there is no such object. */
+export type Queries = ReadonlyMap<string, (query: URLSearchParams) => object | undefined>
+
+const HEADERS = {
+  'content-security-policy':
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; " +
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+  allow: 'GET, HEAD',
+}
+
+const FILES: ReadonlyMap<string, readonly [body: string, type: string]> = new Map([
+  ['/', [HTML, 'text/html']],
+  ['/page.js', [SCRIPT, 'text/javascript']],
+  ['/page.css', [STYLE, 'text/css']],
+])
+
+function send(response: ServerResponse, code: number, body: string, type: string = 'text/plain'): void {
+  response.writeHead(code, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body)
+}
+
+export function inspectorListener(bound: string, queries: Queries): RequestListener {
+  return ({ method, headers, url = '' }, response) => {
+    if (!isOwnHost(headers.host, bound))
+      return send(response, 403, 'The inspector does not answer to this host name. Use localhost or an IP address.\n')
+    if (method !== 'GET' && method !== 'HEAD') return send(response, 405, 'The inspector is read-only.\n')
+    const [path = '', ...search] = url.split('?')
+    const file = FILES.get(path)
+    if (file) return send(response, 200, ...file)
+    try {
+      const found = queries.get(path)?.(new URLSearchParams(search.join('?')))
+      if (found) send(response, 200, JSON.stringify(found), 'application/json')
+      else send(response, 404, 'This operator knows of no such object or page.\n')
+    } catch (error) {
+      send(response, 500, `The inspector could not answer: ${messageOf(error)}\n`)
+    }
+  }
+}

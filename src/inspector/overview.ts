@@ -1,0 +1,72 @@
+/** The first view. Searching, ordering and paging happen here, so the page is as light at 10,000 objects as at 100. */
+import type { Informer } from '../cache/informer.ts'
+import type { Engine } from '../controller/engine.ts'
+import { resourceName } from '../resource/kind.ts'
+import { formatKey } from '../resource/object.ts'
+import { formatLabels } from '../resource/selector.ts'
+import type { History } from './history.ts'
+import { rowOf } from './row.ts'
+import { type Answer, type Overview, type Row, STATES, type Watch } from './wire.ts'
+
+const PAGE_SIZE = 100
+
+function matches({ kind, key, controller, state, message, flags }: Row, words: readonly string[]): boolean {
+  if (words.length === 0) return true
+  const text = [kind, key, controller, state, message, ...flags.map((flag) => `${flag.name} ${flag.text}`)]
+    .join(' ')
+    .toLowerCase()
+  return words.every((word) => text.includes(word))
+}
+
+/** A flagged object comes right after the failing and the stalled, however ready it looks. */
+function rankOf({ state, flags }: Row): number {
+  const rank = STATES.findIndex((each) => each === state)
+  return flags.length > 0 ? Math.min(rank, STATES.indexOf('stalled') + 0.5) : rank
+}
+
+function watchOf({ kind, selection, store, problem, synced, served }: Informer): Watch {
+  return {
+    resource: resourceName(kind),
+    scope: [selection.namespace, formatLabels(selection.labels), selection.fields].filter(Boolean).join(', '),
+    objects: store.size,
+    health: problem ? 'down' : !synced ? 'listing' : served ? 'live' : 'not served',
+    problem,
+  }
+}
+
+export function overviewOf(engine: Engine, history: History, query: URLSearchParams, answer: Answer): Overview {
+  const words = query.get('q')?.toLowerCase().match(/\S+/g) ?? []
+  const chosen = query.get('state')
+  const counts: Record<string, number> = {}
+  const found: { row: Row; rank: number }[] = []
+  let total = 0
+  for (const loop of engine.loops)
+    for (const object of loop.setup.parents.view.values()) {
+      const row = rowOf(history, loop, formatKey(object.metadata), object, answer.now)
+      total++
+      if (!matches(row, words)) continue
+      const groups: string[] = row.flags.length > 0 ? [row.state, 'flagged'] : [row.state]
+      for (const group of groups) counts[group] = (counts[group] ?? 0) + 1
+      if (!chosen || groups.includes(chosen)) found.push({ row, rank: rankOf(row) })
+    }
+  found.sort((a, b) => a.rank - b.rank || (a.row.key < b.row.key ? -1 : Number(a.row.key > b.row.key)))
+  const page = Math.min(Math.floor(Number(query.get('page'))) || 1, Math.ceil(found.length / PAGE_SIZE))
+  const offset = Math.max(0, page - 1) * PAGE_SIZE
+  return {
+    ...answer,
+    rows: found.slice(offset, offset + PAGE_SIZE).map(({ row }) => row),
+    offset,
+    pageSize: PAGE_SIZE,
+    matches: found.length,
+    total,
+    counts,
+    queues: engine.loops.map((loop) => ({
+      name: loop.name,
+      depth: loop.depth(),
+      running: loop.ages().length,
+      workers: loop.concurrency,
+    })),
+    watches: engine.cache.informers.map(watchOf),
+    leases: engine.authority.leases(),
+  }
+}

@@ -1,0 +1,36 @@
+export interface Shortcuts {
+  readonly search: HTMLInputElement
+  back(): void
+  togglePause(): void
+}
+
+function move(step: number): void {
+  const stops = [...document.querySelectorAll<HTMLElement>('[data-stop]')].filter((stop) => stop.checkVisibility())
+  const at = stops.findIndex((stop) => stop === document.activeElement)
+  stops[at < 0 ? 0 : at + step]?.focus()
+}
+
+/** Everything is a link, a button or a disclosure, and so works by Tab and Enter. These keys are only quicker. */
+export function bindKeys({ search, back, togglePause }: Shortcuts): void {
+  const anywhere: Partial<Record<string, () => void>> = {
+    '/': () => {
+      search.focus()
+      search.select()
+    },
+    j: () => move(1),
+    k: () => move(-1),
+    p: togglePause,
+    Escape: back,
+  }
+  const onStop = { ...anywhere, ArrowDown: () => move(1), ArrowUp: () => move(-1) }
+  const inSearch = { ArrowDown: () => move(1), Enter: () => move(1) }
+  addEventListener('keydown', (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return
+    const focused = document.activeElement
+    const actions: typeof anywhere = focused === search ? inSearch : focused?.matches('[data-stop]') ? onStop : anywhere
+    const action = actions[event.key]
+    if (!action) return
+    event.preventDefault()
+    action()
+  })
+}

@@ -1,0 +1,58 @@
+/** Turns a report into what the timeline shows. It holds no object, and is of bounded size whatever the pass did. */
+import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/report.ts'
+import { formatKey, type ObjectKey } from '../resource/object.ts'
+import { clip } from './clip.ts'
+import { differencesOf, type Redact, showDifference } from './diff.ts'
+import type { Named, Story, Write } from './wire.ts'
+
+const MOST_WRITES = 40
+const MOST_SKIPPED = 40
+const MOST_CHANGES_A_WRITE = 80
+/** Characters of diffs. Once they are spent, further writes show only their first few changes. */
+const DIFF_BUDGET = 24_000
+const FEW_CHANGES = 3
+const LONGEST_MESSAGE = 2000
+
+export function nameOf(kind: string, key: ObjectKey, parent: ObjectKey): Named {
+  return { kind, name: key.namespace === parent.namespace ? key.name : formatKey(key) }
+}
+
+function actionOf({ verb, before, after, error, reverted }: WriteRecord): Pick<Write, 'action' | 'note'> {
+  if (error) return { action: 'failed', note: clip(`${verb}: ${error}`, LONGEST_MESSAGE) }
+  if (verb === 'delete') return { action: 'deleted' }
+  if (reverted) return { action: 'reverted', note: `Undid a change by ${reverted}.` }
+  if (verb === 'create' || (verb === 'apply' && !before)) return { action: 'created' }
+  if (after && !before) return { action: 'updated', note: 'Its earlier state is not cached, so this is all of it.' }
+  return { action: 'updated' }
+}
+
+export function storyOf(report: ReconcileReport, redact: Redact): Story {
+  const named = (id: ObjectId): Named => nameOf(id.kind.kind, id, report.object)
+  let budget = DIFF_BUDGET
+  const writes = report.writes.slice(0, MOST_WRITES).map((write): Write => {
+    const all = differencesOf(write)
+    const changes = all.slice(0, MOST_CHANGES_A_WRITE).flatMap((difference, index) => {
+      if (budget <= 0 && index >= FEW_CHANGES) return []
+      const change = showDifference(difference, redact)
+      budget -= JSON.stringify(change).length
+      return change
+    })
+    const more = all.length - changes.length
+    return { ...named(write), ...actionOf(write), subresource: write.subresource, changes, more }
+  })
+  const skipped = report.skipped.slice(0, MOST_SKIPPED).map(named)
+  return {
+    handler: report.handler,
+    result: report.result,
+    message: report.message && clip(report.message, LONGEST_MESSAGE),
+    triggers: report.triggers.map(({ cause, object, fields }) => ({
+      cause,
+      object: object && named(object),
+      fields: fields?.map((field) => clip(field, 200)),
+    })),
+    writes,
+    moreWrites: report.writes.length - writes.length,
+    skipped,
+    moreSkipped: report.skipped.length - skipped.length,
+  }
+}

@@ -1,0 +1,85 @@
+/** An object's children, and theirs, from the caches alone: looking at the page sends nothing to the API server. */
+import type { Loop } from '../controller/loop.ts'
+import type { ObjectId, ReconcileReport } from '../controller/report.ts'
+import type { Setup } from '../controller/setup.ts'
+import { fieldOf } from '../resource/json.ts'
+import { sameKind } from '../resource/kind.ts'
+import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
+import type { History } from './history.ts'
+import { labelOf } from './hot-loop.ts'
+import { rowOf } from './row.ts'
+import { progressOf, stateOf } from './standing.ts'
+import { nameOf } from './story.ts'
+import type { Branch, Child } from './wire.ts'
+
+const MOST_CHILDREN = 100
+const MOST_NODES = 500
+
+function cached({ owned }: Setup, id: ObjectId): AnyObject | undefined {
+  return owned.find(({ kind }) => sameKind(kind, id.kind))?.get(id)
+}
+
+/** What `ensure` found and does not own. Such an object does not name the parent, so only a pass can tell. */
+export function usesOf(setup: Setup, report: ReconcileReport, earlier: readonly ObjectId[] = []): ObjectId[] {
+  const key = formatKey(report.object)
+  const marked = (object?: AnyObject): unknown => fieldOf(object?.metadata.labels, setup.marks.child)
+  const labelled = report.writes.filter(({ before, after }) => !marked(before) && marked(after))
+  // A pass that ended early may not have come to them all.
+  const unseen = report.result === 'success' || report.result === 'requeue' ? [] : earlier
+  const used = [...unseen, ...report.skipped, ...labelled].filter((id) => {
+    const object = cached(setup, id)
+    return object && !setup.byParent(object).includes(key)
+  })
+  const distinct = new Map(
+    used.map(({ kind, name, namespace }) => [labelOf({ kind, name, namespace }), { kind, name, namespace }]),
+  )
+  return [...distinct.values()].slice(0, MOST_CHILDREN)
+}
+
+export function treeOf(loops: readonly Loop[], history: History, root: Loop, rootKey: string, now: number): Branch {
+  const expanded = new Set<string>()
+  let room = MOST_NODES
+
+  function membersOf({ name: controller, setup }: Loop, key: string): [AnyObject, string | undefined][] {
+    const children = setup.owned.flatMap((view) => view.lookUp(setup.byParent, key))
+    const used = (history.get({ controller, key })?.uses ?? []).flatMap((id) => cached(setup, id) ?? [])
+    return [
+      ...children.map((child): [AnyObject, string | undefined] => [child, child.metadata.labels?.[setup.marks.child]]),
+      ...used.map((object): [AnyObject, string] => [object, 'used']),
+    ]
+  }
+
+  function branch(owners: readonly Loop[], key: string): Branch {
+    // Objects may use each other in a circle.
+    const fresh = owners.filter(({ name }) => !expanded.has(`${name} ${key}`))
+    for (const { name } of fresh) expanded.add(`${name} ${key}`)
+    const members = fresh
+      .flatMap((loop) => membersOf(loop, key))
+      .map(([object, origin]) => ({
+        object,
+        origin,
+        state: stateOf(object),
+        order: `${object.kind} ${formatKey(object.metadata)}`,
+      }))
+      .sort((a, b) => Number(a.state === 'ready') - Number(b.state === 'ready') || (a.order < b.order ? -1 : 1))
+    const shown = members.slice(0, Math.min(MOST_CHILDREN, room))
+    room -= shown.length
+    const children = shown.map(({ object, origin, state }): Child => {
+      const { metadata } = object
+      const childKey = formatKey(metadata)
+      const runners = loops.filter(({ setup }) => setup.parents.view.get(metadata)?.metadata.uid === metadata.uid)
+      const row = runners[0] && rowOf(history, runners[0], childKey, object, now)
+      return {
+        ...nameOf(object.kind, metadata, parseKey(key)),
+        ...branch(runners, childKey),
+        origin,
+        state: !row || row.state === 'gone' || row.state === 'elsewhere' ? state : row.state,
+        detail: row?.message ?? progressOf(object),
+        subject: row && { controller: row.controller, key: childKey },
+      }
+    })
+    return { children, more: members.length - shown.length }
+  }
+
+  return branch([root], rootKey)
+}
