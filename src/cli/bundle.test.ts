@@ -6,7 +6,7 @@ async function built(files) {
   const code = await bundle(tempFolder(files))
   const elsewhere = tempFolder()
   put(elsewhere, { 'operator.mjs': code })
-  return { code, ...(await launch(process.execPath, ['operator.mjs'], { cwd: elsewhere }).done) }
+  return { ...(await launch(process.execPath, ['operator.mjs'], { cwd: elsewhere }).done), code }
 }
 
 test('is ASCII, and its text means what it did', async () => {

@@ -8,7 +8,7 @@ import { cloneJson } from '../resource/json.ts'
 import { chartFiles } from './chart.ts'
 import { crdsOf } from './crds.ts'
 import { noteKind, notesOperator } from './fixtures/operator.ts'
-import { installObjects } from './install.ts'
+import { installObjects, labelled } from './install.ts'
 
 const TEXT = 'Use {{ .Values.x }}, {{- "y" -}} or {{{ `z` }}}.\n---\n{{/* $& */}} <no value>\n'
 const Note = noteKind('notes', { spec: z.object({ text: z.string().default(TEXT).describe(TEXT) }) })
@@ -53,9 +53,10 @@ test.each([
   "in namespace %j watching %j, it gives the plain install, with the author's text intact",
   async (namespace, watchNamespaces) => {
     const options = { image, namespace, watchNamespaces }
-    const plain = [...crdsOf(operator, options), ...installObjects(operator, options)].filter(
-      ({ kind, metadata }) => kind !== 'Namespace' && !/metrics-(auth|reader)/.test(metadata.name),
-    )
+    const plain = [
+      ...crdsOf(operator, options).map((crd) => labelled('notes', crd)),
+      ...installObjects(operator, options),
+    ].filter(({ kind, metadata }) => kind !== 'Namespace' && !/metrics-(auth|reader)/.test(metadata.name))
     const rendered = await render(
       namespace,
       ...(watchNamespaces.length > 0 ? [`watchNamespaces={${watchNamespaces.join()}}`] : []),

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest'
 import { tempFolder, unique } from '../cli/fixtures/command.ts'
+import { applyObjects } from '../cluster/install.ts'
 import { untilAuthorized } from '../cluster/service-account.ts'
-import { ConfigMap, Deployment, Event, Lease, Pod } from '../kinds/index.ts'
+import { defineController, defineOperator } from '../index.ts'
+import { ConfigMap, Deployment, Event, Lease, Pod, Secret } from '../kinds/index.ts'
 import { isReady } from '../resource/readiness.ts'
 import { testCluster } from '../testing/cluster.ts'
 import { eventually } from '../testing/eventually.ts'
@@ -28,19 +30,20 @@ test.for(['every namespace', 'one namespace'])(
     const namespaces = scope === 'one namespace' ? [namespace] : undefined
     const account = await install(operator, { watchNamespaces: namespaces })
     const kubeconfig = await cluster.kubeconfigFor(account)
-    const running = await operator.start({ kubeconfig, namespaces, leaderElect: true, logLevel: 'silent' })
+    const failures = []
+    const onReconcile = ({ result, message }) => result === 'error' && failures.push(message)
+    const running = await operator.start({ kubeconfig, namespaces, leaderElect: true, logLevel: 'silent', onReconcile })
     onTestFinished(() => running.stop())
 
     const key = { name: 'first', namespace }
     await client.apply(Note, { metadata: key, spec: { text: 'Hello' } })
     await eventually(async () => isReady(await client.get(Note, key)))
-    expect((await client.get(ConfigMap, key)).metadata.ownerReferences).toMatchObject([{ blockOwnerDeletion: true }])
     await eventually(async () => (await client.list(Event, { namespace })).some(({ reason }) => reason === 'Copied'))
     expect(await client.list(Lease, { namespace: account.namespace })).toHaveLength(1)
     await client.delete(Note, key)
     await eventually(async () => !(await client.find(Note, key)))
 
-    expect(await running.registry.metrics()).not.toMatch(/code="403".* [1-9]/)
+    expect(failures).toEqual([])
     await expect(running.client.list(Pod, { namespace })).rejects.toMatchObject({ code: 403 })
     const elsewhere = await running.client.list(ConfigMap, { namespace: other }).then(
       () => 200,
@@ -49,6 +52,29 @@ test.for(['every namespace', 'one namespace'])(
     expect(elsewhere).toBe(namespaces ? 403 : 200)
   },
 )
+
+// With a built-in parent, since for 30 seconds the server refuses anyone but an administrator this on a new kind.
+test("its children may block their owner's deletion under OwnerReferencesPermissionEnforcement", async ({
+  onTestFinished,
+}) => {
+  const copies = defineController(ConfigMap, {
+    owns: [Secret],
+    reconcile: async ({ metadata }, { apply }) => void (await apply(Secret, metadata.name, {})),
+  })
+  const operator = defineOperator({ name: unique('owners'), controllers: [copies] })
+  const key = { name: 'first', namespace: await cluster.namespace() }
+  const namespaces = [key.namespace]
+  const objects = await applyObjects(client, installObjects(operator, { watchNamespaces: namespaces }))
+  await untilAuthorized(client, objects)
+  const kubeconfig = await cluster.kubeconfigFor(objects.find(({ kind }) => kind === 'ServiceAccount').metadata)
+  const running = await operator.start({ kubeconfig, namespaces, logLevel: 'silent' })
+  onTestFinished(() => running.stop())
+
+  await client.apply(ConfigMap, { metadata: key })
+  expect((await eventually(() => client.get(Secret, key))).metadata.ownerReferences).toMatchObject([
+    { blockOwnerDeletion: true },
+  ])
+})
 
 test('its pod is admitted in its restricted namespace, where an ordinary one is not', async () => {
   const key = await install(notesOperator(unique('restricted')).operator)

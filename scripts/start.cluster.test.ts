@@ -1,0 +1,36 @@
+import { existsSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { freshClone, QUICK_NPM } from '../src/cli/fixtures/clone.ts'
+import { descendantsOf, launch, succeed, survivors } from '../src/cli/fixtures/command.ts'
+import { eventually } from '../src/testing/eventually.ts'
+
+test(
+  'in a fresh clone, npm start runs both operators, and Ctrl-C leaves nothing behind',
+  { timeout: 900_000 },
+  async ({ onTestFinished }) => {
+    const cwd = await freshClone()
+    // A process group of its own, as under a terminal.
+    const start = launch('npm', ['start'], { cwd, env: QUICK_NPM, detached: true })
+    const pressCtrlC = () => void process.kill(-start.child.pid, 'SIGINT')
+    const hasEnded = () => start.child.exitCode !== null || start.child.signalCode !== null
+    onTestFinished(() => (hasEnded() ? undefined : pressCtrlC()))
+    await eventually(() => hasEnded() || start.seen.all.includes('Ctrl-C stops'), { timeout: '10m' })
+
+    expect(start.seen.all).toMatch(/^Monocle \S+ is Ready\.$/m)
+    expect(start.seen.all).toMatch(/^Issue \S+ is Ready\.$/m)
+    expect(start.seen.all).not.toMatch(/^(error|warning):/m)
+    expect(start.seen.stdout).toContain('Pods are simulated')
+    const [pasted, kubeconfig] = /^export KUBECONFIG=(.+)\n(kubectl .*\n)+/m.exec(start.seen.stdout)
+    expect(await succeed('sh', ['-ec', pasted], { env: { HOME: `${kubeconfig}.home` } })).toMatch(
+      /^statefulset.apps\/\S+-elastic +1\/1/m,
+    )
+
+    const family = await descendantsOf(start.child.pid)
+    expect(await survivors(family)).toContain('kube-apiserver')
+    pressCtrlC()
+    await start.done
+    await eventually(async () => expect(await survivors(family)).toEqual([]))
+    expect(existsSync(kubeconfig)).toBe(false)
+    expect(await succeed('git', ['status', '--porcelain'], { cwd })).toBe('')
+  },
+)

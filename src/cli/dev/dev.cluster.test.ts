@@ -1,0 +1,144 @@
+import { renameSync } from 'node:fs'
+import { join } from 'node:path'
+import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { ConfigMap, Deployment, Service, ValidatingWebhookConfiguration } from '../../kinds/index.ts'
+import { attachCluster, testCluster } from '../../testing/cluster.ts'
+import { eventually } from '../../testing/eventually.ts'
+import {
+  BIN,
+  descendantsOf,
+  edit,
+  launch,
+  newProject,
+  put,
+  read,
+  setpoint,
+  survivors,
+  unique,
+} from '../fixtures/command.ts'
+
+const example = { name: 'example', namespace: 'default' }
+
+describe('on a cluster of its own', () => {
+  let project, dev, cluster
+  const port = async () => (await cluster.client.get(Service, example)).spec.ports[0].port
+  const save = (path, from, to) => {
+    dev.forget()
+    edit(project, path, from, to)
+  }
+
+  beforeAll(async () => {
+    project = await newProject('sites')
+    put(project, { 'production.yaml': 'This is never read.' })
+    dev = launch(process.execPath, [BIN, 'dev'], {
+      cwd: project,
+      env: { KUBECONFIG: join(project, 'production.yaml') },
+    })
+    cluster = await attachCluster((await dev.says(/^export KUBECONFIG=(.+)\n/m))[1])
+  }, 300_000)
+  afterAll(() => cluster?.client.close())
+
+  test('shows the sample becoming ready, a line for each reconcile', () => {
+    expect(dev.seen.stdout).toMatch(
+      /^\S+ {2}Site default\/example {2}\[.+\] {2}created Deployment example, created Service example.* {2}[\d.]+m?s$/m,
+    )
+    expect(dev.seen.stdout).toContain('Site default/example is Ready.')
+    expect(dev.seen.stdout).toContain('Pods are simulated')
+    expect(dev.seen.all).not.toContain('\x1b')
+  })
+
+  test('reloads when an editor replaces a file, and keeps the objects and the edits made by hand', async () => {
+    await cluster.kubectl(['patch', 'site', 'example', '--type=merge', '--patch={"spec":{"replicas":3}}'])
+    const { uid } = (await cluster.client.get(Deployment, example)).metadata
+    dev.forget()
+    put(project, { 'src/site.ts~': read(project, 'src/site.ts').replace('port: 80,', 'port: 81,') })
+    renameSync(join(project, 'src/site.ts~'), join(project, 'src/site.ts'))
+    await dev.says(/Reloaded sites in [\d.]+m?s\.\n/)
+    await dev.says(/updated Service example/)
+    expect(await port()).toBe(81)
+    await eventually(async () =>
+      expect(await cluster.client.get(Deployment, example)).toMatchObject({ metadata: { uid }, spec: { replicas: 3 } }),
+    )
+  })
+
+  test('keeps the last working version running through a syntax error', async () => {
+    save('src/site.ts', 'port: 81,', 'port: 82,,')
+    await dev.says(/src\/site.ts:\d+[^]*keeps running/)
+    await cluster.client.delete(Service, example)
+    await eventually(async () => (await port()) === 81)
+    save('src/site.ts', ',,', ',')
+    await eventually(async () => (await port()) === 82)
+  })
+
+  test('outlives a crash of the operator, and a handler that never yields', async () => {
+    save('src/site.ts', 'await prune()', "setTimeout(() => { throw new Error('boom') })")
+    await dev.says(/Error: boom[^]*site.ts:\d+[^]*is not running/)
+    save('src/site.ts', /setTimeout.*/, "console.log('spinning'); for (;;);")
+    await dev.says(/spinning\n/)
+    save('src/site.ts', /console.log.*/, 'await prune()')
+    save('src/site.ts', 'port: 82,', 'port: 83,')
+    await eventually(async () => (await port()) === 83)
+  })
+
+  test('runs with only the generated rights, and widens them when a declaration does', async () => {
+    save('src/site.ts', '{ Deployment, Service }', '{ Deployment, Secret, Service }')
+    save('src/site.ts', '  owns:', '  reads: [Secret],\n  owns:')
+    save('src/site.ts', 'setStatus }) {', 'setStatus, store }) {\n await store(Secret).delete(metadata)')
+    await dev.says(/failed: .*forbidden.*system:serviceaccount:sites-system:sites-controller-manager/)
+    save('src/site.ts', 'reads: [Secret]', "writes: [{ kind: Secret, verbs: ['delete'] }]")
+    await dev.says(/Applied its RBAC\.[^]*status \(Ready\)/)
+  })
+
+  test('reports a bad sample, and applies it once the schema allows it', async () => {
+    save('samples/site.yaml', 'spec:', 'spec:\n  colour: red')
+    await dev.says(/warning: samples\/site.yaml:1: .*colour/)
+    save('src/site.ts', '    replicas: z', '    colour: z.string().optional(),\n    replicas: z')
+    await dev.says(/Applied its CRDs\.[^]*Applied Site default\/example/)
+    expect(await cluster.kubectl(['get', 'site', 'example', '-o=jsonpath={.spec.colour}'])).toBe('red')
+  })
+
+  test('picks up a new kind with its webhook and sample, and drops the webhook with its declaration', async () => {
+    const blank = JSON.stringify({
+      apiVersion: 'sites.example.com/v1',
+      kind: 'Ticket',
+      metadata: { name: 'blank' },
+      spec: { message: ' ' },
+    })
+    dev.forget()
+    await setpoint(project, 'add', 'kind', 'Ticket', '--controller', '--validator')
+    await dev.says(/Applied Ticket default\/example/)
+    await expect(cluster.kubectl(['apply', '-f', '-'], blank)).rejects.toThrow('must not be blank')
+    await eventually(() => cluster.client.get(ConfigMap, { ...example, name: 'example-ticket' }), { timeout: '90s' })
+
+    save('src/ticket.ts', 'must not be blank', 'is empty')
+    await eventually(() => expect(cluster.kubectl(['apply', '-f', '-'], blank)).rejects.toThrow('is empty'))
+    save('src/operator.ts', '[ticketValidator]', '[]')
+    await eventually(() => cluster.kubectl(['apply', '-f', '-'], blank))
+  })
+
+  test('leaves no process behind, even when it is killed', async () => {
+    const family = await descendantsOf(dev.child.pid)
+    expect(await survivors(family)).toContain('etcd')
+    await dev.stop('SIGKILL')
+    await eventually(async () => expect(await survivors(family)).toEqual([]))
+  })
+})
+
+test('on a named cluster, it refuses to fight a deployed copy, and takes its webhooks away when it stops', async () => {
+  const { kubeconfig, kubectl, client } = await testCluster()
+  const name = unique('named')
+  const project = await newProject(name)
+  await setpoint(project, 'add', 'kind', 'Ticket', '--validator')
+  await kubectl(['apply', '-k', join(project, 'install')])
+  const dev = launch(process.execPath, [BIN, 'dev', '--kubeconfig', kubeconfig, '--no-samples'], { cwd: project })
+  await dev.says(/already runs in the cluster.*--replicas=0/)
+
+  await client.delete(Deployment, { name: `${name}-controller-manager`, namespace: `${name}-system` })
+  edit(project, 'src/ticket.ts', 'must not be blank', 'is empty')
+  const key = { name: `${name}-validating-webhook-configuration` }
+  await eventually(
+    async () => (await client.get(ValidatingWebhookConfiguration, key)).webhooks[0].clientConfig.url ?? null,
+  )
+  expect(await dev.stop('SIGINT')).toMatchObject({ code: 0 })
+  expect(await client.find(ValidatingWebhookConfiguration, key)).toBeUndefined()
+})
