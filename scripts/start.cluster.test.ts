@@ -11,7 +11,7 @@ test(
     const cwd = await freshClone()
     // A process group of its own, as under a terminal.
     const start = launch('npm', ['start'], { cwd, env: QUICK_NPM, detached: true })
-    const pressCtrlC = () => void process.kill(-start.child.pid, 'SIGINT')
+    const pressCtrlC = () => void process.kill(-Number(start.child.pid), 'SIGINT')
     const hasEnded = () => start.child.exitCode !== null || start.child.signalCode !== null
     onTestFinished(() => (hasEnded() ? undefined : pressCtrlC()))
     await eventually(() => hasEnded() || start.seen.all.includes('Ctrl-C stops'), { timeout: '10m' })

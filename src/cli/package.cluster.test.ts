@@ -54,7 +54,7 @@ test('from npm pack to a ready sample', { timeout: 900_000 }, async () => {
 })
 
 test('from a git URL to a ready sample', { timeout: 900_000 }, async () => {
-  const url = `git+${pathToFileURL(clone)}`
+  const url = `git+${pathToFileURL(clone).href}`
   const commit = (await succeed('git', ['rev-parse', 'HEAD'], { cwd: clone })).trim()
   const name = unique('cloned')
   // The project uses the packages of the folder above it, which saves building Setpoint from git a second time.

@@ -59,7 +59,9 @@ test("its children may block their owner's deletion under OwnerReferencesPermiss
 }) => {
   const copies = defineController(ConfigMap, {
     owns: [Secret],
-    reconcile: async ({ metadata }, { apply }) => void (await apply(Secret, metadata.name, {})),
+    async reconcile({ metadata }, { apply }) {
+      await apply(Secret, metadata.name, {})
+    },
   })
   const operator = defineOperator({ name: unique('owners'), controllers: [copies] })
   const key = { name: 'first', namespace: await cluster.namespace() }
