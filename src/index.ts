@@ -4,10 +4,9 @@
  * @packageDocumentation
  */
 export * from './admission/index.ts'
-export type { ChildOptions, ConditionInput, Context, Health, Name } from './controller/context.ts'
+export type { ChildOptions, ConditionInput, Context, Health } from './controller/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/count-objects.ts'
 export {
-  type LoopOptions,
   type Outcome,
   type Requeue,
   requeueAfter,

@@ -14,7 +14,7 @@ const CRDS = 'install/crds.yml'
 export function register(program: Command): void {
   const command = program
     .command('compat')
-    .summary('Find CRD changes that would break stored objects or clients')
+    .summary('find CRD changes that would break stored objects or clients')
     .description('Find CRD changes that would break stored objects or clients. Exits 1 on any, and 2 on bad input.')
     .argument('<old>', `a file or folder of CRDs; or, alone, a git revision whose ${CRDS} the project is compared with`)
     .argument('[new]', 'a file or folder of CRDs, or - for stdin')

@@ -14,7 +14,7 @@ interface Options {
 export function register(program: Command): void {
   const command = program
     .command('import')
-    .description("Turn other projects' CRDs into typed kinds to own, watch or reconcile")
+    .description("turn other projects' CRDs into typed kinds to own, watch or reconcile")
     .argument('<crd...>', 'YAML or JSON files, folders, or - for stdin; from a cluster, names of CRDs or API groups')
     .requiredOption('-o, --out <dir>', 'the folder for the modules, one for each CRD')
     .option('--from-cluster', "read the CRDs from the kubeconfig's cluster")

@@ -8,6 +8,7 @@ export interface RequestOptions {
   /**
    * Waits behind no ordinary request. For a call that ordinary requests may be waiting on, as in an admission webhook.
    * Watches and discovery ignore it.
+   * @internal
    */
   readonly urgent?: boolean
 }
@@ -37,7 +38,7 @@ export interface ListOptions extends Selection {
 export interface WatchOptions extends Selection {
   /** Where to start: the version of a list, or of the last event seen. */
   readonly resourceVersion: string
-  /** Called once the server has accepted the watch, and whenever it or its connection shows a sign of life. */
+  /** Called once the server has accepted the watch, and whenever it or its connection shows a sign of life. @internal */
   readonly onContact?: () => void
 }
 
@@ -96,7 +97,7 @@ export interface JsonPatchOperation {
   readonly value?: unknown
 }
 
-/** One request for one object, as an interceptor sees it. */
+/** One request for one object. */
 export interface Call extends PatchOptions, ApplyOptions, DeleteOptions, GetOptions {
   readonly verb: 'get' | 'create' | 'update' | 'patch' | 'apply' | 'delete'
   readonly kind: Kind
@@ -104,11 +105,11 @@ export interface Call extends PatchOptions, ApplyOptions, DeleteOptions, GetOpti
   /** Absent for a create with `generateName`. */
   readonly name?: string
   readonly body?: object
-  /** Runs just before each attempt leaves, after any wait. What it throws fails the call, with nothing sent. */
+  /** Runs just before each attempt leaves, after any wait. What it throws fails the call, with nothing sent. @internal */
   readonly beforeSend?: () => void
 }
 
-/** Wraps calls. `next` resolves with the server's reply: an object, or a `Status` for some deletes. */
+/** Wraps calls. `next` resolves with the server's reply: an object, or a `Status` for some deletes. @internal */
 export type Interceptor = (call: Call, next: (call: Call) => Promise<KubeObject>) => Promise<KubeObject>
 
 /**
@@ -150,7 +151,7 @@ export interface Client {
   call<T = KubeObject>(call: Call): Promise<T>
   /** The kind that the server serves under these names, from discovery, or `undefined` if it serves none. */
   discover(apiVersion: string, kind: string, options?: RequestOptions): Promise<Kind | undefined>
-  /** A client on the same connections whose single-object calls pass through `interceptor`. Lists and watches obey `signal`. */
+  /** A client on the same connections whose single-object calls pass through `interceptor`. Lists and watches obey `signal`. @internal */
   intercept(interceptor: Interceptor, options?: RequestOptions): Client
   /** Fails whatever is in flight and closes every connection. */
   close(): Promise<void>

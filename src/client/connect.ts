@@ -7,8 +7,6 @@ import type { RequestObserver } from './request.ts'
 import { createClient } from './rest-client.ts'
 import { Transport } from './transport.ts'
 
-export type { RequestObserver }
-
 /** The options of {@link connect}. */
 export interface ConnectOptions {
   /**
@@ -30,6 +28,7 @@ export interface ConnectOptions {
   readonly maxResponseBytes?: number
   /** Receives the server's warnings, once each. Default: none. */
   readonly log?: Logger
+  /** @internal */
   readonly observer?: RequestObserver
 }
 

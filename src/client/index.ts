@@ -4,7 +4,6 @@ export type {
   Client,
   DeleteOptions,
   GetOptions,
-  Interceptor,
   JsonPatchOperation,
   ListOptions,
   MergePatch,
@@ -15,7 +14,7 @@ export type {
   WatchOptions,
   WriteOptions,
 } from './api.ts'
-export { connect, type ConnectOptions, type RequestObserver } from './connect.ts'
+export { connect, type ConnectOptions } from './connect.ts'
 export { ApiError, ConnectionError, isApiError, type RequestTarget, type Status } from './errors.ts'
 export type { KubeConfigObject } from './kubeconfig-object.ts'
-export { createStore, type Change, type Store, type StoreKey } from './store.ts'
+export { createStore, type Store } from './store.ts'

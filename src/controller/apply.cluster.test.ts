@@ -134,6 +134,28 @@ describe.concurrent('apply', () => {
     await t.ready(Widget, 'w')
   })
 
+  test('goes on past a failed attempt, prunes nothing, and then reports it', async () => {
+    await using t = await runWidgets({
+      owns: [ConfigMap],
+      async reconcile({ spec }, { attempt, apply, prune, setStatus }) {
+        for (const name of spec.text) await attempt(() => apply(ConfigMap, name, {}))
+        await prune()
+        await setStatus({ echo: spec.text }, { ready: true })
+      },
+    })
+    const names = async () =>
+      (await t.list(ConfigMap)).map(({ metadata }) => metadata.name).filter((name) => name.length === 1)
+    await t.apply(ConfigMap, 'b', {})
+    await t.apply(Widget, 'w', { spec: { text: 'a' } })
+    await t.ready(Widget, 'w')
+    await t.apply(Widget, 'w', { spec: { text: 'bc' } })
+    const widget = await t.waitFor(Widget, 'w', (each) => conditionsOf(each).Stalled?.reason === 'NameTaken')
+    expect([widget.status.echo, await names()]).toEqual(['bc', ['a', 'b', 'c']])
+    await t.delete(ConfigMap, 'b')
+    await t.ready(Widget, 'w')
+    expect(await names()).toEqual(['b', 'c'])
+  })
+
   test("adopts an unowned object when asked, and never another parent's", async () => {
     await using t = await runWidgets({
       owns: [ConfigMap],

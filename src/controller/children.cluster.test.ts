@@ -49,6 +49,18 @@ describe.concurrent('ensure', () => {
     expect((await t.get(Secret, 'w')).metadata.ownerReferences).toBeUndefined()
   })
 
+  test('keeps a child that used to be applied, although the pass prunes', async () => {
+    const reconcile = async ({ spec }, context) =>
+      spec.size ? secrets.reconcile({ metadata: { name: 'w' } }, context) : context.apply(Secret, 'w', {})
+    await using t = await runWidgets({ owns: [Secret], reconcile })
+    await t.apply(Widget, 'w', {})
+    await t.ready(Widget, 'w')
+    const { uid } = (await t.get(Secret, 'w')).metadata
+    await t.apply(Widget, 'w', { spec: { size: 1 } })
+    await t.settled()
+    expect((await t.get(Secret, 'w')).metadata.uid).toBe(uid)
+  })
+
   test('recreates a deleted object with a warning', async () => {
     await using t = await runWidgets(secrets)
     await t.apply(Widget, 'w', {})
@@ -140,7 +152,7 @@ describe.concurrent('replace and create', () => {
 })
 
 describe.concurrent('children beyond the namespace', () => {
-  test('a finalizer is stored first, and removes children in other namespaces and cluster-scoped ones', async () => {
+  test('a finalizer is stored first, is restored, and removes distant children but no copy of one', async () => {
     const other = await (await testCluster()).namespace()
     const reconcile = async ({ metadata }, { apply }) => {
       await apply(ConfigMap, { namespace: other, name: 'copy' }, { data: { a: 'b' } })
@@ -153,10 +165,16 @@ describe.concurrent('children beyond the namespace', () => {
     expect(writesOf(t)[0]).toBe('patch widgets w')
     await t.delete(ConfigMap, copy)
     expect((await t.waitFor(ConfigMap, copy)).metadata.ownerReferences).toBeUndefined()
+    await t.settled()
+    await t.patch(Widget, 'w', { metadata: { finalizers: null } })
+    await t.waitFor(Widget, 'w', ({ metadata }) => metadata.finalizers)
+    const { labels, annotations } = (await t.get(ConfigMap, copy)).metadata
+    const backup = await t.apply(ConfigMap, { namespace: other, name: 'backup' }, { metadata: { labels, annotations } })
     await t.stop()
     await t.delete(Widget, 'w')
     await t.start()
     await t.gone(Widget, 'w')
+    expect(await t.get(ConfigMap, backup.metadata)).toEqual(backup)
     expect([await t.find(ConfigMap, copy), await t.find(ClusterRole, t.namespace)]).toEqual([undefined, undefined])
   })
 

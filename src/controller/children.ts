@@ -4,20 +4,10 @@ import { cloneJson, hashJson } from '../resource/json.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject, type MetadataInput, type ObjectKey } from '../resource/object.ts'
 import { foldStringData, isSecret } from '../resource/secrets.ts'
-import type { ChildOptions, Name } from './context.ts'
+import { clear, deleteChild, waitingFor } from './child-deletion.ts'
+import type { ChildOptions } from './context.ts'
 import { isStillApplied } from './drift.ts'
-import {
-  beforeChildWrite,
-  childKey,
-  childrenOf,
-  clashWith,
-  clear,
-  deleteChild,
-  findChild,
-  marked,
-  relationOf,
-  waitingFor,
-} from './family.ts'
+import { beforeChildWrite, childKey, childrenOf, clashWith, marked, ownedView, relationOf } from './family.ts'
 import type { Origin } from './marks.ts'
 import type { EngineCall } from './pass-client.ts'
 import type { Pass } from './pass.ts'
@@ -75,6 +65,17 @@ function withHash(pass: Pass, kind: Kind, body: Body): [Body, string] {
 /** Covers what an apply can change. */
 function contentHash(hash: string, live: AnyObject): string {
   return hashJson([hash, { ...live, status: undefined, metadata: { ...live.metadata, resourceVersion: undefined } }])
+}
+
+/** The object with a child's name. One without the label is not cached, so a miss asks the server. */
+export async function findChild(pass: Pass, kind: Kind, key: ObjectKey): Promise<AnyObject | undefined> {
+  const cached = pass.api.see(ownedView(pass, kind).get(key))
+  if (cached && relationOf(pass, cached) !== 'leftover') return cached
+  // What the cache shows as a leftover may have been orphaned, to be kept.
+  const live = await pass.fetch(kind, key)
+  if (!live || relationOf(pass, live) !== 'leftover') return live
+  await clear(pass, kind, live)
+  return undefined
 }
 
 /** The live object, if it is one that this parent may write. */
@@ -162,7 +163,7 @@ function isImmutability(error: unknown): boolean {
   return causes.some(({ field, message = '' }) => field !== 'metadata.uid' && phrases.test(message))
 }
 
-export async function replace(pass: Pass, kind: Kind, name: Name, given: object): Promise<AnyObject> {
+export async function replace(pass: Pass, kind: Kind, name: string | ObjectKey, given: object): Promise<AnyObject> {
   const key = childKey(pass, kind, name)
   const [body, hash] = withHash(pass, kind, bodyOf(pass, kind, key, 'replaced', given))
   const live = await claim(pass, kind, key)
@@ -177,7 +178,8 @@ export async function replace(pass: Pass, kind: Kind, name: Name, given: object)
 export async function remark(pass: Pass, kind: Kind, live: AnyObject, origin: Origin): Promise<AnyObject> {
   const { marks } = pass.setup
   const { name, namespace, resourceVersion, labels, ownerReferences } = live.metadata
-  if (labels?.[marks.child] && (origin === 'used' || relationOf(pass, live) === 'child')) return live
+  const label = labels?.[marks.child]
+  if (origin === 'used' ? label : label === origin && relationOf(pass, live) === 'child') return live
   await (origin === 'used' ? pass.confirmParent() : beforeChildWrite(pass, live.metadata))
   const marksToSet =
     origin === 'used'
@@ -194,7 +196,7 @@ export async function remark(pass: Pass, kind: Kind, live: AnyObject, origin: Or
   })
 }
 
-export async function create(pass: Pass, kind: Kind, prefix: Name, given: object): Promise<AnyObject> {
+export async function create(pass: Pass, kind: Kind, prefix: string | ObjectKey, given: object): Promise<AnyObject> {
   const key = childKey(pass, kind, prefix)
   const body = bodyOf(pass, kind, key, 'created', given)
   await beforeChildWrite(pass, key)

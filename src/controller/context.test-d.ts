@@ -63,3 +63,15 @@ test('a metadata-only watch has no data, and a watcher is typed as a controller 
     },
   })
 })
+
+test('a cluster-scoped parent must name the namespace of a namespaced object', () => {
+  defineController(Namespace, {
+    owns: [Secret, Namespace],
+    async reconcile(_, { apply }) {
+      await apply(Secret, { namespace: 'a', name: 'b' }, {})
+      await apply(Namespace, 'a', {})
+      // @ts-expect-error No namespace to default to.
+      await apply(Secret, 'b', {})
+    },
+  })
+})

@@ -1,7 +1,7 @@
 import type { DeleteOptions } from '../client/api.ts'
 import type { Store } from '../client/store.ts'
 import type { OperatorState, StandardStatus } from '../resource/conditions.ts'
-import type { BodyOf, Kind, ObjectOf, StatusOf } from '../resource/kind.ts'
+import type { BodyOf, DraftOf, Kind, ObjectOf, StatusOf } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Query, Writes, WriteVerb } from './uses.ts'
@@ -16,8 +16,21 @@ export interface Declared<Name extends string> extends Kind {
   readonly kind: Name
 }
 
-/** A name in the parent's namespace, or a full key. */
-export type Name = string | ObjectKey
+type InNamespace = { readonly metadata: { readonly namespace: string } }
+
+/** A name in the parent's namespace, or a full key. A cluster-scoped parent has no namespace to lend. */
+export type Name<Parent extends Kind, K extends Kind> =
+  DraftOf<Parent> extends InNamespace
+    ? string | ObjectKey
+    : DraftOf<K> extends InNamespace
+      ? KeyWithNamespace
+      : string | ObjectKey
+
+/** The key of a namespaced object. */
+export interface KeyWithNamespace {
+  readonly namespace: string
+  readonly name: string
+}
 
 /** The options of a context's `apply`. */
 export interface ChildOptions {
@@ -91,31 +104,48 @@ export interface Context<
   /** Keeps a child as described, by server-side apply. Sends nothing if it already is, and repairs drift. */
   apply<K extends DeclaredInOwns<Owned['kind']>>(
     kind: K,
-    name: Name,
+    name: Name<Parent, K>,
     body: BodyOf<K>,
     options?: ChildOptions,
   ): Promise<ObjectOf<K>>
   /** Creates a child once, and leaves it to its users. One that they made themselves is used, but not owned. */
   ensure<K extends DeclaredInOwns<Owned['kind']>>(
     kind: K,
-    name: Name,
+    name: Name<Parent, K>,
     make: () => BodyOf<K> | Promise<BodyOf<K>>,
   ): Promise<ObjectOf<K>>
   /** Keeps an immutable child, such as a Job. When `body` changes, the old one goes with its pods before the new one comes. */
-  replace<K extends DeclaredInOwns<Owned['kind']>>(kind: K, name: Name, body: BodyOf<K>): Promise<ObjectOf<K>>
+  replace<K extends DeclaredInOwns<Owned['kind']>>(
+    kind: K,
+    name: Name<Parent, K>,
+    body: BodyOf<K>,
+  ): Promise<ObjectOf<K>>
   /** Creates one more child, named by the server after `prefix`. Count them with `children`. */
-  create<K extends DeclaredInOwns<Owned['kind']>>(kind: K, prefix: Name, body: BodyOf<K>): Promise<ObjectOf<K>>
+  create<K extends DeclaredInOwns<Owned['kind']>>(
+    kind: K,
+    prefix: Name<Parent, K>,
+    body: BodyOf<K>,
+  ): Promise<ObjectOf<K>>
   /** This parent's children of a kind, from the cache, including those just written. */
   children<K extends DeclaredInOwns<Owned['kind']>>(kind: K): ObjectOf<K>[]
   /** Deletes a child. Does nothing if there is none, or if the object is someone else's. */
-  remove(kind: DeclaredInOwns<Owned['kind']>, name: Name, options?: Pick<DeleteOptions, 'propagation'>): Promise<void>
+  remove<K extends DeclaredInOwns<Owned['kind']>>(
+    kind: K,
+    name: Name<Parent, K>,
+    options?: Pick<DeleteOptions, 'propagation'>,
+  ): Promise<void>
   /** Deletes the children that `apply` made in an earlier pass and has not been given in this one. */
   prune(): Promise<void>
+  /**
+   * Runs one part of the pass, such as one of many namespaces, so that its failure holds up no other part.
+   * It then gives `undefined`, `prune` deletes nothing, and the pass fails with that error when the handler returns.
+   */
+  attempt<T>(work: () => T | Promise<T>): Promise<T | undefined>
 
   /** Reads an object: from the cache where a watch can answer, else from the API server. Watched objects trigger on change. */
   get<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
     kind: K,
-    name: Name,
+    name: Name<Parent, K>,
   ): Promise<ObjectOf<K> | undefined>
   /** Like `get`, for every object that matches. */
   list<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(

@@ -2,12 +2,14 @@ import { setMaxListeners } from 'node:events'
 import { createStore } from '../client/store.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { AnyObject } from '../resource/object.ts'
+import { deleteChild } from './child-deletion.ts'
 import { apply, childId, create, prune, replace } from './children.ts'
 import type { Context } from './context.ts'
 import { ensure, type Ensured } from './ensure.ts'
-import { childKey, childrenOf, deleteChild, ownedView, relationOf } from './family.ts'
+import { childKey, childrenOf, ownedView, relationOf } from './family.ts'
 import type { Pass } from './pass.ts'
 import { assertDeclared, get, isServed, keyOf, list } from './reads.ts'
+import { attempt } from './setbacks.ts'
 import { asReason, writeStatus } from './status.ts'
 import type { Writes } from './uses.ts'
 
@@ -43,7 +45,11 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
       const child = ownedView(pass, kind).get(keyOf(pass, kind, name))
       if (child && relationOf(pass, child) === 'child') await deleteChild(pass, kind, child, options?.propagation)
     }),
-    prune: guarded(() => prune(pass, applied)),
+    prune: guarded(async () => {
+      // A failed attempt may have stopped short of applying a child that is still wanted.
+      if (pass.setbacks.length === 0) await prune(pass, applied)
+    }),
+    attempt: guarded((work) => attempt(pass, work)),
     get: guarded((kind, name) => get(pass, kind, name)),
     list: guarded((kind, query) => list(pass, kind, query)),
     store(kind) {
@@ -54,7 +60,8 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
     setStatus: guarded((status, health = {}) => {
       const { conditions: _, ...verdict } = health
       pass.health = health.ready === undefined && !health.stalled ? { ...pass.health, ...verdict } : verdict
-      return writeStatus(pass, status, health)
+      // The pass is going to fail, and saying otherwise first would make the conditions flap.
+      return writeStatus(pass, status, pass.setbacks.length > 0 ? { conditions: health.conditions } : health)
     }),
     event(type, reason, message) {
       if (!signal.aborted) pass.event({ type, reason: asReason(reason), message })

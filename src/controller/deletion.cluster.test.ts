@@ -98,6 +98,31 @@ describe.concurrent('deletion', () => {
     expect(await t.get(ConfigMap, 'w')).toMatchObject({ metadata: { uid: child.metadata.uid }, data: { text: 'new' } })
   })
 
+  test('an orphaned child is kept for a namesake, although the cache still shows its old owner', async () => {
+    await using t = await runWidgets(configs)
+    await t.apply(Widget, 'w', {})
+    await t.ready(Widget, 'w')
+    const { uid } = (await t.get(ConfigMap, 'w')).metadata
+    t.proxy.holdWatches({ resource: 'configmaps' })
+    await t.client.delete(Widget, { name: 'w' }, { propagation: 'Orphan' })
+    await t.gone(Widget, 'w', collected)
+    const { metadata } = await t.apply(Widget, 'w', {})
+    await t.ready(Widget, 'w')
+    expect((await t.get(ConfigMap, 'w')).metadata).toMatchObject({ uid, ownerReferences: [{ uid: metadata.uid }] })
+  })
+
+  test('prune spares a child that was given away while the cache lagged', async () => {
+    const reconcile = async ({ spec }, { apply, prune }) => (spec.size ? apply(ConfigMap, 'w', {}) : prune())
+    await using t = await runWidgets({ owns: [ConfigMap], reconcile })
+    await t.apply(Widget, 'w', { spec: { size: 1 } })
+    await t.ready(Widget, 'w')
+    t.proxy.holdWatches({ resource: 'configmaps' })
+    const given = await t.patch(ConfigMap, 'w', { metadata: { ownerReferences: null, annotations: null } })
+    await t.apply(Widget, 'w', { spec: { size: 0 } })
+    await t.ready(Widget, 'w')
+    expect(await t.get(ConfigMap, 'w')).toEqual(given)
+  })
+
   test.each(['Background', 'Foreground', 'Orphan'])(
     'fault 41: children follow a %s delete, and none comes back meanwhile',
     async (propagation) => {

@@ -6,10 +6,10 @@
  */
 import { hashJson, isJsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
-import { type AnyObject, formatKey } from '../resource/object.ts'
-import { bodyOf, childId, remark } from './children.ts'
-import type { Name } from './context.ts'
-import { beforeChildWrite, childKey, describe, findChild, relationOf, waitingFor } from './family.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
+import { waitingFor } from './child-deletion.ts'
+import { bodyOf, childId, findChild, remark } from './children.ts'
+import { beforeChildWrite, childKey, describe, relationOf } from './family.ts'
 import type { Pass } from './pass.ts'
 
 /** By child id: the hash of an owned child's UID, or empty for the user's own object. */
@@ -38,7 +38,7 @@ export async function ensure(
   pass: Pass,
   ensured: Ensured,
   kind: Kind,
-  name: Name,
+  name: string | ObjectKey,
   make: () => object | Promise<object>,
 ): Promise<AnyObject> {
   const key = childKey(pass, kind, name)

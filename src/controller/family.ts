@@ -5,14 +5,11 @@
  * and belongs to the parent that its annotation names; the parent's finalizer removes it.
  */
 import type { View } from '../cache/view.ts'
-import type { DeleteOptions } from '../client/api.ts'
-import { isApiError } from '../client/errors.ts'
 import { TerminalError } from '../resource/errors.ts'
 import { type Kind, sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type MetadataInput, type ObjectKey } from '../resource/object.ts'
-import type { Name } from './context.ts'
 import { hasFinalizer, keepFinalizer } from './finalizers.ts'
-import { Clash, Waiting } from './interruptions.ts'
+import { Clash } from './interruptions.ts'
 import type { Origin } from './marks.ts'
 import type { Pass } from './pass.ts'
 import { keyOf } from './reads.ts'
@@ -31,7 +28,7 @@ export function ownedView({ setup }: Pass, kind: Kind): View {
 }
 
 /** The key of a child that is about to be made. */
-export function childKey(pass: Pass, kind: Kind, name: Name): ObjectKey {
+export function childKey(pass: Pass, kind: Kind, name: string | ObjectKey): ObjectKey {
   const [view, key] = [ownedView(pass, kind), keyOf(pass, kind, name)]
   if (!view.served)
     throw new TerminalError(
@@ -69,12 +66,17 @@ export function marked(pass: Pass, key: ObjectKey, origin: Origin, metadata: Met
     },
   } = pass
   const others = metadata.ownerReferences?.filter((each) => each.uid !== uid) ?? []
+  const isNear = takesOwnerReference(pass, key)
   const owner = { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }
   return {
     ...metadata,
     labels: { ...metadata.labels, [marks.child]: origin },
-    annotations: { ...metadata.annotations, [marks.parent]: parentMark(pass) },
-    ...(takesOwnerReference(pass, key) && { ownerReferences: [...others, owner] }),
+    annotations: {
+      ...metadata.annotations,
+      [marks.parent]: parentMark(pass),
+      ...(!isNear && { [marks.place]: formatKey(key) }),
+    },
+    ...(isNear && { ownerReferences: [...others, owner] }),
   }
 }
 
@@ -96,9 +98,10 @@ export function relationOf(
       ? 'leftover'
       : 'foreign'
   }
-  const mark = metadata.annotations?.[pass.setup.marks.parent]
-  if (mark === parentMark(pass)) return takesOwnerReference(pass, metadata) ? 'orphan' : 'child'
-  return mark ? 'foreign' : 'unowned'
+  const { [pass.setup.marks.parent]: mark, [pass.setup.marks.place]: place } = metadata.annotations ?? {}
+  if (mark !== parentMark(pass)) return mark ? 'foreign' : 'unowned'
+  if (takesOwnerReference(pass, metadata)) return 'orphan'
+  return place === formatKey(metadata) ? 'child' : 'unowned'
 }
 
 export function clashWith(kind: Kind, live: AnyObject): Clash {
@@ -112,12 +115,12 @@ export function childrenOf(pass: Pass, kind: Kind): AnyObject[] {
   return children.filter((child) => relationOf(pass, child) === 'child').map((child) => pass.api.see(child))
 }
 
-/** The object with a child's name. One without the label is not cached, so a miss asks the server. */
-export async function findChild(pass: Pass, kind: Kind, key: ObjectKey): Promise<AnyObject | undefined> {
-  const live = pass.api.see(ownedView(pass, kind).get(key)) ?? (await pass.fetch(kind, key))
-  if (!live || relationOf(pass, live) !== 'leftover') return live
-  await clear(pass, kind, live)
-  return undefined
+/** The children that the garbage collector does not know of. */
+export function distantChildren(pass: Pass): { kind: Kind; child: AnyObject }[] {
+  if (!pass.object.metadata.namespace) return []
+  return pass.setup.owned.flatMap(({ kind }) =>
+    childrenOf(pass, kind).flatMap((child) => (takesOwnerReference(pass, child.metadata) ? [] : { kind, child })),
+  )
 }
 
 /**
@@ -129,55 +132,4 @@ export async function beforeChildWrite(pass: Pass, key: ObjectKey): Promise<void
   await pass.confirmParent()
   if (!takesOwnerReference(pass, key) && !hasFinalizer(pass.latest, finalizer, pendingFinalizer))
     await keepFinalizer(pass, finalizer)
-}
-
-export async function deleteChild(
-  pass: Pass,
-  kind: Kind,
-  child: AnyObject,
-  propagation: DeleteOptions['propagation'] = 'Background',
-): Promise<void> {
-  const { name, namespace, uid, deletionTimestamp } = child.metadata
-  if (deletionTimestamp) return
-  await pass.confirmParent()
-  await pass
-    .send({ verb: 'delete', kind, name, namespace, uid, propagation, before: child })
-    .catch((error: unknown) => {
-      if (!isApiError(error, 404) && !isApiError(error, 409)) throw error
-      pass.setup.cache.forget(kind, child.metadata, uid)
-    })
-}
-
-/** Frees a child's name, or ends the pass until it is free. */
-export async function clear(
-  pass: Pass,
-  kind: Kind,
-  child: AnyObject,
-  propagation?: DeleteOptions['propagation'],
-): Promise<void> {
-  pass.dependOn(kind, formatKey(child.metadata))
-  await deleteChild(pass, kind, child, propagation)
-  if (pass.setup.dryRun) return
-  const left = await pass.fetch(kind, child.metadata)
-  if (left) throw waitingFor(kind, left)
-  pass.setup.cache.forget(kind, child.metadata, child.metadata.uid)
-}
-
-export function waitingFor(kind: Kind, { metadata }: AnyObject): Waiting {
-  const held = metadata.finalizers?.length ? `; its finalizers are ${metadata.finalizers.join(', ')}` : ''
-  return new Waiting(`Waiting for ${describe(kind, metadata)} to be deleted${held}.`)
-}
-
-/** Deletes the children that the garbage collector does not know of, as it would. */
-export async function deleteDistantChildren(pass: Pass): Promise<void> {
-  const {
-    setup: { owned, dryRun },
-    memory: { propagation },
-  } = pass
-  if (propagation === 'Orphan' || !pass.object.metadata.namespace) return
-  const distant = (kind: Kind): AnyObject[] =>
-    childrenOf(pass, kind).filter(({ metadata }) => !takesOwnerReference(pass, metadata))
-  for (const { kind } of owned) for (const child of distant(kind)) await deleteChild(pass, kind, child, propagation)
-  if (propagation !== 'Foreground' || dryRun) return
-  for (const { kind } of owned) for (const child of distant(kind)) throw waitingFor(kind, child)
 }

@@ -4,6 +4,8 @@ export interface Marks {
   readonly child: string
   /** Annotation on each owned child: `<controller>/<parent's key>`. */
   readonly parent: string
+  /** Annotation on a child with no owner reference: its own key, so that a copy of it elsewhere is not taken for a child. */
+  readonly place: string
   /** Annotation on applied and replaced children: a hash of the body. */
   readonly hash: string
   /** Annotation on the parent: what `ensure` has seen. */
@@ -26,6 +28,7 @@ export function marksOf(operator: string, loop: { readonly name: string; readonl
   return {
     child: childLabel(operator),
     parent: `${prefix}/parent`,
+    place: `${prefix}/place`,
     hash: `${prefix}/hash`,
     ensured: `${prefix}/${loop.name}.ensured`,
     finalizer,

@@ -34,6 +34,8 @@ export class Pass {
   health: Health = {}
   traceId: string | undefined
   readonly skipped: ObjectId[] = []
+  /** What `attempt` caught. */
+  readonly setbacks: unknown[] = []
   /** Ids of the dependencies noted. */
   readonly reads: Set<string> = new Set()
   readonly #abort: AbortController = new AbortController()

@@ -4,12 +4,11 @@ import { TerminalError } from '../resource/errors.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
-import type { Name } from './context.ts'
 import type { Pass } from './pass.ts'
 import { type Source, sourcesOf } from './setup.ts'
 import type { Query } from './uses.ts'
 
-export function keyOf({ object }: Pass, kind: Kind, name: Name): ObjectKey {
+export function keyOf({ object }: Pass, kind: Kind, name: string | ObjectKey): ObjectKey {
   const key = typeof name === 'string' ? { name } : name
   if (kind.scope === 'Cluster') return { name: key.name }
   const namespace = key.namespace || object.metadata.namespace
@@ -43,7 +42,7 @@ export function isServed(pass: Pass, kind: Kind): boolean {
   return source.view.served
 }
 
-export async function get(pass: Pass, kind: Kind, name: Name): Promise<AnyObject | undefined> {
+export async function get(pass: Pass, kind: Kind, name: string | ObjectKey): Promise<AnyObject | undefined> {
   assertDeclared(pass, kind)
   const key = keyOf(pass, kind, name)
   const views = sourcesOf(pass.setup, kind).map(({ view }) => view)

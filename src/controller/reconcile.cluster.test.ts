@@ -105,6 +105,27 @@ describe.concurrent('failures', () => {
     expect(await t.events(Widget, 'w')).toMatchObject([{ type: 'Warning', reason: 'ReconcileFailed', message: 'once' }])
   })
 
+  test('retries a terminal failure until status shows it', async () => {
+    await using t = await runWidgets({ reconcile: () => fail(new TerminalError('No good.')) })
+    const refused = t.proxy.answer({ subresource: 'status' }, { code: 500 })
+    await t.apply(Widget, 'w', {})
+    await t.waitFor(Widget, 'w', (widget) => conditionsOf(widget).Stalled)
+    expect(refused.hits).toBe(1)
+  })
+
+  test('retries a pass whose last write finished after its timeout', async () => {
+    let signal
+    await using t = await runWidgets({ timeout: '2s', reconcile: (_, context) => void (signal = context.signal) })
+    const held = t.proxy.holdResponse({ subresource: 'status' })
+    await t.apply(Widget, 'w', {})
+    await held.reached
+    await eventually(() => signal.aborted)
+    held.end()
+    await eventually(() => t.reconciles.at(-1)?.result === 'success')
+    expect(t.reconciles[0].result).toBe('error')
+    await t.ready(Widget, 'w')
+  })
+
   test('fault 28: retry intervals grow although the message changes', async () => {
     await using t = await runWidgets({ reconcile: () => fail(new Error(`at ${Math.random()}`)) })
     await t.apply(Widget, 'w', {})

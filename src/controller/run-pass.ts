@@ -1,3 +1,4 @@
+import { backoff } from '../resource/backoff.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { messageOf } from '../resource/errors.ts'
 import { isFinallyDeleted } from '../cache/cache.ts'
@@ -20,17 +21,23 @@ export function timeoutOf({ declaration }: Setup): number {
   return milliseconds(declaration.timeout ?? '2m')
 }
 
-async function show(pass: Pass, { shown, result, reason, message, cutOff }: Failure): Promise<void> {
-  if (shown === 'nowhere' || isFinallyDeleted(pass.latest)) return
+/** Resolves with false if status still lacks the failure. */
+async function show(pass: Pass, { shown, result, reason, message, cutOff }: Failure): Promise<boolean> {
+  if (shown === 'nowhere' || isFinallyDeleted(pass.latest)) return true
   if (shown === 'everywhere' && !cutOff) pass.event({ type: 'Warning', reason, message })
   const verdict = { ready: false, stalled: result === 'stalled', failed: shown === 'everywhere', reason, message }
-  await writeStatus(pass, {}, verdict).catch((error: unknown) =>
-    pass.log().debug(`The failure is not in status. ${messageOf(error)}`),
-  )
+  try {
+    await writeStatus(pass, {}, verdict)
+    return true
+  } catch (error) {
+    pass.log().debug(`The failure is not in status. ${messageOf(error)}`)
+    return false
+  }
 }
 
 async function succeed(pass: Pass, step: Step): Promise<Ending> {
   const requeue = (await step.run(pass)) ?? undefined
+  if (step.silent) return {}
   if (!step.finalizing) await writeStatus(pass, {}, { ...pass.health, ready: pass.health.ready ?? true })
   else if (requeue) await writeStatus(pass, {}, { reason: 'Finalizing', ...pass.health, ready: false })
   return { requeue }
@@ -59,7 +66,7 @@ export async function runPass(pass: Pass, step: Step): Promise<Ending> {
   const attributes = { 'setpoint.controller': setup.declaration.name, 'setpoint.object': pass.key }
   let error: unknown
   try {
-    return await setup.tracing.span(`${step.handler} ${setup.declaration.kind.kind}`, attributes, (traceId) => {
+    const ending = await setup.tracing.span(`${step.handler} ${setup.declaration.kind.kind}`, attributes, (traceId) => {
       pass.traceId = traceId
       return succeed(pass, step).catch((thrown: unknown) => {
         error = thrown
@@ -67,13 +74,16 @@ export async function runPass(pass: Pass, step: Step): Promise<Ending> {
         throw pass.api.secrets.size > 0 ? new Error(pass.redact(messageOf(thrown))) : thrown
       })
     })
+    // The last write may have finished after the timeout was reported, which then needs its retry.
+    return overdue ?? ending
   } catch {
     clearTimeout(timer)
-    if (overdue) return { failure: { ...overdue.failure, shown: 'nowhere' }, error: overdue.error }
+    if (overdue) return overdue
     if (signal.aborted) return { interrupted: true }
     const failure = classify(pass, error, failures)
-    await show(pass, failure)
-    return { failure, error }
+    if (await show(pass, failure)) return { failure, error }
+    // Even a terminal failure is retried until it has been shown, or the object would go on looking well.
+    return { failure: { ...failure, delay: failure.delay ?? backoff(failures, 100, 300_000) }, error }
   } finally {
     clearTimeout(timer)
     await overdue?.shown

@@ -4,25 +4,31 @@
  * The choice is made from the object as it is now and the last state handled, never from the event that queued it,
  * so a retry cannot replay a stale event.
  */
+import type { StandardStatus } from '../resource/conditions.ts'
 import { TerminalError } from '../resource/errors.ts'
-import { equalJson } from '../resource/json.ts'
+import { equalJson, fieldOf } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
+import { isReady } from '../resource/readiness.ts'
 import { validateSpec } from '../schema/validate.ts'
+import { deleteDistantChildren } from './child-deletion.ts'
 import { type AnyContext, createContext } from './create-context.ts'
 import type { Outcome, Requeue } from './declaration.ts'
 import type { Watcher } from './define-watcher.ts'
 import { type Ensured, noteEnsured } from './ensure.ts'
-import { deleteDistantChildren } from './family.ts'
+import { distantChildren } from './family.ts'
 import { hasFinalizer, keepFinalizer } from './finalizers.ts'
 import type { Memory } from './memory.ts'
 import type { Pass } from './pass.ts'
 import type { ReconcileReport, Trigger } from './report.ts'
+import { throwSetback } from './setbacks.ts'
 import type { Setup } from './setup.ts'
 import { isEdit } from './triggers.ts'
 
 export interface Step {
   readonly handler: ReconcileReport['handler']
   readonly finalizing: boolean
+  /** No callback runs, so what the last one said in status stands. */
+  readonly silent?: boolean
   run(pass: Pass): Promise<Requeue | void>
 }
 
@@ -33,6 +39,7 @@ async function call(pass: Pass, callback: Callback): Promise<Requeue | void> {
   const outcome = await callback(createContext(pass, ensured))
   pass.signal.throwIfAborted()
   await noteEnsured(pass, ensured)
+  throwSetback(pass)
   // An arrow function may return anything by accident.
   return typeof outcome?.requeueAfter === 'number' ? outcome : undefined
 }
@@ -48,7 +55,9 @@ function work(
     async run(pass) {
       const problem = validateSpec(pass.setup.declaration.kind, pass.object)
       if (problem) throw new TerminalError(problem, { reason: 'InvalidSpec' })
-      if (finalizers.before) await keepFinalizer(pass, finalizers.before)
+      // `kubectl replace` drops finalizers, and settled children cause no write that would bring this one back.
+      const before = finalizers.before ?? (distantChildren(pass).length > 0 ? pass.setup.marks.finalizer : undefined)
+      if (before) await keepFinalizer(pass, before)
       const outcome = await call(pass, callback)
       if (finalizers.after) await keepFinalizer(pass, finalizers.after)
       return outcome
@@ -97,7 +106,16 @@ function watcherStep(
   if (handled && (hasChanged(watcher, handled, object) || (watcher.updateOn === 'any' && memory.edited)))
     return work('update', (context) => watcher.update?.(handled, object, context), { before: kept })
   if (handled && !unmarked && triggers.every(isEdit)) return undefined
-  return work('sync', (context) => watcher.sync?.(object, context), { before: kept })
+  if (watcher.sync) return work('sync', (context) => watcher.sync?.(object, context), { before: kept })
+  const { observedGeneration = -1 } = (fieldOf(object, 'status') ?? {}) as StandardStatus
+  const isCurrent = setup.conditions && observedGeneration === object.metadata.generation
+  // With no `sync`, only `update` can see to an edit that was made, or left unfinished, before this start.
+  if (
+    watcher.update &&
+    !(isCurrent && isReady(object) && triggers.every(({ cause }) => cause === 'start' || cause === 'changed'))
+  )
+    return work('update', (context) => watcher.update?.(object, object, context), { before: kept })
+  return { ...work('sync', () => {}, { before: kept }), silent: isCurrent && !memory.failures }
 }
 
 /** `undefined` if there is nothing to do. `leaving` is an object that no longer matches the loop's filter. */

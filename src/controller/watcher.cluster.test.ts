@@ -74,6 +74,18 @@ describe.concurrent('a watcher', () => {
     expect(t.calls.slice(-3)).toEqual(['update a c', 'update a c', 'delete c'])
   })
 
+  test('with no sync, gets an edit made during downtime as an update, and nothing for a plain restart', async () => {
+    await using t = await watch({ sync: undefined })
+    await t.set('a')
+    await t.restart()
+    await t.settled()
+    await t.stop()
+    await t.apply(Widget, 'w', { spec: { text: 'b' } })
+    await t.start()
+    await t.ready(Widget, 'w')
+    expect(t.calls).toEqual(['add a', 'update b b'])
+  })
+
   test('misses no edit made while add runs', async () => {
     const [entered, release] = [gate(), gate()]
     await using t = await watch({ add: () => (entered.open(), release.opened) })

@@ -194,3 +194,9 @@ test('an embedded operator adds no signal handler, and two of them share nothing
   await running[1].stop()
   await expect(running[1].ready()).rejects.toThrow('lamps stopped before it was ready.')
 })
+
+test('an embedded operator refuses a bad option, and leaves no rejection behind', async () => {
+  await expect(operator.start({ kubeconfig: cluster.kubeconfig, shards: 0, logLevel: 'silent' })).rejects.toThrow(
+    '--shards',
+  )
+})

@@ -119,13 +119,15 @@ async function assemble(
 
   closers.push(() => engine.cache.stop())
   if (options.leaderElect || shards !== undefined) {
+    const synced = engine.cache.synced()
+    synced.catch(() => {})
     engine.authority = startAuthority({
       client,
       log,
       registry,
       shards,
       // A replica that cannot list must not take the work from one that can.
-      after: engine.cache.synced(),
+      after: synced,
       namespace: options.leaderElectionNamespace ?? namespace,
       id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
       hooks: {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { digest } from './digest.ts'
-import { maskSecret, redact } from './secrets.ts'
+import { foldStringData, maskSecret, redact } from './secrets.ts'
 
 const value = 'p@ss "word"'
 const encoded = Buffer.from(value).toString('base64')
@@ -35,4 +35,8 @@ test("a digest follows data and not metadata, and a Secret's cannot be matched b
       "c65bdad738c2452830d9795a9af04833",
     ]
   `)
+})
+
+test('leaves out an unset value, as JSON would', () => {
+  expect(foldStringData({ stringData: { A: 'a', UNSET: undefined } })).toEqual({ data: { A: 'YQ==' } })
 })

@@ -13,7 +13,11 @@ export function isSecret(object: { readonly apiVersion?: string; readonly kind?:
 
 function valuesOf(object: object, field: string): [string, string][] {
   const values = fieldOf(object, field)
-  return isJsonObject(values) ? Object.entries(values).map(([key, value]) => [key, String(value)]) : []
+  return isJsonObject(values)
+    ? Object.entries(values).flatMap(([key, value]): [string, string][] =>
+        value == null ? [] : [[key, String(value as string)]],
+      )
+    : []
 }
 
 /** Keyed per process, so a diff shows that a value changed and nobody can guess at the value. */
