@@ -1,9 +1,11 @@
 import { defineOperator } from 'setpoint'
 import { monocleController } from './controller.ts'
+import { metrics } from './metrics.ts'
 
 export default defineOperator({
   name: 'monocle-operator',
   controllers: [monocleController],
+  metrics,
   // The Go operator's Lease, so that the two never both lead.
   leaderElectionId: '0a3d6799.monocle.change-metrics.io',
   // OpenShift asks for this before a Route may name its host.

@@ -10,7 +10,7 @@ import { ControllerRevision, Job, Pod, type PodSpec } from 'setpoint/kinds'
 import { DATA_PATH } from './elasticsearch.ts'
 import { type Finding, stalled, underWay } from './finding.ts'
 import type { Instance } from './instance.ts'
-import type { MonocleObject } from './monocle.ts'
+import type { Monocle, MonocleObject } from './monocle.ts'
 import { APP, INSTANCE } from './names.ts'
 import { type Found, isInherited, isPodReady } from './survey.ts'
 import { endOf } from './update-idents.ts'
@@ -47,7 +47,7 @@ function keepsDataInPod(pod: PodSpec | undefined): boolean {
 export async function takeoverObstacle(
   { metadata: { name, uid } }: MonocleObject,
   { elastic, pods }: Found,
-  { get }: Pick<Context<Kind, typeof Job>, 'get'>,
+  { get }: Pick<Context<typeof Monocle, typeof Job>, 'get'>,
 ): Promise<Finding | undefined> {
   const templates = [elastic?.spec?.template, ...pods.elastic.filter(({ metadata }) => !metadata.deletionTimestamp)]
   if (templates.some((each) => keepsDataInPod(each?.spec)))

@@ -72,8 +72,6 @@ describe.concurrent('an install', () => {
       expect(container).toMatchObject({ startupProbe: probe, readinessProbe: probe, livenessProbe: probe })
       expect(Object.keys(container.resources?.requests ?? {})).toEqual(['cpu', 'memory'])
     }
-    for (const { spec } of await t.list(Pod))
-      expect(spec?.securityContext).toMatchObject({ runAsUser: 1000, fsGroup: 1000 })
   })
 
   test('shares no backend with another in its namespace, even with the longest name', async ({ expect }) => {

@@ -1,0 +1,59 @@
+import { ConfigMap, PersistentVolumeClaim, Secret } from 'setpoint/kinds'
+import { defineVerification, type FieldAdvice } from 'setpoint/testing'
+import { goInstall } from '../test/fixtures/go-install.ts'
+import { Monocle } from './monocle.ts'
+
+const keptImage = { exempt: 'An instance keeps its image when the spec stops naming one.' }
+
+function placement(component: string): Record<string, FieldAdvice> {
+  const spread = { maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'ScheduleAnyway' }
+  const apart = { weight: 1, podAffinityTerm: { topologyKey: 'zone' } }
+  const examples = {
+    resources: { requests: { cpu: '1' }, limits: { memory: '4Gi' } },
+    nodeSelector: { 'kubernetes.io/os': 'linux' },
+    tolerations: [{ key: 'dedicated', operator: 'Exists' }],
+    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    topologySpreadConstraints: [spread],
+    priorityClassName: 'system-cluster-critical',
+  }
+  return Object.fromEntries(
+    Object.entries(examples).map(([field, example]) => [`Monocle.spec.${component}.${field}`, { example }]),
+  )
+}
+
+export default defineVerification({
+  scenarios: {
+    install: {
+      samples: ['monocle.yaml'],
+      steps: {
+        'edit the Secret': (t) =>
+          t.patch(Secret, 'monocle-sample-api', { stringData: { GITHUB_TOKEN: 'a-new-token' } }),
+        'edit the config': (t) =>
+          t.patch(ConfigMap, 'monocle-sample-api', { data: { 'config.yaml': 'workspaces: [{ name: team }]' } }),
+      },
+    },
+    upgrade: {
+      samples: ['monocle.yaml'],
+      steps: {
+        'change the image': (t) =>
+          t.patch(Monocle, 'monocle-sample', { spec: { image: 'quay.io/change-metrics/monocle:1.12.0' } }),
+      },
+    },
+    takeover: { before: (t) => goInstall(t) },
+  },
+  fields: {
+    'Monocle.spec.image': keptImage,
+    'Monocle.spec.elasticsearch.image': keptImage,
+    'Monocle.spec.storageSize': { exempt: 'A claim cannot shrink.' },
+    'Monocle.spec.storageClassName': { exempt: 'A claim cannot change its class.' },
+    'Monocle.spec.publicURL': { example: 'https://monocle.example.com' },
+    'Monocle.spec.monoclePublicURL': { example: 'http://localhost:8090' },
+    'Monocle.spec.FQDN': { example: 'monocle.example.com' },
+    'Monocle.spec.elasticsearch.heap': { example: '1g' },
+    'Monocle.spec.elasticsearch.url': { example: 'http://search:9200' },
+    ...placement('api'),
+    ...placement('crawler'),
+    ...placement('elasticsearch'),
+  },
+  stays: [{ kind: PersistentVolumeClaim, reason: 'The index outlives the instance.' }],
+})
