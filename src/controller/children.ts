@@ -1,4 +1,3 @@
-import { ownershipOf } from '../cache/intake.ts'
 import { isApiError } from '../client/errors.ts'
 import { cloneJson, hashJson } from '../resource/json.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
@@ -144,8 +143,7 @@ export async function apply(
   if (live) {
     if (declaration.formerManagers?.length) await takeOverFields(pass, kind, live)
     const guarded = { ...body, metadata: { ...body.metadata, uid: live.metadata.uid } }
-    const reverted = sameBody ? ownershipOf(live)?.others[0] : undefined
-    const update: EngineCall = { ...creation, body: guarded, force: true, before: live, reverted }
+    const update: EngineCall = { ...creation, body: guarded, force: true, before: live, repairs: sameBody }
     applied = await pass.send(update).catch((error: unknown) => {
       if (!options.recreate || !isImmutability(error)) throw error
       return recreate(pass, live, creation, options.recreate === 'orphan' ? 'Orphan' : 'Foreground')

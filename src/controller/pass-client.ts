@@ -4,6 +4,7 @@
  * No write leaves once the signal has fired or the Lease has lapsed. Each reply reaches the cache before the caller,
  * and a write that failed is remembered, because it may have happened all the same.
  */
+import { displacedManager } from '../cache/intake.ts'
 import type { Call, Client, Interceptor } from '../client/api.ts'
 import { messageOf } from '../resource/errors.ts'
 import { cloneJson, fieldOf } from '../resource/json.ts'
@@ -17,7 +18,8 @@ import type { Shared } from './setup.ts'
 export interface EngineCall extends Call {
   /** The object as it was, for the report. */
   readonly before?: AnyObject
-  readonly reverted?: string
+  /** It sends a body that was applied before, so what it changes is someone else's doing. */
+  readonly repairs?: boolean
   /** Its echo must trigger nothing. */
   readonly quiet?: boolean
 }
@@ -89,8 +91,9 @@ export class PassClient {
   }
 
   record(call: EngineCall, before?: AnyObject, after?: AnyObject, error?: string): void {
-    const { verb, kind, subresource, reverted } = call
+    const { verb, kind, subresource, repairs } = call
     if (!this.#shared.onReconcile || verb === 'get') return
+    const reverted = repairs && before && after ? displacedManager(before, after) : undefined
     const kept = after?.kind === kind.kind && verb !== 'delete' ? maskSecret(after) : undefined
     const id = idOf({ ...call, name: call.name ?? kept?.metadata.name })
     this.writes.push({ ...id, verb, subresource, reverted, error, before: before && maskSecret(before), after: kept })

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { get } from 'node:http'
 import { describe, expect, test } from 'vitest'
-import { ConfigMap, Secret } from '../kinds/index.ts'
+import { Deployment, Secret } from '../kinds/index.ts'
 import { eventually } from '../testing/index.ts'
 import { runSites, Site, TOKEN } from './fixtures/sites.ts'
 
@@ -56,17 +56,20 @@ describe.concurrent('the inspector', () => {
         { name: 'hot loop', text: expect.stringContaining(`ConfigMap ${t.namespace}/a (data.text)`) },
       ]),
     )
-    await t.apply(Site, 'a', { spec: { text: 'mine' } })
+    await t.apply(Site, 'a', { spec: { mode: 'full' } })
     await t.settled()
+    // A writer of other fields is not to blame.
+    await t.patch(Deployment, 'a', { metadata: { annotations: { bystander: 'yes' } } })
+    const scale = ['--subresource=scale', '--field-manager=autoscaler', '--type=merge', '-p', '{"spec":{"replicas":1}}']
     for (let round = 0; round < 3; round++) {
       expect((await t.detail('a')).row.flags).toEqual([])
-      await t.patch(ConfigMap, 'a', { data: { text: 'theirs' } })
+      await t.cluster.kubectl(['-n', t.namespace, 'patch', 'deployment', 'a', ...scale])
       await t.settled()
     }
     expect((await t.overview({ state: 'flagged' })).rows).toMatchObject([
       {
         flags: [
-          { name: 'fight', text: expect.stringMatching(/"setpoint-test" keeps changing ConfigMap .*data\.text/) },
+          { name: 'fight', text: expect.stringMatching(/"autoscaler" keeps changing Deployment .*spec\.replicas/) },
         ],
       },
     ])
