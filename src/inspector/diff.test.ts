@@ -39,6 +39,15 @@ test("leaves out bookkeeping, and the half of an object that the write can't hav
   expect(paths({ subresource: 'status' })).toEqual(['status'])
 })
 
+test("shows a condition's time only when nothing else changed", () => {
+  const state = (status, lastTransitionTime) => ({
+    status: { conditions: [{ type: 'Ready', status, lastTransitionTime }] },
+  })
+  const paths = (after) => diff(state('True', '1'), after).map(({ path }) => path)
+  expect(paths(state('False', '2'))).toEqual(['status.conditions[Ready].status'])
+  expect(paths(state('True', '2'))).toEqual(['status.conditions[Ready].lastTransitionTime'])
+})
+
 test('finds the change in a long text', () => {
   const file = (value) => `${'same\n'.repeat(500)}above\nport=${value}\nbelow${'\nsame'.repeat(500)}`
   expect(diff({ file: file(1) }, { file: file(2) })[0].after).toBe('…\nabove\nport=2\nbelow\n…')
@@ -49,6 +58,9 @@ test("masks a Secret's value wherever it was copied to, and the value that it re
   const mask = (text) => redact(text, [{ stringData: { password: 'new-password' } }])
   expect(diff({ url: 'db://old-password@h' }, { url: 'db://new-password@h' }, {}, mask)).toEqual([
     { path: 'url', before: '(masked)', after: 'db://(masked)@h' },
+  ])
+  expect(diff({ url: 'db://new-password@a' }, { url: 'db://new-password@b' }, {}, mask)).toEqual([
+    { path: 'url', before: 'db://(masked)@a', after: 'db://(masked)@b' },
   ])
   expect(diff({}, { cut: `${'x'.repeat(594)}new-password` }, {}, mask)[0].after).not.toContain('new')
 })

@@ -17,6 +17,9 @@ const LEAD = 40
 const BOOKKEEPING =
   /^(apiVersion|kind|metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|annotations\..*\.setpoint\.dev\/hash))$/
 
+/** These move along with every other change to a condition, and matter only when they are all that changed. */
+const CONDITION_STAMP = /^status\.conditions\[.*\]\.(lastTransitionTime|observedGeneration)$/
+
 /** By `name` or `type` where that tells the items apart, so that an insertion does not shift all the others. */
 function itemsOf(before: unknown[], after: unknown[]): [Map<unknown, unknown>, Map<unknown, unknown>] {
   const identifies = (field: string, list: unknown[]): boolean =>
@@ -58,7 +61,9 @@ export function differencesOf({ kind, subresource, before, after }: WriteRecord)
     if (subresource === 'status') return { status: fieldOf(object, 'status') }
     return kind.hasStatus ? { ...object, status: undefined } : object
   }
-  return [...differences(written(before), written(after), '')]
+  const all = [...differences(written(before), written(after), '')]
+  const telling = all.filter(([path]) => !CONDITION_STAMP.test(path))
+  return telling.length > 0 ? telling : all
 }
 
 function sharedLength<T>(a: ArrayLike<T>, b: ArrayLike<T>): number {
@@ -87,8 +92,9 @@ export function showDifference([path, old, current]: Difference, redact: Redact)
     return typeof value === 'string' && value !== '' && !quoted ? value : JSON.stringify(value)
   })
   let [before, after] = [plainBefore && redact(plainBefore), plainAfter && redact(plainAfter)]
-  // Where a field holds a Secret's value now, it held that Secret's former value, which the pass cannot know.
-  if (before && after !== plainAfter) before = '(masked)'
+  // Where a Secret's value has come in, its former value may have gone out, and the pass cannot know that one.
+  const masks = (text: string = ''): number => text.split('(masked)').length
+  if (before && masks(after) > masks(before)) before = '(masked)'
   else if (before && after) [before, after] = narrow(before, after)
   return {
     path: clip(redact(path), LONGEST_PATH),

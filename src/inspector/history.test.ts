@@ -21,6 +21,13 @@ test('folds repeats that wrote nothing, so that polling does not push out the la
   ])
 })
 
+test('lets quiet runs go before one that wrote', () => {
+  const history = newHistory()
+  history.record(writing('a', 'x'), plain)
+  for (let i = 2; i <= 200; i++) history.record(report({ triggers: [{ cause: 'changed', fields: [`f${i}`] }] }), plain)
+  expect(runsOf(history)).toEqual([...Array.from({ length: 49 }, (_, i) => 200 - i), 1])
+})
+
 test('stays within every limit, and accounts for every run', () => {
   const limits = { entriesAnObject: 4, entries: 9, bytes: 3000 }
   const names = ['a', 'b', 'c', 'd']

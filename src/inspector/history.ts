@@ -11,7 +11,7 @@ import type { Redact } from './diff.ts'
 import { followRivalries, type Rivalry } from './fight.ts'
 import { followStreak, type Streak } from './hot-loop.ts'
 import { storyOf } from './story.ts'
-import type { Entry, Story, Subject, Timing } from './wire.ts'
+import { type Entry, isQuiet, type Story, type Subject, type Timing } from './wire.ts'
 
 export interface Limits {
   readonly entriesAnObject: number
@@ -25,6 +25,8 @@ interface Kept {
   readonly track: Track
   readonly story: string
   readonly bytes: number
+  /** It neither wrote nor failed. */
+  readonly quiet: boolean
   readonly timing: Timing
 }
 
@@ -81,12 +83,17 @@ export class History {
     const times = (repeated?.timing.times ?? 0) + 1
     const timing = { run: ++track.runs, times, startedAt, duration, failures, nextIn }
     // V8 takes two bytes a character as soon as one is beyond Latin-1.
-    const kept = { track, timing, story: text, bytes: text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1) }
+    const bytes = text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1)
+    const kept = { track, timing, bytes, story: text, quiet: isQuiet(story) }
     track.kept.push(kept)
     this.#kept.add(kept)
     this.#bytes += kept.bytes
     if (repeated) this.#drop(repeated)
-    for (const old of track.kept.slice(0, -this.#limits.entriesAnObject)) this.#drop(old)
+    if (track.kept.length > this.#limits.entriesAnObject) {
+      // One rollout makes dozens of quiet runs, so those in the older half go first.
+      const older = track.kept.slice(0, Math.ceil(track.kept.length / 2))
+      this.#drop(older.find(({ quiet }) => quiet) ?? older[0] ?? kept)
+    }
     for (const oldest of this.#kept) {
       if (this.#kept.size <= this.#limits.entries && this.#bytes <= this.#limits.bytes) break
       this.#drop(oldest)

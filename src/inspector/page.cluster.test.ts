@@ -88,6 +88,14 @@ describe.skipIf(skipBrowser)('the page', () => {
     )
   })
 
+  test('hides quiet runs when asked', async () => {
+    await openSite('blog')
+    const shown = () => page.locator('.entry:visible', { hasText: 'no writes' }).count()
+    expect(await shown()).toBeGreaterThan(0)
+    await page.getByLabel('Only writes and errors').press('Space')
+    expect(await shown()).toBe(0)
+  })
+
   test('shows an error as text, with the next retry', async () => {
     await openSite('zoo')
     expect(await texts('.said')).toEqual([MARKUP])

@@ -137,6 +137,10 @@ export interface Story {
   readonly moreSkipped: number
 }
 
+export function isQuiet({ writes, message }: Story): boolean {
+  return writes.length === 0 && message === undefined
+}
+
 export interface Timing {
   /** Counts the object's runs from 1. */
   readonly run: number

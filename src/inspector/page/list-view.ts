@@ -103,13 +103,17 @@ function queueFact({ name, depth, running, workers }: Queue): HTMLElement {
 }
 
 function watchFact({ resource, scope, objects, health, problem }: Watch): HTMLElement {
-  const label = element('span', { title: scope }, status(WATCH_TONES[health]), resource)
+  const label = element('span.line', { title: `${resource} ${scope}` }, status(WATCH_TONES[health]), resource)
   return fact(label, health === 'live' ? count(objects) : health, problem)
 }
 
 function leaseFact({ name, holder, mine }: Lease): HTMLElement {
   const tone = mine ? 'good' : holder ? 'calm' : 'busy'
-  return fact([status(tone), name], mine ? 'this replica' : !holder && 'free', holder)
+  return fact(
+    element('span.line', { title: name }, status(tone), name),
+    undefined,
+    holder ? `${mine ? 'This replica: ' : ''}${holder}` : 'Nobody holds it.',
+  )
 }
 
 export function listView(overview: Overview, query: URLSearchParams): HTMLElement {

@@ -7,6 +7,8 @@ import { objectView } from './object-view.ts'
 import { status, type Tone } from './parts.ts'
 
 const INTERVAL = 1000
+/** After a slow answer the page waits this many times as long, so that it never keeps a busy operator busier. */
+const RESTRAINT = 5
 const PATIENCE = 10_000
 
 function find<T extends HTMLElement>(id: string, type: new () => T): T {
@@ -61,7 +63,7 @@ function render(answer: Overview | Detail, query: URLSearchParams): void {
 
 async function refresh(): Promise<void> {
   clearTimeout(timer)
-  const [request, query] = [++asked, currentQuery()]
+  const [request, query, started] = [++asked, currentQuery(), performance.now()]
   try {
     const path = query.has('key') ? 'api/object' : 'api/objects'
     const response = await fetch(`${path}?${query.toString()}`, { signal: AbortSignal.timeout(PATIENCE) })
@@ -74,7 +76,8 @@ async function refresh(): Promise<void> {
     if (request !== asked) return
     showConnection('bad', 'cannot reach the operator')
   }
-  if (!paused && !document.hidden) timer = setTimeout(() => void refresh(), INTERVAL)
+  const delay = Math.min(Math.max(INTERVAL, (performance.now() - started) * RESTRAINT), PATIENCE)
+  if (!paused && !document.hidden) timer = setTimeout(() => void refresh(), delay)
 }
 
 function navigate(): void {

@@ -1,4 +1,4 @@
-import type { Entry, FieldChange, Reason, Write } from '../wire.ts'
+import { type Entry, type FieldChange, isQuiet, type Reason, type Write } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
 import { count, named, plural, span, status, type Tone } from './parts.ts'
 
@@ -37,12 +37,14 @@ function cause({ cause, object }: Reason): Content {
   return object ? [named(object), ` ${cause}`] : CAUSES[cause]
 }
 
-function headline([first, ...others]: readonly Reason[]): Content {
+function headline(triggers: readonly Reason[]): Content {
+  // A change to the object itself says more than what else happened meanwhile.
+  const first = triggers.find(({ object, fields }) => !object && fields) ?? triggers[0]
   const fields = first?.fields ?? []
   return [
     first && cause(first),
-    fields.length > 0 && [' ', tag('code', fields[0]), fields.length > 1 && ' …'],
-    others.length > 0 && tag('span.dim', ` and ${others.length} more`),
+    fields.length > 0 && fields.slice(0, 2).map((path) => [' ', tag('code', path)]),
+    (fields.length > 2 || triggers.length > 1) && tag('span.dim', ' and more'),
   ]
 }
 
@@ -84,7 +86,7 @@ function entry(each: Entry, open: boolean): HTMLElement {
   const written = writes.length + each.moreWrites
   const started = new Date(startedAt)
   return element(
-    'details.entry',
+    isQuiet(each) ? 'details.entry.quiet' : 'details.entry',
     { 'data-key': String(run - times), open },
     element(
       'summary',
@@ -134,9 +136,10 @@ function entry(each: Entry, open: boolean): HTMLElement {
 
 /** @param unfold - Whether to open the entry that says most. Later arrivals stay folded, or the page would jump. */
 export function timeline(entries: readonly Entry[], runs: number, unfold: boolean): Content {
-  const telling = entries.find(({ writes, message }) => writes.length > 0 || message) ?? entries[0]
+  const telling = entries.find((each) => !isQuiet(each)) ?? entries[0]
   const dropped = runs - entries.reduce((sum, { times }) => sum + times, 0)
   return [
+    tag('label.hide', element('input', { type: 'checkbox' }), ' Only writes and errors'),
     entries.map((each) => entry(each, unfold && each === telling)),
     runs === 0 && tag('p.empty', 'This replica has not finished a run for it yet.'),
     dropped > 0 && tag('p.empty', `${plural(dropped, 'earlier run')} no longer kept.`),
