@@ -54,7 +54,8 @@ export function waitingFor(kind: Kind, { metadata }: AnyObject): Waiting {
 /** Does for the children that the garbage collector does not know of what it does for the others. */
 export async function deleteDistantChildren(pass: Pass): Promise<void> {
   const { propagation } = pass.memory
-  if (propagation === 'Orphan') return
+  // An object that only leaves the filter keeps its children, near and far.
+  if (propagation === 'Orphan' || !pass.object.metadata.deletionTimestamp) return
   for (const { kind, child } of distantChildren(pass)) await deleteChild(pass, kind, child, propagation)
   const [left] = propagation === 'Foreground' && !pass.setup.dryRun ? distantChildren(pass) : []
   if (left) throw waitingFor(left.kind, left.child)

@@ -97,9 +97,10 @@ async function recreate(
   pass: Pass,
   live: AnyObject,
   call: EngineCall,
+  body: Body,
   propagation: 'Foreground' | 'Orphan',
 ): Promise<AnyObject> {
-  await pass.send({ ...call, verb: 'create', dryRun: true }).catch((error: unknown) => {
+  await pass.send({ ...call, verb: 'create', body, dryRun: true }).catch((error: unknown) => {
     // A quota that the old object fills says nothing about the new one.
     if (!isApiError(error, 'AlreadyExists') && !(isApiError(error, 403) && error.message.includes('exceeded quota')))
       throw error
@@ -108,7 +109,7 @@ async function recreate(
   const isWatched = live.metadata.labels?.[pass.setup.marks.child] !== undefined || pass.setup.dryRun
   await clear(pass, call.kind, isWatched ? live : await remark(pass, call.kind, live, 'used'), propagation)
   if (!pass.setup.dryRun) return pass.send(call)
-  const planned = cloneJson(call.body) as KubeObject
+  const planned = cloneJson(body) as KubeObject
   pass.api.record(call, undefined, planned)
   return planned
 }
@@ -137,8 +138,9 @@ export async function apply(
     return skip(pass, kind, live)
   }
   await beforeChildWrite(pass, key)
-  // Unforced, so that an object that appeared this instant is not overwritten.
-  const creation: EngineCall = { verb: 'apply', kind, name: key.name, namespace: key.namespace, body }
+  // The server ignores a version when it creates, and no stored object has this one: so one that appeared this instant is safe.
+  const ifAbsent = { ...body, metadata: { ...body.metadata, resourceVersion: '1' } }
+  const creation: EngineCall = { verb: 'apply', kind, name: key.name, namespace: key.namespace, body: ifAbsent }
   let applied: AnyObject
   if (live) {
     if (declaration.formerManagers?.length) await takeOverFields(pass, kind, live)
@@ -146,7 +148,7 @@ export async function apply(
     const update: EngineCall = { ...creation, body: guarded, force: true, before: live, repairs: sameBody }
     applied = await pass.send(update).catch((error: unknown) => {
       if (!options.recreate || !isImmutability(error)) throw error
-      return recreate(pass, live, creation, options.recreate === 'orphan' ? 'Orphan' : 'Foreground')
+      return recreate(pass, live, creation, body, options.recreate === 'orphan' ? 'Orphan' : 'Foreground')
     })
   } else applied = await pass.send(creation)
   // A mutating webhook can make the stored object differ for good.
@@ -169,7 +171,7 @@ export async function replace(pass: Pass, kind: Kind, name: string | ObjectKey, 
     return skip(pass, kind, await remark(pass, kind, live, 'replaced'))
   await beforeChildWrite(pass, key)
   const call: EngineCall = { verb: 'create', kind, name: key.name, namespace: key.namespace, body }
-  return live ? recreate(pass, live, call, 'Foreground') : pass.send(call)
+  return live ? recreate(pass, live, call, body, 'Foreground') : pass.send(call)
 }
 
 /** Restores the marks of a child whose content is not the operator's to write. */

@@ -54,7 +54,10 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
     list: guarded((kind, query) => list(pass, kind, query)),
     store(kind) {
       assertDeclared(pass, kind)
-      return createStore(pass.api.client(signal), kind, { namespace: pass.object.metadata.namespace })
+      const store = createStore(pass.api.client(signal), kind, { namespace: pass.object.metadata.namespace })
+      // Lists do not pass the interceptor, which notes the Secrets to mask.
+      const list: typeof store.list = async (query) => (await store.list(query)).map((each) => pass.api.see(each))
+      return { ...store, list }
     },
     served: (kind) => isServed(pass, kind),
     setStatus: guarded((status, health = {}) => {

@@ -13,9 +13,12 @@ export interface Requeue {
   readonly requeueAfter: number
 }
 
-/** Return this from a handler to run it again after a delay, or sooner if something changes. */
+/** `requeueAfter(expiry - Date.now())` must not spin once the time has passed. */
+const SOONEST_REQUEUE = 100
+
+/** Return this from a handler to run it again after a delay of at least 100 ms, or sooner if something changes. */
 export function requeueAfter(delay: Duration): Requeue {
-  return { requeueAfter: milliseconds(delay) }
+  return { requeueAfter: Math.max(milliseconds(delay), SOONEST_REQUEUE) }
 }
 
 /** What a handler returns. It throws to be retried. */

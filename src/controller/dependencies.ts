@@ -28,6 +28,10 @@ export class Dependencies {
     return id
   }
 
+  readers(): Iterable<string> {
+    return this.#byReader.keys()
+  }
+
   /** Forgets a reader's reads, except those in `kept`. */
   retain(reader: string, kept?: ReadonlySet<string>): void {
     const ids = this.#byReader.get(reader)

@@ -2,6 +2,9 @@ import { isApiError } from '../client/errors.ts'
 import type { ObjectId } from './report.ts'
 import type { Shared } from './setup.ts'
 
+/** A worker and a Lease's permit are held meanwhile. */
+const LONGEST_WAIT = 10_000
+
 /**
  * Finds out what became of writes that failed. One whose reply was lost may have happened, and a lagging watch
  * would then have the next pass repeat it.
@@ -15,7 +18,7 @@ export async function resolveDoubts(
     const { kind, name } = doubt
     if (!cache.watches(kind)) continue
     if (!name) {
-      await cache.catchUp({ kind, signal, patience: 1000 })
+      await cache.catchUp({ kind, signal: AbortSignal.timeout(LONGEST_WAIT), patience: 1000 })
       continue
     }
     const cached = cache.peek(kind, doubt)

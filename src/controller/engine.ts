@@ -118,5 +118,5 @@ function keepsConditions(loop: Controller | Watcher, all: readonly (Controller |
   const keeper =
     rivals.find(({ conditions }) => conditions) ??
     rivals.find(({ conditions, kind }) => conditions !== false && kind.definition)
-  return loop === keeper
+  return loop.conditions ?? loop === keeper
 }

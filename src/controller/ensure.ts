@@ -9,7 +9,7 @@ import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { waitingFor } from './child-deletion.ts'
 import { bodyOf, childId, findChild, remark } from './children.ts'
-import { beforeChildWrite, childKey, describe, relationOf } from './family.ts'
+import { beforeChildWrite, childKey, clashWith, describe, relationOf } from './family.ts'
 import type { Pass } from './pass.ts'
 
 /** By child id: the hash of an owned child's UID, or empty for the user's own object. */
@@ -49,6 +49,8 @@ export async function ensure(
   const note = noted(pass, pass.latest).get(id)
   if (child) {
     const relation = relationOf(pass, child)
+    // Sharing it would share its secrets, and lose it with the other parent.
+    if (relation === 'foreign' && child.metadata.annotations?.[pass.setup.marks.parent]) throw clashWith(kind, child)
     const isOurs = relation === 'child' || (relation === 'unowned' && note === stamp(child))
     const found = child
     child = await remark(pass, kind, found, isOurs ? 'ensured' : 'used')

@@ -1,7 +1,7 @@
 import { ConnectionError, isApiError } from '../client/errors.ts'
 import { backoff } from '../resource/backoff.ts'
 import { milliseconds } from '../resource/duration.ts'
-import { messageOf, TerminalError } from '../resource/errors.ts'
+import { fullMessageOf, TerminalError } from '../resource/errors.ts'
 import { validateSpec } from '../schema/validate.ts'
 import { Clash, ParentGone, Waiting } from './interruptions.ts'
 import type { Pass } from './pass.ts'
@@ -35,24 +35,32 @@ export function classify(pass: Pass, error: unknown, failures: number): Failure 
   const delay = backoff(failures, milliseconds(minDelay), milliseconds(maxDelay))
   const poll = Math.min(delay, LONGEST_POLL)
   const invalid = pass.finalizing ? validateSpec(kind, pass.object) : undefined
-  const message = pass.redact(invalid ? `${messageOf(error)} (${invalid})` : messageOf(error))
+  const message = pass.redact(invalid ? `${fullMessageOf(error)} (${invalid})` : fullMessageOf(error))
   const wait = { result: 'waiting', reason: 'Waiting', message } as const
   if (error instanceof ParentGone) return { ...wait, shown: 'nowhere', delay }
   if (error instanceof Waiting) return { ...wait, shown: 'status', delay: poll }
   if (error instanceof Clash)
     return { result: 'stalled', reason: 'NameTaken', message, shown: 'everywhere', delay: poll }
-  if (error instanceof TerminalError) return { result: 'stalled', reason: error.reason, message, shown: 'everywhere' }
+  if (error instanceof TerminalError)
+    return {
+      result: 'stalled',
+      reason: error.reason,
+      message,
+      shown: 'everywhere',
+      delay: pass.finalizing ? delay : undefined,
+    }
   const terminating =
     isApiError(error, 403) && error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating')
   if (terminating && !pass.finalizing)
     return { ...wait, reason: 'NamespaceTerminating', shown: 'status', delay: Math.max(delay, 5000) }
   if (isApiError(error, 409) && failures <= ROUTINE_FAILURES) return { ...wait, shown: 'nowhere', delay }
   const cutOff = error instanceof ConnectionError
-  if (failures >= attempts && !pass.finalizing && !cutOff)
+  const tries = (pass.memory.attempts ?? 0) + 1
+  if (tries >= attempts && !pass.finalizing && !cutOff)
     return {
       result: 'stalled',
       reason: 'RetriesExhausted',
-      message: `Gave up after ${failures} tries: ${message}`,
+      message: `Gave up after ${tries} tries: ${message}`,
       shown: 'everywhere',
     }
   const reason = error instanceof Timeout ? 'Timeout' : pass.finalizing ? 'CleanupFailed' : 'ReconcileFailed'

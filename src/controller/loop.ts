@@ -3,9 +3,9 @@ import { persist } from '../cache/persist.ts'
 import type { Permit } from '../lease/authority.ts'
 import { type Priority, WorkQueue } from '../queue/work-queue.ts'
 import { backoff } from '../resource/backoff.ts'
-import { milliseconds } from '../resource/duration.ts'
 import { messageOf } from '../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../resource/object.ts'
+import { conclude } from './conclude.ts'
 import { resolveDoubts } from './doubts.ts'
 import { Timeout } from './failure.ts'
 import { canHaveLeavers, findLeaver, sweepForLeavers } from './leavers.ts'
@@ -14,9 +14,9 @@ import type { LoopMetrics, MeasuredLoop } from './metrics.ts'
 import { logEnding, reportOf, resultOf } from './outcome.ts'
 import { Pass } from './pass.ts'
 import type { ReconcileReport, Trigger } from './report.ts'
-import { type Ending, runPass } from './run-pass.ts'
+import { runPass } from './run-pass.ts'
 import type { Setup } from './setup.ts'
-import { chooseStep, hasChanged } from './steps.ts'
+import { chooseStep } from './steps.ts'
 import { connectTriggers, isEdit, mergeTriggers } from './triggers.ts'
 
 const DEFAULT_CONCURRENCY = 8
@@ -49,7 +49,7 @@ export class Loop implements MeasuredLoop {
     connectTriggers(setup, {
       enqueue: (key, trigger, priority) => this.#enqueue(key, trigger, priority),
       enqueueAll: (trigger) => this.#enqueueAll(trigger, () => true),
-      saw: (key, object) => setup.authority.owns(key) && this.#memories.notePropagation(key, object),
+      saw: (key, object) => this.#memories.notePropagation(key, object),
       deciding: (work) => this.#track(work),
     })
   }
@@ -113,7 +113,8 @@ export class Loop implements MeasuredLoop {
   }
 
   released(covers: (key: string) => boolean): void {
-    for (const key of this.#memories.keys()) if (covers(key)) this.#memories.forget(key)
+    for (const key of [...this.#memories.keys(), ...this.setup.dependencies.readers()])
+      if (covers(key)) this.#forget(key)
   }
 
   /** Retries at once what failed during an outage, which may have backed off far beyond its end. */
@@ -164,7 +165,6 @@ export class Loop implements MeasuredLoop {
       const cached = setup.parents.view.get(parseKey(key))
       const object = cached ?? (canHaveLeavers(setup) ? await findLeaver(setup, key, signal) : undefined)
       if (!object) return this.#forget(key)
-      this.#memories.notePropagation(key, object)
       await this.#run(object, this.#memories.of(key, object), triggers, permit, !cached)
       this.#memories.tidy(key)
     } catch (error) {
@@ -210,35 +210,14 @@ export class Loop implements MeasuredLoop {
     this.#passes.delete(pass)
     permit.signal.removeEventListener('abort', lost)
     if (ending.interrupted) return undefined
-    const nextIn = this.#conclude(pass, ending)
+    const next = conclude(pass, ending)
+    if (next) this.#queue.plan(pass.key, next.delay, { cause: next.cause }, next.priority)
+    if (next && next.cause !== 'resync') this.#metrics.retried()
     this.#metrics.finished(resultOf(ending), duration)
     if (ending.error instanceof Timeout) this.#metrics.timedOut()
     logEnding(pass, step, ending, duration)
-    const report = setup.onReconcile && reportOf(pass, step, ending, duration, nextIn)
+    const report = setup.onReconcile && reportOf(pass, step, ending, duration, next?.delay)
     if (report) setup.onReconcile?.(report, (text) => pass.redact(text))
     return report
-  }
-
-  /** Remembers how a pass ended and plans the next. Returns the delay. */
-  #conclude(pass: Pass, { failure, requeue }: Ending): number | undefined {
-    const { key, memory, object, latest } = pass
-    const { declaration, dependencies, cache } = this.setup
-    memory.failures = failure && (memory.failures ?? 0) + 1
-    memory.cutOff = failure && (failure.cutOff || cache.problems().length > 0)
-    memory.doubts = failure && pass.api.doubts.length > 0 ? pass.api.doubts : undefined
-    if (!failure) {
-      dependencies.retain(key, pass.reads)
-      memory.edited = false
-      // The latest state is the cached one, so keeping it costs no memory.
-      if (declaration.type === 'watcher')
-        memory.handled = pass.finalizing ? undefined : hasChanged(declaration, object, latest) ? object : latest
-    }
-    const resync = declaration.resync === undefined || pass.finalizing ? Infinity : milliseconds(declaration.resync)
-    const delay = failure?.delay ?? Math.min(requeue?.requeueAfter ?? Infinity, resync)
-    if (delay === Infinity) return undefined
-    const cause = failure?.delay !== undefined ? 'retry' : delay === requeue?.requeueAfter ? 'requeue' : 'resync'
-    if (cause !== 'resync') this.#metrics.retried()
-    this.#queue.plan(key, delay, { cause }, cause === 'resync' ? 'background' : 'fresh')
-    return delay
   }
 }

@@ -5,7 +5,12 @@ import type { ObjectId } from './report.ts'
 /** What a loop keeps about one object between passes. Most objects need none of it. */
 export interface Memory {
   readonly uid: string
+  /** Passes in a row that did not succeed, which set the backoff. */
   failures?: number
+  /** Those of them that were the handler's own errors. */
+  attempts?: number
+  /** The generation that they failed on. An edited spec starts afresh. */
+  failedAt?: number
   /** Writes that failed, and may have happened all the same. */
   doubts?: ObjectId[]
   /** Whether the last failure was the API server's absence. */
@@ -16,13 +21,14 @@ export interface Memory {
   handled?: AnyObject
   /** Whether anyone else changed the object since then. */
   edited?: boolean
-  /** How its deletion was asked for. The garbage collector removes the finalizer that says so. */
+  /** How its deletion was asked for. */
   propagation?: 'Orphan' | 'Foreground'
 }
 
 /** The memories of a loop's objects, by key. An object with a new UID starts with none. */
 export class Memories {
   readonly #byKey: Map<string, Memory> = new Map()
+  readonly #propagations: Map<string, Memory['propagation']> = new Map()
 
   keys(): Iterable<string> {
     return this.#byKey.keys()
@@ -32,18 +38,20 @@ export class Memories {
     return this.#byKey.get(key)
   }
 
-  of(key: string, { metadata: { uid } }: AnyObject): Memory {
+  of(key: string, { metadata: { uid, generation } }: AnyObject): Memory {
     const known = this.#byKey.get(key)
-    if (known?.uid === uid) return known
-    const memory = { uid }
+    const memory: Memory = known?.uid === uid ? known : { uid }
+    if (memory.failures && memory.failedAt !== generation) [memory.failures, memory.attempts] = [1, 0]
+    memory.propagation = this.#propagations.get(key)
     this.#byKey.set(key, memory)
     return memory
   }
 
-  notePropagation(key: string, object: AnyObject): void {
-    if (!object.metadata.deletionTimestamp) return
-    if (hasFinalizer(object, 'orphan')) this.of(key, object).propagation = 'Orphan'
-    if (hasFinalizer(object, 'foregroundDeletion')) this.of(key, object).propagation = 'Foreground'
+  /** The garbage collector soon removes the finalizer that tells, so every replica notes it, whoever works on the object. */
+  notePropagation(key: string, object: AnyObject | undefined): void {
+    if (!object?.metadata.deletionTimestamp) this.#propagations.delete(key)
+    else if (hasFinalizer(object, 'orphan')) this.#propagations.set(key, 'Orphan')
+    else if (hasFinalizer(object, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
   }
 
   /** Drops a memory that holds nothing. */

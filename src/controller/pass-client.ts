@@ -6,6 +6,7 @@
  */
 import { displacedManager } from '../cache/intake.ts'
 import type { Call, Client, Interceptor } from '../client/api.ts'
+import { isApiError } from '../client/errors.ts'
 import { messageOf } from '../resource/errors.ts'
 import { cloneJson, fieldOf } from '../resource/json.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
@@ -82,7 +83,8 @@ export class PassClient {
       return after
     } catch (error) {
       if (call.dryRun) throw error
-      this.doubts.push(idOf(call))
+      // A refused `generateName` has certainly made nothing. A refusal by name may mean that the cache is behind.
+      if (call.name || !isApiError(error) || error.code >= 500) this.doubts.push(idOf(call))
       this.record(call, before, undefined, messageOf(error))
       throw error
     } finally {

@@ -5,6 +5,7 @@ import { equalJson, mergePatch } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { redact } from '../resource/secrets.ts'
+import { compareVersions } from '../resource/version.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { type Mask, maskedLogger } from '../telemetry/masked-logger.ts'
 import type { Health } from './context.ts'
@@ -58,6 +59,7 @@ export class Pass {
       permit.check()
     })
     this.latest = this.object = this.api.see(object)
+    this.api.see(memory.handled)
   }
 
   get signal(): AbortSignal {
@@ -104,7 +106,7 @@ export class Pass {
     const live = await this.fetch(this.setup.declaration.kind, this.object.metadata)
     if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.finalizing))
       throw new ParentGone('The object is being deleted.')
-    this.latest = live
+    this.#advance(live)
   }
 
   /** Changes the object's metadata or status, guarded by its resourceVersion so that nobody's change is lost. */
@@ -135,7 +137,7 @@ export class Pass {
       }
       if (dryRun) return this.#rehearse(call, { ...before, [part]: next })
       try {
-        this.latest = await this.send(call)
+        this.#advance(await this.send(call))
         return
       } catch (error) {
         if (!(isApiError(error, 409) || isApiError(error, 404)) || tries === CONFLICT_TRIES) throw error
@@ -162,6 +164,12 @@ export class Pass {
     const { name, namespace } = this.object.metadata
     const mask = (): Mask | undefined => (this.api.secrets.size > 0 ? (text) => this.redact(text) : undefined)
     return maskedLogger(this.setup.log, mask, { namespace, name, ...(this.traceId && { trace_id: this.traceId }) })
+  }
+
+  /** Calls made at once can be answered out of order. */
+  #advance(state: AnyObject): void {
+    if ((compareVersions(state.metadata.resourceVersion, this.latest.metadata.resourceVersion) ?? 0) >= 0)
+      this.latest = state
   }
 
   // A dry run's reply is based on the stored object, which may be absent or differ from the one being tried.

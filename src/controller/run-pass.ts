@@ -60,7 +60,7 @@ export async function runPass(pass: Pass, step: Step): Promise<Ending> {
     pass.log().error(failure.message)
     const aftermath = pass.aftermath()
     overdue = { failure, error, shown: show(aftermath, failure).then(() => aftermath.close()) }
-  }, timeout)
+  }, timeout).unref()
   pass.handler = step.handler
   pass.finalizing = step.finalizing
   const attributes = { 'setpoint.controller': setup.declaration.name, 'setpoint.object': pass.key }

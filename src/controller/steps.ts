@@ -105,7 +105,7 @@ function watcherStep(
     })
   if (handled && (hasChanged(watcher, handled, object) || (watcher.updateOn === 'any' && memory.edited)))
     return work('update', (context) => watcher.update?.(handled, object, context), { before: kept })
-  if (handled && !unmarked && triggers.every(isEdit)) return undefined
+  if (handled && !unmarked && !memory.failures && triggers.every(isEdit)) return undefined
   if (watcher.sync) return work('sync', (context) => watcher.sync?.(object, context), { before: kept })
   const { observedGeneration = -1 } = (fieldOf(object, 'status') ?? {}) as StandardStatus
   const isCurrent = setup.conditions && observedGeneration === object.metadata.generation

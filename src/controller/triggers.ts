@@ -15,8 +15,8 @@ export interface TriggerSink {
   enqueue(key: string, trigger: Trigger, priority: Priority): void
   /** Queues every object. */
   enqueueAll(trigger: Trigger): void
-  /** Sees each state of the loop's own objects, even one that no pass will. */
-  saw(key: string, object: AnyObject): void
+  /** Sees each state of the loop's own objects, even one that no pass will, and its end. */
+  saw(key: string, object: AnyObject | undefined): void
   /** Work that may still queue something. */
   deciding(work: Promise<void>): void
 }
@@ -74,7 +74,7 @@ export function connectTriggers(setup: Setup, sink: TriggerSink): void {
 
   parents.view.onChange((change, initial) => {
     const { key, old, current } = change
-    if (current) sink.saw(key, current)
+    sink.saw(key, current)
     if (initial) return sink.enqueue(key, START, 'background')
     const enqueue = (): void => {
       // Or two operators that record their evaluations would wake each other for ever.

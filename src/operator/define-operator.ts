@@ -38,7 +38,11 @@ export function defineOperator(options: OperatorOptions): Operator {
       const pair = `"${other.name}" and "${loop.name}"`
       if (marksOf(name, other).finalizer === marksOf(name, loop).finalizer)
         refuse(`${pair} share a finalizer. Give each its own`)
-      if (other.conditions && loop.conditions) refuse(`${pair} both set "conditions". Only one can keep them`)
+      if (
+        [other, loop].every((each) => each.conditions) &&
+        ![other, loop].every((each) => each.labels ?? each.fields ?? each.namespaces)
+      )
+        refuse(`${pair} both set "conditions". Keep it on one, or give them filters that do not overlap`)
     }
   const declaration = { ...options, controllers, watchers, webhooks }
   return {

@@ -30,7 +30,8 @@ export function loggerOf({ log, logLevel = 'info', logFormat }: StartOptions): L
 export async function startOperator(operator: OperatorDeclaration, options: StartOptions): Promise<RunningOperator> {
   const closers: Closer[] = []
   const close = async (): Promise<void> => {
-    for (const closer of closers.splice(0).reverse()) await closer()
+    const last = closers.pop()
+    if (last) await last().finally(close)
   }
   try {
     return await assemble(operator, options, closers, close)

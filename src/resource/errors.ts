@@ -27,3 +27,13 @@ export function messageOf(error: unknown): string {
     return 'a value that is not an Error was thrown'
   }
 }
+
+/** The message, and those of its causes that add something: alone, Node's `fetch` says only "fetch failed". */
+export function fullMessageOf(error: unknown, depth: number = 4): string {
+  const own = messageOf(error)
+  if (!(error instanceof Error) || depth === 0) return own
+  const causes: unknown[] =
+    error instanceof AggregateError ? error.errors.slice(0, 3) : error.cause == null ? [] : [error.cause]
+  const more = causes.map((cause) => fullMessageOf(cause, depth - 1)).filter((text) => !own.includes(text))
+  return more.length > 0 ? `${own.replace(/\.$/, '')}: ${more.join('; ')}` : own
+}
