@@ -20,6 +20,7 @@ test(
     expect(start.seen.all).toMatch(/^Issue \S+ is Ready\.$/m)
     expect(start.seen.all).not.toMatch(/^(error|warning):/m)
     expect(start.seen.stdout).toContain('Pods are simulated')
+    expect(start.seen.stdout.match(/^Inspector of \S+: http:\/\/127.0.0.1:\d+/gm)).toHaveLength(2)
     const [pasted, kubeconfig] = /^export KUBECONFIG=(.+)\n(kubectl .*\n)+/m.exec(start.seen.stdout)
     expect(await succeed('sh', ['-ec', pasted], { env: { HOME: `${kubeconfig}.home` } })).toMatch(
       /^statefulset.apps\/\S+-elastic +1\/1/m,

@@ -61,6 +61,11 @@ describe('on a cluster of its own', () => {
     )
   })
 
+  test('keeps the inspector at the URL that it printed before the reload', async () => {
+    const [, url] = /^Inspector of sites: (\S+)/m.exec(dev.seen.stdout)
+    expect((await fetch(url)).status).toBe(200)
+  })
+
   test('keeps the last working version running through a syntax error', async () => {
     save('src/site.ts', 'port: 81,', 'port: 82,,')
     await dev.says(/src\/site.ts:\d+[^]*keeps running/)
