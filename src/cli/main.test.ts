@@ -18,7 +18,9 @@ test('every command has help with an example of itself', async () => {
       .split('Example')[0]
       .matchAll(/^ {2}(?!help)(\w+)/gm),
   ].map(([, name]) => name)
-  expect(commands).toEqual(expect.arrayContaining(['init', 'add', 'dev', 'generate', 'build', 'run', 'cluster']))
+  expect(commands).toEqual(
+    expect.arrayContaining('init add import dev verify generate compat plan build run cluster'.split(' ')),
+  )
   for (const command of [...commands, 'add kind']) {
     const help = await setpoint(empty, ...command.split(' '), '--help')
     expect(help.code).toBe(0)

@@ -9,16 +9,20 @@ import { register as dev } from './dev.ts'
 import { register as generate } from './generate.ts'
 import { register as importCrds } from './import.ts'
 import { register as init } from './init.ts'
+import { register as plan } from './plan.ts'
 import { runProgram, withExamples } from './program.ts'
 import { register as run } from './run.ts'
+import { register as verify } from './verify.ts'
 
 const commands: readonly ((program: Command) => void)[] = [
   init,
   add,
   importCrds,
   dev,
+  verify,
   generate,
   compat,
+  plan,
   build,
   run,
   cluster,
