@@ -44,6 +44,11 @@ export class Derailed extends Error {
   }
 }
 
+/** An object's label, as a part of a case's name. */
+export function asWord(label: string): string {
+  return label.replace(' (generated name)', '').replace(/[ /]/g, '.').replace(/[<>]/g, '')
+}
+
 export function fieldDifferences(
   object: string,
   expected: ReadonlyMap<string, string>,

@@ -6,7 +6,7 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Baseline, type Write, writeOf } from './baseline.ts'
-import type { Case, Symptom } from './case.ts'
+import { asWord, type Case, type Symptom } from './case.ts'
 import { playDisturbed } from './disturbed.ts'
 import { succeeded } from './run.ts'
 
@@ -19,8 +19,7 @@ type Aim = (part: number, sort: string, nth: number) => boolean
 const LONGEST_STEP = 5000
 
 function sortOf({ masks }: Baseline, write: Write): string {
-  const object = masks.group(write).replace(' (generated name)', '').replace(/[ /]/g, '.').replace(/[<>]/g, '')
-  return `${write.verb}.${object}${write.subresource ? `.${write.subresource}` : ''}`
+  return `${write.verb}.${asWord(masks.group(write))}${write.subresource ? `.${write.subresource}` : ''}`
 }
 
 function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | undefined> {

@@ -3,7 +3,8 @@ import type { View } from '../../cache/view.ts'
 import { childLabel } from '../../controller/marks.ts'
 import { PersistentVolumeClaim, Pod } from '../../kinds/core.ts'
 import { DaemonSet, Deployment, Job, ReplicaSet, StatefulSet } from '../../kinds/workloads.ts'
-import type { Kind } from '../../resource/kind.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import { type Kind, resourceName } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { silentLogger } from '../../telemetry/logger.ts'
 import { TEST_LABEL } from '../isolation.ts'
@@ -15,6 +16,7 @@ export interface Seen {
   readonly object: AnyObject
 }
 
+const BUILT_IN_GROUP = /^[^.]*$/
 /** What the cluster puts in every namespace, some time after it is made. */
 const FURNITURE = ['ConfigMap kube-root-ca.crt', 'ServiceAccount default']
 
@@ -29,6 +31,7 @@ function workloadKinds(kinds: readonly Kind[]): Kind[] {
 export class Mirror {
   /** UIDs of objects outside the run's namespace that belong to the run all the same. */
   readonly claimed: Set<string> = new Set()
+  started: boolean = false
   readonly #target: Target
   readonly #namespace: string
   readonly #cache: Cache
@@ -51,17 +54,25 @@ export class Mirror {
 
   /** Whatever exists by now is not the run's. */
   async start(): Promise<void> {
+    // A watch would wait for ever for a CRD that nobody installs.
+    for (const { kind } of this.#views)
+      if (
+        !kind.optional &&
+        !BUILT_IN_GROUP.test(kind.group) &&
+        !(await this.#target.cluster.client.discover(kind.apiVersion, kind.kind))
+      )
+        throw new ConfigError(
+          `The operator uses ${resourceName(kind)}, which the local cluster does not serve. ` +
+            'Install its CRD from "prepare" in src/verify.ts, or put it in samples/.',
+        )
     this.#cache.start()
     await this.#cache.synced()
+    this.started = true
     for (const view of this.#views) for (const { metadata } of view.values()) this.#earlier.add(metadata.uid)
   }
 
   stop(): Promise<void> {
     return this.#cache.stop()
-  }
-
-  problems(): string[] {
-    return this.#cache.problems()
   }
 
   catchUp(): Promise<void> {

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest'
+import { describe, test } from 'vitest'
 import * as planted from './fixtures/planted.ts'
 import { verify } from './verify.ts'
 
@@ -6,14 +6,21 @@ const bugs = [
   {
     bug: 'a marker saved before the action',
     options: planted.markerBeforeAction,
-    only: 'crash',
+    only: 'crash/samples/stop',
     case: 'crash/samples/stop/1/patch.Widget.demo.status/1',
     shows: 'ConfigMap announcement\n- exists\n+ does not exist',
   },
   {
+    bug: 'a create that is repeated when its response is lost',
+    options: planted.createdOnEveryTry,
+    only: 'crash/samples/lose',
+    case: 'crash/samples/lose/1/create.ConfigMap/1',
+    shows: 'ConfigMap (generated name 2)\n- does not exist',
+  },
+  {
     bug: 'a random child name',
     options: planted.randomChildName,
-    only: 'crash',
+    only: 'crash/samples/stop',
     case: 'crash/samples/stop/1/apply.ConfigMap/1',
     shows: '- (creates): 1\n+ (creates): 2',
   },
@@ -62,15 +69,15 @@ const bugs = [
   {
     bug: 'a child applied only if it is absent',
     options: planted.appliedOnlyIfAbsent,
-    only: 'repair',
-    case: 'repair/samples/ConfigMap.demo',
+    only: 'repair/samples/running',
+    case: 'repair/samples/running/ConfigMap.demo',
     shows: '- data.size: "1"',
   },
   {
     bug: 'drift made while the operator was down',
     options: planted.idleAfterRestart,
-    only: 'repair',
-    case: 'repair/samples/ConfigMap.demo',
+    only: 'repair/samples/down',
+    case: 'repair/samples/down/ConfigMap.demo',
     shows: 'ConfigMap demo',
   },
   {
@@ -89,17 +96,17 @@ const bugs = [
   },
 ]
 
-describe.each(bugs)('$bug', ({ options, only, case: name, shows }) => {
-  test('is found', async () => {
+// Most of a run is waiting.
+describe.concurrent.each(bugs)('$bug', { timeout: 600_000 }, ({ options, only, case: name, shows }) => {
+  test('is found', async ({ expect }) => {
     const { findings, text } = await verify({ ...options(false), only: [only] })
     expect(findings, text).toHaveLength(1)
-    // Dying and losing a response can show the same bug, and either may be first.
-    expect(findings[0].case.replace('/lose/', '/stop/'), text).toBe(name)
+    expect(findings[0].case, text).toBe(name)
     expect(findings[0].diff).toContain(shows)
     expect(text).not.toMatch(/hunter2|aHVudGVyM/)
   })
 
-  test('is not found once mended', async () => {
+  test('is not found once mended', async ({ expect }) => {
     const { findings, cases, text } = await verify({ ...options(true), only: [only] })
     expect(findings, text).toEqual([])
     expect(cases).not.toEqual([])

@@ -8,10 +8,10 @@ import { childLabel } from '../../controller/marks.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { maskSecret } from '../../resource/secrets.ts'
 import type { Baseline } from './baseline.ts'
-import { type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
+import { asWord, type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
 import { type Edit, editsOf } from './edits.ts'
 import type { Seen } from './mirror.ts'
-import { shuffled } from './random.ts'
+import { draw, shuffled } from './random.ts'
 import { Run, succeeded } from './run.ts'
 import { playUntilDeletion } from './script.ts'
 import { fieldsOf, type Identity, identify, type Snapshot, type Thing } from './snapshot.ts'
@@ -35,12 +35,18 @@ function lastBody(run: Run, { label }: Child): KubeObject | undefined {
 }
 
 /** Makes the first edit that has not been tried and that the server takes. */
-async function edit(run: Run, baseline: Baseline, child: Child, tried: Set<string>): Promise<Edit | undefined> {
+async function edit(
+  run: Run,
+  baseline: Baseline,
+  child: Child,
+  tried: Set<string>,
+  seed: number,
+): Promise<Edit | undefined> {
   const { client } = run.kit
   const live = await client.find(child.kind, child.object.metadata)
   const nameOf = ({ verb, path }: Edit): string => `${baseline.masks.group(child)} ${verb} ${path}`
   // What is below `spec` or `data` matters more than a label, and there is less of it in small objects.
-  const edits = shuffled(live ? editsOf(lastBody(run, child), live) : [], run.target.seed, nameOf)
+  const edits = shuffled(live ? editsOf(lastBody(run, child), live) : [], seed, nameOf)
   edits.sort((a, b) => Number(a.path.startsWith('metadata')) - Number(b.path.startsWith('metadata')))
   for (const each of edits) {
     if (tried.has(child.label + nameOf(each)) || baseline.masks.isIgnored(child, each.path)) continue
@@ -78,12 +84,12 @@ async function harm<T>(run: Run, moment: Moment, action: () => Promise<T>): Prom
 }
 
 async function editAll(run: Run, baseline: Baseline, moment: Moment, only?: string): Promise<Symptom | undefined> {
-  const tried = new Set<string>()
+  const [tried, seed] = [new Set<string>(), draw(run.target.seed, baseline.script.name, moment)]
   const told = run.story.length
   for (let round = 0; round < (run.target.exhaustive ? Infinity : ROUNDS); round++) {
     const children = appliedChildren(run, baseline, only).map((child) => ({ child, body: lastBody(run, child) }))
     const made = await harm(run, moment, () =>
-      Promise.all(children.map(({ child }) => edit(run, baseline, child, tried))),
+      Promise.all(children.map(({ child }) => edit(run, baseline, child, tried, seed))),
     )
     const drifts = await Promise.all(
       children.map(async ({ child, body }) => (body ? drift(run, baseline, child, body) : [])),
@@ -111,10 +117,10 @@ async function deleteAll(run: Run, baseline: Baseline, moment: Moment, only?: st
     for (const { kind, object } of children) await run.kit.client.delete(kind, object.metadata)
   })
   const after = ofChildren(run.snapshot())
-  // What others had added to the old object is gone for good.
-  const wasApplied = ({ object, path, actual }: Difference): boolean => {
+  // What others had added to the old object is gone for good, and the new one may know more.
+  const wasApplied = ({ object, path }: Difference): boolean => {
     const body = bodies.get(object)
-    return !path || !body || actual !== undefined || fieldsOf(maskSecret(body)).has(path)
+    return !path || !body || fieldsOf(maskSecret(body)).has(path)
   }
   // An object that was taken over may keep traits of its past, which a new one has no reason to have.
   const differences = (): Difference[] =>
@@ -130,19 +136,19 @@ export async function repairCases(baseline: Baseline): Promise<Case[]> {
   const { snapshots } = await baseline.learn()
   const label = `metadata.labels[${JSON.stringify(childLabel(target.operator.name))}]`
   const applied = snapshots.at(-2)?.things.filter(({ fields }) => fields.get(label) === '"applied"') ?? []
-  const play = (only?: string) => (): Promise<Symptom | undefined> =>
-    Run.with(target, async (run) => {
-      await playUntilDeletion(run, script)
-      for (const damage of [editAll, deleteAll])
-        for (const moment of ['running', 'down'] as const) {
-          const symptom = await damage(run, baseline, moment, only)
-          if (symptom) return symptom
-        }
-      return undefined
+  const groups = [...new Set(applied.map((thing) => baseline.masks.group(thing)))]
+  if (groups.length === 0) return []
+  return (['running', 'down'] as const).flatMap((moment) => {
+    const caseOf = (name: string, only?: string): Case => ({
+      name: `repair/${script.name}/${moment}/${name}`,
+      run: () =>
+        Run.with(target, async (run) => {
+          await playUntilDeletion(run, script)
+          return (await editAll(run, baseline, moment, only)) ?? deleteAll(run, baseline, moment, only)
+        }),
     })
-  const narrower = [...new Set(applied.map((thing) => baseline.masks.group(thing)))].map((group): Case => {
-    const name = group.replace(' (generated name)', '').replace(/[ /]/g, '.').replace(/[<>]/g, '')
-    return { name: `repair/${script.name}/${name}`, optional: true, run: play(group) }
+    const narrower = groups.map((group): Case => ({ ...caseOf(asWord(group), group), optional: true }))
+    // A restart must find drift with nothing but the objects to go by, so that is tried in every scenario.
+    return [{ ...caseOf('all'), narrower, optional: moment === 'running' && !script.isFirst }, ...narrower]
   })
-  return narrower.length > 0 ? [{ name: `repair/${script.name}/all`, narrower, run: play() }, ...narrower] : []
 }

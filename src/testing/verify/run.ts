@@ -2,6 +2,7 @@ import { isApiError } from '../../client/errors.ts'
 import type { ReconcileReport } from '../../controller/report.ts'
 import type { Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
+import { messageOf } from '../../resource/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { eventually } from '../eventually.ts'
@@ -58,19 +59,25 @@ export class Run {
 
   /** Waits for a free slot, and gives `play` a run whose operator has not started. */
   static with<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
-    return target.slots.use(async () => {
-      const { operator, cluster, wide, timeout, signal } = target
-      signal.throwIfAborted()
-      const start = (options: StartOptions = {}): Promise<RunningOperator> => run.#launch(options)
-      const options = { cluster, timeout, start: false, watch: wide ? ('all' as const) : undefined }
-      const run: Run = new Run(target, await testOperator({ ...operator, start }, options))
-      try {
-        await run.mirror.start()
-        return await play(run)
-      } finally {
-        await run.#close()
-      }
-    })
+    const once = (): Promise<T> => Run.#once(target, play)
+    // The API server learns a moment late that a webhook has gone or moved.
+    const again = (error: unknown): Promise<T> =>
+      messageOf(error).includes('failed calling webhook') ? once() : Promise.reject(error)
+    return target.slots.use(() => once().catch(again).catch(again))
+  }
+
+  static async #once<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
+    const { operator, cluster, wide, timeout, signal } = target
+    signal.throwIfAborted()
+    const start = (options: StartOptions = {}): Promise<RunningOperator> => run.#launch(options)
+    const options = { cluster, timeout, start: false, watch: wide ? ('all' as const) : undefined }
+    const run: Run = new Run(target, await testOperator({ ...operator, start }, options))
+    try {
+      await run.mirror.start()
+      return await play(run)
+    } finally {
+      await run.#close()
+    }
   }
 
   async start(): Promise<void> {
@@ -191,7 +198,8 @@ export class Run {
     await this.stop()
     try {
       // The next run will use the same names.
-      if (this.target.wide) await eventually(() => this.#clearOutside(), { timeout: this.target.timeout })
+      if (this.target.wide && this.mirror.started)
+        await eventually(() => this.#clearOutside(), { timeout: this.target.timeout })
     } finally {
       await Promise.all([this.mirror.stop(), this.kit.close()])
     }

@@ -1,5 +1,6 @@
 import { applyObjects } from '../../cluster/install.ts'
 import type { ManifestObject } from '../../documents/read.ts'
+import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kinds/extension.ts'
 import { ConfigError, messageOf } from '../../resource/errors.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import type { Run } from './run.ts'
@@ -17,6 +18,7 @@ export interface Part {
 export interface Script {
   readonly name: string
   readonly samples: readonly ManifestObject[]
+  readonly isFirst: boolean
   /** Whether the operator meets objects that were there before it. */
   readonly hasPast: boolean
   /** What comes before the first part. No fault touches it. */
@@ -42,6 +44,26 @@ export async function applySamples(run: Run, samples: readonly ManifestObject[])
     return { ...rest, metadata: { ...metadata, namespace: stays ? metadata?.namespace : kit.namespace } }
   })
   return attempt('Applying the samples', () => applyObjects(kit.client, placed))
+}
+
+/** The past is set up before the operator is installed, so its webhooks, which nothing serves yet, have no say. */
+async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
+  const { client } = target.cluster
+  const removed: object[] = []
+  for (const kind of target.operator.webhooks.length > 0
+    ? [MutatingWebhookConfiguration, ValidatingWebhookConfiguration]
+    : [])
+    for (const {
+      metadata: { name, labels, annotations },
+      ...rest
+    } of await client.list(kind)) {
+      // Its selectors name the run's namespace.
+      if (!JSON.stringify(rest).includes(`"${kit.namespace}"`)) continue
+      await client.delete(kind, { name })
+      removed.push({ ...rest, metadata: { name, labels, annotations } })
+    }
+  await action()
+  await applyObjects(client, removed)
 }
 
 async function deleteParents(run: Run): Promise<void> {
@@ -81,8 +103,12 @@ export function scriptOf(target: Target, name: string, scenario: Scenario): Scri
   return {
     name,
     samples,
+    isFirst: name === (Object.keys(target.verification.scenarios ?? {})[0] ?? name),
     hasPast: before !== undefined,
-    open: (run) => (before ? run.act(`Set up what comes before "${name}".`, play('before', before)) : run.start()),
+    open: (run) =>
+      before
+        ? withoutWebhooks(run, () => run.act(`Set up what comes before "${name}".`, play('before', before)))
+        : run.start(),
     parts: [
       ...(before ? [start] : []),
       ...(samples.length > 0 ? [install] : []),

@@ -41,6 +41,7 @@ const BOOKKEEPING = new RegExp(
     /^metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields)\b/,
     /^metadata\.annotations\["(deployment\.kubernetes\.io\/revision|deprecated\.daemonset\.template\.generation)"\]/,
     /^metadata\.annotations\["[^"]*\.setpoint\.dev\/(hash|[^"]*\.ensured)"\]/,
+    /^metadata\.annotations\["(pv|volume|volume\.beta)\.kubernetes\.io\/(bind|bound|selected|storage-provisioner)/,
     /^metadata\.ownerReferences\[.*\]\.blockOwnerDeletion$/,
     /^status\b.*\.(observedGeneration|lastEvaluation)$/,
   ]

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { defineController, defineKind, defineOperator } from '../../index.ts'
 import { ConfigMap } from '../../kinds/index.ts'
@@ -6,7 +6,9 @@ import { testCluster } from '../cluster.ts'
 import { noisyButSound, optionalChildKept, unownedObject, widgets } from './fixtures/planted.ts'
 import { verify } from './verify.ts'
 
-test('finds nothing in an operator full of random values, generated names and times', async () => {
+vi.setConfig({ testTimeout: 600_000 })
+
+test.concurrent('finds nothing in an operator full of random values, generated names and times', async () => {
   const { findings, cases, masked, text } = await verify({ ...noisyButSound(), sample: 2 })
   expect(findings, text).toEqual([])
   expect(new Set(cases.map((name) => name.split('/')[0])).size).toBe(6)
@@ -14,7 +16,7 @@ test('finds nothing in an operator full of random values, generated names and ti
   expect(text).toMatch(/--exhaustive runs the other \d+ cases/)
 })
 
-test('explains away a harmless race that the first two clean runs did not show', async () => {
+test.concurrent('explains away a harmless race that the first two clean runs did not show', async () => {
   const order = new Map()
   const options = widgets(() => ({
     async reconcile({ metadata: { uid } }, { apply }) {
@@ -27,7 +29,7 @@ test('explains away a harmless race that the first two clean runs did not show',
   expect(masked).toEqual(['ConfigMap demo data.winner'])
 })
 
-test('honours exemptions and what is declared to stay', async () => {
+test.concurrent('honours exemptions and what is declared to stay', async () => {
   const fields = { 'Widget.spec.banner': { exempt: 'Banners are kept.' } }
   const path = await verify({ ...optionalChildKept(false), only: ['path'], fields })
   expect(path).toMatchObject({ findings: [], cases: ['path/Widget.spec.size'] })
@@ -38,33 +40,36 @@ test('honours exemptions and what is declared to stay', async () => {
   })
 })
 
-test.each(['Cluster', 'Namespaced'])('follows a %s kind whose children are in another namespace', async (scope) => {
-  const elsewhere = await (await testCluster()).namespace()
-  const Team = defineKind({
-    group: `${scope.toLowerCase()}.verify.example.com`,
-    version: 'v1',
-    kind: 'Team',
-    scope,
-    spec: z.object({}),
-  })
-  const teams = defineController(Team, {
-    owns: [ConfigMap],
-    async reconcile(_, { apply }) {
-      await apply(ConfigMap, { name: 'team', namespace: elsewhere }, { data: { members: '3' } })
-    },
-  })
-  const { findings, cases, text } = await verify({
-    operator: () => defineOperator({ name: `teams-${elsewhere}`, controllers: [teams] }),
-    samples: [{ apiVersion: Team.apiVersion, kind: 'Team', metadata: { name: 'red' }, spec: {} }],
-    only: ['crash/samples/stop', 'repair', 'exit'],
-    sample: 0,
-  })
-  expect(findings, text).toEqual([])
-  expect(cases).toEqual(['crash/samples/stop/every', 'exit/samples', 'repair/samples/all'])
-  expect(text).toContain('its runs took turns')
-})
+test.concurrent.each(['Cluster', 'Namespaced'])(
+  'follows a %s kind whose children are in another namespace',
+  async (scope) => {
+    const elsewhere = await (await testCluster()).namespace()
+    const Team = defineKind({
+      group: `${scope.toLowerCase()}.verify.example.com`,
+      version: 'v1',
+      kind: 'Team',
+      scope,
+      spec: z.object({}),
+    })
+    const teams = defineController(Team, {
+      owns: [ConfigMap],
+      async reconcile(_, { apply }) {
+        await apply(ConfigMap, { name: 'team', namespace: elsewhere }, { data: { members: '3' } })
+      },
+    })
+    const { findings, cases, text } = await verify({
+      operator: () => defineOperator({ name: `teams-${elsewhere}`, controllers: [teams] }),
+      samples: [{ apiVersion: Team.apiVersion, kind: 'Team', metadata: { name: 'red' }, spec: {} }],
+      only: ['crash/samples/stop', 'repair/samples/down', 'exit'],
+      sample: 0,
+    })
+    expect(findings, text).toEqual([])
+    expect(cases).toEqual(['crash/samples/stop/every', 'exit/samples', 'repair/samples/down/all'])
+    expect(text).toContain('its runs took turns')
+  },
+)
 
-test.each([
+test.concurrent.each([
   [{ samples: [] }, 'Put an object of your kind in samples/'],
   [{ only: ['crush'] }, 'There is no case "crush"'],
   [{ fields: { 'Widget.spec.colour': { exempt: 'x' } } }, '"fields" names Widget.spec.colour'],
