@@ -68,11 +68,12 @@ export class Baseline {
       run.kit.proxy.intercept(({ method }) =>
         method === 'GET' ? undefined : sleep(JITTER * draw(target.seed, index, requests++)),
       )
+    const [untouched] = await run.outside()
     await script.open(run)
     for (const { line, action } of script.parts) {
       const earlier = run.kit.writes.length
       await run.act(line, action)
-      snapshots.push(run.snapshot())
+      snapshots.push(await run.snapshot())
       writes.push(run.kit.writes.slice(earlier).flatMap((each) => (succeeded(each) && writeOf(run, each)) || []))
       for (const complaint of index === 0 ? run.complaints() : [])
         target.note(`In "${script.name}", with no fault, after "${line}" the operator fails on ${complaint}`)
@@ -81,7 +82,7 @@ export class Baseline {
       throw new ConfigError(
         `Scenario "${script.name}" gives the operator nothing to do. Put an object of its kind in samples/.`,
       )
-    return { snapshots, writes, exit: leftBehind(run) }
+    return { snapshots, writes, exit: await leftBehind(run, untouched) }
   }
 }
 

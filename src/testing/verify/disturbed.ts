@@ -21,7 +21,7 @@ export async function playDisturbed(baseline: Baseline, disturb: (run: Run) => P
         hasSkipped = true
         continue
       }
-      const [before, actual, fewer] = [hasSkipped ? undefined : previous, run.snapshot(), hasSkipped]
+      const [before, actual, fewer] = [hasSkipped ? undefined : previous, await run.snapshot(), hasSkipped]
       const expected = snapshots[index] ?? actual
       const differences = (): Difference[] => [
         ...baseline.masks.states(expected, actual),

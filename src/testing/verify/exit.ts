@@ -3,10 +3,10 @@ import { childLabel } from '../../controller/marks.ts'
 import type { StatefulSet } from '../../kinds/workloads.ts'
 import type { ObjectOf } from '../../resource/kind.ts'
 import type { Baseline } from './baseline.ts'
-import type { Case, Difference, Symptom } from './case.ts'
+import { type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
 import type { Seen } from './mirror.ts'
 import { type Run, succeeded } from './run.ts'
-import { identify } from './snapshot.ts'
+import { identify, type Thing } from './snapshot.ts'
 import { covers } from './target.ts'
 
 /** How the names of the claims of the operator's StatefulSets begin. */
@@ -26,7 +26,8 @@ function isOperatorsWork(run: Run, { object: { kind, metadata } }: Seen): boolea
   return kind === 'PersistentVolumeClaim' && claimPrefixes(run).some((prefix) => metadata.name.startsWith(prefix))
 }
 
-export function leftBehind(run: Run): Symptom | undefined {
+/** @param untouched - The state of other systems before the run. */
+export async function leftBehind(run: Run, untouched?: Thing): Promise<Symptom | undefined> {
   const { stays = [] } = run.target.verification
   const { mirror } = run
   const describe = ({ kind, object: { metadata } }: Seen, actual: string): Difference => ({
@@ -44,7 +45,13 @@ export function leftBehind(run: Run): Symptom | undefined {
     .filter(({ kind, object }) => !stays.some((exception) => covers(exception, kind, object.metadata.name)))
     .map((seen) => describe(seen, 'exists'))
   const problem = 'The deletion leaves objects behind. Remove them, or list them under "stays" in src/verify.ts.'
-  return left.length > 0 ? run.symptom(problem, () => left) : undefined
+  if (left.length > 0) return run.symptom(problem, () => left)
+  const [now] = await run.outside()
+  const outside =
+    untouched && now ? fieldDifferences(now.label, untouched.fields, now.fields).filter(({ actual }) => actual) : []
+  return outside.length > 0
+    ? run.symptom('The deletion leaves something behind in another system.', () => outside)
+    : undefined
 }
 
 export function exitCases(baseline: Baseline): Case[] {

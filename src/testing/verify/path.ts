@@ -83,7 +83,7 @@ async function play(run: Run, trial: Trial): Promise<Symptom | undefined> {
   await run.act(`Apply ${describeSamples(samples)}${base === sample ? '' : `, without ${names}`}.`, () =>
     applySamples(run, samples),
   )
-  const fresh = run.snapshot()
+  const fresh = await run.snapshot()
   const [object, told] = await withValues(run, trial, base)
   if (told.length === 0) return undefined
   await run.act(`Set ${told.join(', and ')}.`, () => applySamples(run, [object]))
@@ -97,7 +97,7 @@ async function play(run: Run, trial: Trial): Promise<Symptom | undefined> {
     return undefined
   }
   await run.act('Apply it again as it was.', () => applySamples(run, [base]))
-  const actual = run.snapshot()
+  const actual = await run.snapshot()
   const differences = (): Difference[] => baseline.masks.states(fresh, actual)
   const problem = 'The result differs from a fresh install. If it is meant to, exempt the field in src/verify.ts.'
   return differences().length > 0 ? run.symptom(problem, differences, { compared: true }) : undefined

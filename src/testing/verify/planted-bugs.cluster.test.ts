@@ -18,6 +18,20 @@ const bugs = [
     shows: 'ConfigMap (generated name 2)\n- does not exist',
   },
   {
+    bug: 'a marker saved before a call to another system',
+    options: planted.outsideCallAfterMarker,
+    only: 'crash/samples/stop',
+    case: 'crash/samples/stop/1/patch.Widget.demo.status/1',
+    shows: 'Outside the cluster\n- state.record: "demo"',
+  },
+  {
+    bug: 'a record in another system that is never removed',
+    options: planted.outsideRecordKept,
+    only: 'exit',
+    case: 'exit/samples',
+    shows: 'Outside the cluster\n+ state.record: "demo"',
+  },
+  {
     bug: 'a random child name',
     options: planted.randomChildName,
     only: 'crash/samples/stop',

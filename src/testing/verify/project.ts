@@ -16,7 +16,7 @@ import type { Verification } from './verification.ts'
 export type Subject = Pick<Target, 'fresh' | 'samples' | 'verification'>
 
 const VERIFY_ENTRY = 'src/verify.ts'
-const KEYS = ['scenarios', 'fields', 'stays', 'ignore', 'skip', 'prepare']
+const KEYS = ['scenarios', 'fields', 'stays', 'ignore', 'skip', 'outside', 'prepare']
 
 const importing = new Slots(1)
 

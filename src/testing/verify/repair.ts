@@ -67,7 +67,7 @@ async function drift(run: Run, { masks }: Baseline, child: Child, body: KubeObje
   if (!live) return [{ object: child.label, expected: 'exists' }]
   const options = { dryRun: true, force: true, fieldManager: run.target.operator.name }
   const wanted = await client
-    .apply(child.kind, { ...body, metadata: { ...body.metadata, uid: undefined } }, options)
+    .apply(child.kind, { ...body, metadata: { ...body.metadata, uid: undefined, resourceVersion: undefined } }, options)
     .catch((error: unknown) => (isApiError(error, 422) ? (child.object as KubeObject) : Promise.reject(error)))
   return fieldDifferences(child.label, fieldsOf(maskSecret(wanted)), fieldsOf(maskSecret(live))).filter(
     ({ path = '' }) => !/^status\b/.test(path) && !masks.isIgnored(child, path),
@@ -110,13 +110,13 @@ async function deleteAll(run: Run, baseline: Baseline, moment: Moment, only?: st
     things: things.filter((thing: Thing) => groups.has(baseline.masks.group(thing))),
     tallies: [],
   })
-  const [before, told] = [ofChildren(run.snapshot()), run.story.length]
+  const [before, told] = [ofChildren(await run.snapshot()), run.story.length]
   const bodies = new Map(children.map((child) => [child.label, lastBody(run, child)]))
   await harm(run, moment, async () => {
     run.story.push(`Delete ${children.map(({ label }) => label).join(', ')}.`)
     for (const { kind, object } of children) await run.kit.client.delete(kind, object.metadata)
   })
-  const after = ofChildren(run.snapshot())
+  const after = ofChildren(await run.snapshot())
   // What others had added to the old object is gone for good, and the new one may know more.
   const wasApplied = ({ object, path }: Difference): boolean => {
     const body = bodies.get(object)

@@ -2,7 +2,7 @@ import { isApiError } from '../../client/errors.ts'
 import type { ReconcileReport } from '../../controller/report.ts'
 import type { Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
-import { messageOf } from '../../resource/errors.ts'
+import { ConfigError, messageOf } from '../../resource/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { eventually } from '../eventually.ts'
@@ -13,7 +13,7 @@ import { testOperator } from '../test-operator.ts'
 import { Derailed, type Difference, type Symptom } from './case.ts'
 import { Mirror, type Seen } from './mirror.ts'
 import { Settler } from './settler.ts'
-import { type Identity, identify, type Snapshot, type Tally, thingOf } from './snapshot.ts'
+import { type Identity, identify, type Snapshot, type Tally, type Thing, thingOf, outsideThing } from './snapshot.ts'
 import { changedKinds, isOfKind, parentKinds, type Target } from './target.ts'
 
 /** Thrown when an operator that was taken to keep to one namespace does not. */
@@ -147,7 +147,18 @@ export class Run {
     return kind && identify(kind, { name, namespace }, this.kit.namespace)
   }
 
-  snapshot(): Snapshot {
+  /** What the author's `outside` says of other systems, if there is one. */
+  async outside(): Promise<Thing[]> {
+    const { verification } = this.target
+    if (!verification.outside) return []
+    try {
+      return [outsideThing(await verification.outside(this.kit), this.kit.namespace)]
+    } catch (error) {
+      throw new ConfigError(`"outside" failed: ${messageOf(error)}`)
+    }
+  }
+
+  async snapshot(): Promise<Snapshot> {
     const { operator } = this.target
     const [changed, parents] = [changedKinds(operator), parentKinds(operator)]
     const isWorkloadPart = ({ kind, metadata }: AnyObject): boolean =>
@@ -157,7 +168,7 @@ export class Run {
     const things = this.mirror.objects
       .filter(({ object }) => changed.some((kind) => isOfKind(object, kind)) && !isWorkloadPart(object))
       .map((seen) => thingOf(seen.kind, seen.object, this.kit.namespace, this.isParent(seen)))
-    return { things, tallies: this.#tallies() }
+    return { things: [...things, ...(await this.outside())], tallies: this.#tallies() }
   }
 
   #tallies(): Tally[] {

@@ -1,6 +1,6 @@
 /** The state of a run, without what differs from run to run by design: its namespace, UIDs, times and versions. */
-import { fieldOf, isJsonObject } from '../../resource/json.ts'
-import type { Kind } from '../../resource/kind.ts'
+import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
+import { externalKind, type Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isSecret, maskSecret } from '../../resource/secrets.ts'
 
@@ -116,4 +116,22 @@ export function thingOf(kind: Kind, object: AnyObject, home: string, isParent: b
     isParent,
     hasGeneratedName: metadata.generateName !== undefined,
   }
+}
+
+/** Stands for other systems among the kinds. */
+const OUTSIDE: Kind = externalKind({
+  group: 'verify.setpoint.dev',
+  version: 'v1',
+  kind: 'Outside',
+  plural: 'outsides',
+  scope: 'Cluster',
+})
+
+export function outsideThing(state: unknown, home: string): Thing {
+  const fields = new Map<string, string>()
+  // An empty list says the same as none.
+  eachLeaf(cloneJson({ state }), (path, leaf) => {
+    if (typeof leaf !== 'object') fields.set(neutral(path, home), neutral(JSON.stringify(leaf), home))
+  })
+  return { kind: OUTSIDE, name: '', label: 'Outside the cluster', fields, isParent: false, hasGeneratedName: false }
 }

@@ -52,6 +52,11 @@ export interface Verification {
   readonly ignore?: readonly (Exception & { readonly path?: string })[]
   /** Cases not to run, with the reason. A key is a case's name or its first parts, such as `stale/upgrade/skip`. */
   readonly skip?: Readonly<Record<string, string>>
+  /**
+   * Reads what the operator has made in other systems for this run's namespace, as JSON. It is compared like an object
+   * after each step, and after the deletion nothing may have been added to it.
+   */
+  outside?(context: StepContext): unknown
   /** Runs once, before anything else, as to install the CRDs of other projects. */
   prepare?(cluster: TestCluster): unknown
 }
