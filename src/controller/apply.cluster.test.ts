@@ -156,6 +156,18 @@ describe.concurrent('apply', () => {
     expect(await names()).toEqual(['b', 'c'])
   })
 
+  test('of two parents that make one child at the same instant, one gets a clash', async () => {
+    await using t = await runWidgets({ owns: [ConfigMap], reconcile: (_, { apply }) => apply(ConfigMap, 'shared', {}) })
+    const lookUps = t.proxy.holdResponse({ verb: 'get', name: 'shared' }, { times: 2 })
+    for (const name of 'ab') await t.apply(Widget, name, {})
+    await eventually(() => t.proxy.requests.filter(({ name, code }) => name === 'shared' && code === 404).length === 2)
+    lookUps.end()
+    await eventually(() => t.reconciles.some(({ result }) => result === 'stalled'))
+    const [{ name }] = (await t.get(ConfigMap, 'shared')).metadata.ownerReferences
+    await t.ready(Widget, name)
+    expect(t.reconciles.filter(({ result, object }) => result === 'success' && object.name !== name)).toEqual([])
+  })
+
   test("adopts an unowned object when asked, and never another parent's", async () => {
     await using t = await runWidgets({
       owns: [ConfigMap],

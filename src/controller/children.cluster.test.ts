@@ -61,6 +61,20 @@ describe.concurrent('ensure', () => {
     expect((await t.get(Secret, 'w')).metadata.uid).toBe(uid)
   })
 
+  test("reports a clash with another parent's child", async () => {
+    await using t = await runWidgets({
+      owns: [Secret],
+      reconcile: (_, { ensure }) => ensure(Secret, 'shared', () => ({})),
+    })
+    await t.apply(Widget, 'first', {})
+    await t.ready(Widget, 'first')
+    await t.apply(Widget, 'second', {})
+    await t.waitFor(Widget, 'second', (widget) =>
+      conditionsOf(widget).Stalled?.message.includes('belongs to Widget "first"'),
+    )
+    expect((await t.get(Secret, 'shared')).metadata.ownerReferences).toMatchObject([{ name: 'first' }])
+  })
+
   test('recreates a deleted object with a warning', async () => {
     await using t = await runWidgets(secrets)
     await t.apply(Widget, 'w', {})

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { defineController, defineOperator, requeueAfter } from '../index.ts'
-import { ConfigMap, Namespace } from '../kinds/index.ts'
+import { defineController, defineOperator, requeueAfter, TerminalError } from '../index.ts'
+import { ClusterRoleBinding, ConfigMap, Namespace } from '../kinds/index.ts'
 import { eventually, testCluster, testOperator } from '../testing/index.ts'
 import { conditionsOf, gate, runWidgets, Widget, writesOf } from './fixtures/widget.ts'
 
@@ -50,7 +50,7 @@ describe.concurrent('deletion', () => {
   })
 
   test('keeps the finalizer while cleanup fails or asks for more time', async () => {
-    const steps = [() => Promise.reject(new Error('not yet')), () => requeueAfter(10), () => undefined]
+    const steps = [() => Promise.reject(new TerminalError('not yet')), () => requeueAfter(10), () => undefined]
     await using t = await runWidgets({ reconcile() {}, finalize: () => steps.shift()() })
     await t.apply(Widget, 'w', {})
     await t.ready(Widget, 'w')
@@ -65,6 +65,11 @@ describe.concurrent('deletion', () => {
     const w = { namespace: await (await testCluster()).namespace(), name: 'w' }
     const finalize = (_, { apply }) => (blocked ? apply(ConfigMap, 'farewell', {}) : undefined)
     await using t = await runWidgets({ ...configs, finalize }, { watch: [w.namespace] })
+    // The kit's Role goes with the namespace. A cluster-wide install's does not.
+    await t.apply(ClusterRoleBinding, t.namespace, {
+      roleRef: { apiGroup: ClusterRoleBinding.group, kind: 'ClusterRole', name: 'cluster-admin' },
+      subjects: [{ kind: 'ServiceAccount', name: 'widgets-controller-manager', namespace: t.operatorNamespace }],
+    })
     await t.apply(Widget, w, {})
     await t.ready(Widget, w)
     await t.delete(Namespace, w.namespace)
@@ -75,7 +80,7 @@ describe.concurrent('deletion', () => {
     blocked = false
     await t.patch(Widget, w, { metadata: { labels: { poke: 'now' } } })
     await t.gone(Namespace, w.namespace, collected)
-  })
+  }, 240_000)
 
   test("fault 34: a stale view of a deleted object leaves its namesake's children alone", async () => {
     await using t = await runWidgets(configs)

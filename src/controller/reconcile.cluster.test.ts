@@ -105,6 +105,20 @@ describe.concurrent('failures', () => {
     expect(await t.events(Widget, 'w')).toMatchObject([{ type: 'Warning', reason: 'ReconcileFailed', message: 'once' }])
   })
 
+  test("reports an error's causes, and masks the values of listed Secrets in them", async () => {
+    await using t = await runWidgets({
+      reads: [Secret],
+      async reconcile(_, { store }) {
+        const [{ data }] = await store(Secret).list()
+        throw new TypeError('fetch failed', { cause: new Error(`refused ${atob(data.KEY)}`) })
+      },
+    })
+    await t.apply(Secret, 's', { stringData: { KEY: 'hunter2-hunter2' } })
+    await t.apply(Widget, 'w', {})
+    const widget = await t.waitFor(Widget, 'w', (each) => conditionsOf(each).Ready)
+    expect(conditionsOf(widget).Ready.message).toBe('fetch failed: refused (masked)')
+  })
+
   test('retries a terminal failure until status shows it', async () => {
     await using t = await runWidgets({ reconcile: () => fail(new TerminalError('No good.')) })
     const refused = t.proxy.answer({ subresource: 'status' }, { code: 500 })
@@ -150,6 +164,10 @@ describe.concurrent('failures', () => {
     expect((await t.events(Widget, 'w')).filter(({ reason }) => reason === 'ReconcileFailed')).toMatchObject([
       { count: 4 },
     ])
+    await t.apply(Widget, 'w', { spec: { text: 'edited' } })
+    await t.waitFor(Widget, 'w', (widget) => conditionsOf(widget).Stalled?.observedGeneration === 2)
+    await t.settled()
+    expect(t.reconciles).toHaveLength(10)
   })
 
   test('fault 9: an object that no longer fits the schema is reported, stops no other, and can be deleted', async () => {

@@ -1,4 +1,4 @@
-import { ConfigError, messageOf } from '../resource/errors.ts'
+import { ConfigError } from '../resource/errors.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { parseFlags, usage } from './flags.ts'
 import { loggerOf, startOperator } from './start.ts'
@@ -20,9 +20,14 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
         starting.then((running) => running.stop()).catch(() => {})
       })
     // One handler's forgotten `await` must not stop the work on every other object.
-    process.on('unhandledRejection', (error) =>
-      log.error(`A promise that nothing awaits was rejected: ${messageOf(error)}`),
-    )
+    process.on('unhandledRejection', (error) => {
+      // Not its message: no pass is at hand to mask Secret values in it.
+      const frames = error instanceof Error ? error.stack?.match(/^ {4}at .*/gm) : undefined
+      log.error(
+        { type: error instanceof Error ? error.name : typeof error, stack: frames?.join('\n') },
+        'A promise that nothing awaits was rejected.',
+      )
+    })
     await (
       await starting
     ).stopped

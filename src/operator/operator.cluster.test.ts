@@ -82,7 +82,7 @@ describe.concurrent('a standalone operator', () => {
     expect((await process.exited).code).toBe(0)
     expect(process.lines().map(({ msg }) => msg)).toEqual([
       'Started lamps.',
-      'A promise that nothing awaits was rejected: forgotten await',
+      'A promise that nothing awaits was rejected.',
       'Stopping on SIGTERM.',
       'Wound down.',
       'Stopped.',
