@@ -16,8 +16,8 @@ test(
     onTestFinished(() => (hasEnded() ? undefined : pressCtrlC()))
     await eventually(() => hasEnded() || start.seen.all.includes('Ctrl-C stops'), { timeout: '10m' })
 
-    expect(start.seen.all).toMatch(/^Monocle \S+ is Ready\.$/m)
-    expect(start.seen.all).toMatch(/^Issue \S+ is Ready\.$/m)
+    await start.says(/^Monocle \S+ is Ready\.$/m)
+    await start.says(/^Issue \S+ is Ready\.$/m)
     expect(start.seen.all).not.toMatch(/^(error|warning):/m)
     expect(start.seen.stdout).toContain('Pods are simulated')
     expect(start.seen.stdout.match(/^Inspector of \S+: http:\/\/127.0.0.1:\d+/gm)).toHaveLength(2)

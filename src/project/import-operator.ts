@@ -5,12 +5,11 @@ import { isJsonObject } from '../resource/json.ts'
 import { OWN_ROOT } from './own-package.ts'
 import { ENTRY } from './project.ts'
 
-/** The innermost place in the author's own TypeScript, if the stack has one. */
-function authorsLine(error: unknown): string | undefined {
-  const stack = error instanceof Error ? (error.stack ?? '') : ''
-  return [...stack.matchAll(/^ +at (?:.*? \()?(.+\.[cm]?ts:\d+):\d+\)?$/gm)]
+/** The files and lines of a stack that are in the author's own TypeScript, innermost first. */
+export function authorsFrames(stack: string): string[] {
+  return [...stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+\.[cm]?ts:\d+):\d+\)?$/gm)]
     .map(([, place = '']) => place)
-    .find((place) => !place.includes('node_modules') && !place.startsWith(`${OWN_ROOT}/src/`))
+    .filter((place) => !place.includes('node_modules') && !place.startsWith(`${OWN_ROOT}/src/`))
 }
 
 /** Runs an author's compiled module. What it throws is their mistake, so it is reported with their line. */
@@ -19,7 +18,7 @@ export async function importCompiled(file: string, source: string): Promise<Reco
   try {
     return await import(pathToFileURL(file).href)
   } catch (error) {
-    const line = authorsLine(error)
+    const [line] = authorsFrames(error instanceof Error ? (error.stack ?? '') : '')
     const cause = messageOf(error).replace(/module 'file:.*?\/dist\/(?:(\w+)\/)?index\.js'/, (_, part?: string) =>
       part ? `module 'setpoint/${part}'` : "module 'setpoint'",
     )

@@ -38,11 +38,11 @@ describe('on a cluster of its own', () => {
   }, 300_000)
   afterAll(() => cluster?.client.close())
 
-  test('shows the sample becoming ready, a line for each reconcile', () => {
+  test('shows the sample becoming ready, a line for each reconcile', async () => {
+    await dev.says(/^Site default\/example is Ready\.$/m)
     expect(dev.seen.stdout).toMatch(
       /^\S+ {2}Site default\/example {2}\[.+\] {2}created Deployment example, created Service example.* {2}[\d.]+m?s$/m,
     )
-    expect(dev.seen.stdout).toContain('Site default/example is Ready.')
     expect(dev.seen.stdout).toContain('Pods are simulated')
     expect(dev.seen.all).not.toContain('\x1b')
   })
@@ -73,6 +73,22 @@ describe('on a cluster of its own', () => {
     await eventually(async () => (await port()) === 81)
     save('src/site.ts', ',,', ',')
     await eventually(async () => (await port()) === 82)
+  })
+
+  test("says a failure once, with the author's line the first time", async () => {
+    save('src/site.ts', 'await prune()', "throw new Error('no luck')")
+    const [said] = await dev.says(/^[^]*(failed: no luck[^]*){3}/)
+    expect(said).not.toContain('ERROR')
+    expect(said.match(/^ {4}at src\/site.ts:\d+$/gm)).toHaveLength(1)
+    save('src/site.ts', "throw new Error('no luck')", 'await prune()')
+    await dev.says(/status \(Ready\)/)
+  })
+
+  test("says what to do when a kind's scope changes", async () => {
+    save('src/site.ts', "kind: 'Site',", "kind: 'Site', scope: 'Cluster',")
+    await dev.says(/kubectl delete crd sites.sites.example.com[^]*keeps running/)
+    save('src/site.ts', " scope: 'Cluster',", '')
+    await dev.says(/back to the version that is running/)
   })
 
   test('outlives a crash of the operator, and a handler that never yields', async () => {

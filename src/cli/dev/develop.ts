@@ -22,7 +22,7 @@ async function startOptionsFor(flags: DevFlags, { client }: Target): Promise<Ses
   const { logLevel, webhookUrl, webhookBindAddress = webhookUrl ? ':9443' : `127.0.0.1:${webhooks.port}` } = flags
   const isNear = /^(127\.|localhost$|\[::1\]$)/.test(new URL(client.server).hostname)
   return ({ name, hasWebhooks }) => {
-    const common = { logLevel, logFormat: 'text', inspectorBindAddress: `127.0.0.1:${inspector.port}` } as const
+    const common = { logLevel, inspectorBindAddress: `127.0.0.1:${inspector.port}` } as const
     if (!hasWebhooks) return common
     if (!webhookUrl && !isNear)
       throw new ConfigError(

@@ -40,7 +40,7 @@ export class Installer {
     )
     // The operator has pointed a configuration at its URL, and the server refuses a Service beside that.
     for (const object of [...gone, ...changed.filter(isWebhookConfiguration)]) await this.#delete(object)
-    await installCrds(this.#client, await Promise.all(changedCrds.map((crd) => this.#keepingUrl(crd))))
+    await installCrds(this.#client, await Promise.all(changedCrds.map((crd) => this.#fitted(crd))))
     await untilAuthorized(this.#client, await applyObjects(this.#client, changed))
     for (const object of [...changedCrds, ...changed]) this.#applied.set(idOf(object), object)
     return [...new Set([...changedCrds, ...changed, ...gone].map(topicOf))]
@@ -63,11 +63,17 @@ export class Installer {
     )
   }
 
-  async #keepingUrl(object: InstallObject): Promise<object> {
+  /** A CRD as it can be applied over the live one. */
+  async #fitted(object: InstallObject): Promise<object> {
     // The worker sent it as JSON.
     const crd = structuredClone(object) as Crd
+    const live = await this.#client.find(CustomResourceDefinition, crd.metadata)
+    if (live && (live.spec.scope !== crd.spec.scope || live.spec.names.kind !== crd.spec.names.kind))
+      throw new ConfigError(
+        `${crd.metadata.name} is installed as the ${live.spec.scope} kind ${live.spec.names.kind}, and neither can change. ` +
+          `Delete it with all its objects (kubectl delete crd ${crd.metadata.name}), or restart a local cluster.`,
+      )
     const webhook = crd.spec.conversion?.webhook
-    const live = webhook && (await this.#client.find(CustomResourceDefinition, crd.metadata))
     const url = live?.spec.conversion?.webhook?.clientConfig?.url
     if (webhook && url) webhook.clientConfig = { url }
     return crd

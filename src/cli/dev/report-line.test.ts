@@ -28,6 +28,13 @@ test('says which object, why, what was written and how long it took', () => {
   )
 })
 
+test('names the namespace of an object in another one', () => {
+  const far = { ...child, namespace: 'other' }
+  expect(line({ triggers: [{ cause: 'deleted', object: far }], writes: [{ ...far, verb: 'apply' }] })).toBe(
+    'Site team/blog  [Deployment other/web deleted]  created Deployment other/web  12ms',
+  )
+})
+
 test('a failure stays on one line, with the next try', () => {
   expect(line({ controller: 'audit', handler: 'add', result: 'error', message: 'no\n\x1b[2Jluck', nextIn: 1600 })).toBe(
     'Site team/blog (audit add)  [operator started]  no writes  12ms  failed: no [2Jluck; again in 1.6s',

@@ -36,8 +36,12 @@ function isSame(a: ObjectId, b: ObjectId): boolean {
   return a.kind.kind === b.kind.kind && formatKey(a) === formatKey(b)
 }
 
+function nameOf(object: ObjectId, self: ObjectId): string {
+  return `${object.kind.kind} ${object.namespace === self.namespace ? object.name : formatKey(object)}`
+}
+
 function why({ cause, object, fields = [] }: Trigger, self: ObjectId): string {
-  const subject = object && !isSame(object, self) ? `${object.kind.kind} ${object.name} ` : ''
+  const subject = object && !isSame(object, self) ? `${nameOf(object, self)} ` : ''
   const paths = fields.map((path) => path.replace(/^(status)\..*|^metadata\.(\w+).*/, '$1$2'))
   return `${subject}${paths.length > 0 ? `${firstFew(paths, 2)} ` : ''}${CAUSES[cause]}`
 }
@@ -51,7 +55,7 @@ export function readiness(object: AnyObject | undefined): string | undefined {
 
 function what(write: WriteRecord, self: ObjectId): string {
   const { verb, subresource, before, after, error, reverted } = write
-  const target = [write.kind.kind, write.name, subresource].filter(Boolean).join(' ')
+  const target = [nameOf(write, self), subresource].filter(Boolean).join(' ')
   if (error) return `could not ${verb} ${target}`
   if (isSame(write, self) && verb !== 'delete') {
     const state = readiness(after)

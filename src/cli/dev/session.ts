@@ -178,7 +178,7 @@ export class Session {
       const own = { kubeconfig: this.#kubeconfig, operatorNamespace: account.namespace, namespaces }
       const urls = await worker.ask('start', { ...options, ...own })
       this.#current = { worker, hash, loaded, account, urls, ready: worker.ask('ready', null).catch(() => {}) }
-      const applied = changed.length > 0 ? ` Applied its ${changed.join(', ')}.` : ''
+      const applied = changed.length > 0 ? ` Applied its ${changed.join(', ').replace(/, (\w+)$/, ' and $1')}.` : ''
       const done = former
         ? `Reloaded ${name} in ${formatDuration(performance.now() - began)}.`
         : `Running ${name} as its own ServiceAccount.`

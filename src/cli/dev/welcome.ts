@@ -2,54 +2,59 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
 import { findProgram, pathFolders } from '../../cluster/tool-cache.ts'
-import { resourceName } from '../../resource/kind.ts'
-import { formatKey, type KubeObject } from '../../resource/object.ts'
+import { type Kind, resourceName } from '../../resource/kind.ts'
+import { formatKey, type ObjectKey } from '../../resource/object.ts'
 import { note, paint, print, shellWord } from '../output.ts'
 import { oneLine, readiness } from './report-line.ts'
 import type { Session } from './session.ts'
 import type { Target } from './target.ts'
 
-const PATIENCE = 20_000
+/** Long enough that the advice usually comes last, and short enough that a failing sample does not withhold it. */
+const PATIENCE = 3000
+const LONGEST_FOLLOW = 120_000
 
-interface Shown {
-  readonly state: string
-  readonly commands: readonly string[]
+interface OwnSample {
+  readonly kind: Kind
+  readonly key: ObjectKey
 }
 
-/** Waits for a sample of one of the operator's own kinds. Other samples have nothing to show. */
-async function follow(client: Client, session: Session, sample: KubeObject, signal: AbortSignal): Promise<Shown[]> {
-  const kind = await client.discover(sample.apiVersion, sample.kind)
-  if (!kind || !session.running?.loaded.crds.some(({ metadata }) => metadata.name === resourceName(kind))) return []
-  const { name, namespace } = sample.metadata
-  const deadline = performance.now() + PATIENCE
-  for (; ; await sleep(100, undefined, { signal })) {
-    const live = await client.find(kind, sample.metadata)
-    // A reconciled kind has a status from the start, so one without has nothing to wait for.
-    if (!live || !('status' in live)) return []
-    const state = readiness(live) ?? 'not ready'
-    if (state !== 'Ready' && performance.now() < deadline) continue
-    const where = namespace && namespace !== client.namespace ? ` -n ${namespace}` : ''
-    return [
-      {
-        state: paint(
-          state === 'Ready' ? 'green' : 'yellow',
-          oneLine(`${kind.kind} ${formatKey(live.metadata)} is ${state}.`),
-        ),
-        commands: [`get ${kind.plural}${where}`, `describe ${kind.kind.toLowerCase()} ${shellWord(name)}${where}`],
-      },
-    ]
+/** The samples of the operator's own kinds. Others have nothing to show. */
+async function ownSamples(client: Client, session: Session): Promise<OwnSample[]> {
+  const own: OwnSample[] = []
+  for (const { apiVersion, kind: name, metadata: key } of session.samples.objects) {
+    const kind = await client.discover(apiVersion, name)
+    if (kind && session.running?.loaded.crds.some(({ metadata }) => metadata.name === resourceName(kind)))
+      own.push({ kind, key })
   }
+  return own
+}
+
+async function sayWhenReady(client: Client, { kind, key }: OwnSample, signal: AbortSignal): Promise<void> {
+  for (
+    const deadline = performance.now() + LONGEST_FOLLOW;
+    performance.now() < deadline;
+    await sleep(200, undefined, { signal })
+  ) {
+    const live = await client.find(kind, key)
+    // A reconciled kind has a status from the start, so one without has nothing to wait for.
+    if (!live || !('status' in live)) return
+    if (readiness(live) === 'Ready') return print(paint('green', oneLine(`${kind.kind} ${formatKey(key)} is Ready.`)))
+  }
+}
+
+function commandsFor({ kind, key: { name, namespace } }: OwnSample, client: Client): string[] {
+  const where = namespace && namespace !== client.namespace ? ` -n ${namespace}` : ''
+  return [`get ${kind.plural}${where}`, `describe ${kind.kind.toLowerCase()} ${shellWord(name)}${where}`]
 }
 
 export async function welcome(target: Target, sessions: readonly Session[], signal: AbortSignal): Promise<void> {
   const { client, local } = target
-  const bySession = await Promise.all(
-    sessions.map(async (session) =>
-      (await Promise.all(session.samples.objects.map((sample) => follow(client, session, sample, signal)))).flat(),
-    ),
-  )
+  const bySession = await Promise.all(sessions.map((session) => ownSamples(client, session)))
+  // A sample that can no longer be read, as after a change to its kind, is no reason to stop.
+  const ready = Promise.allSettled(bySession.flat().map((sample) => sayWhenReady(client, sample, signal)))
+  await Promise.race([ready, sleep(PATIENCE)])
+  signal.throwIfAborted()
   print()
-  for (const { state } of bySession.flat()) print(state)
   for (const { running } of sessions)
     if (running?.urls.inspector) print(`Inspector of ${running.loaded.name}: ${running.urls.inspector}`)
   if (local) {
@@ -57,7 +62,7 @@ export async function welcome(target: Target, sessions: readonly Session[], sign
     const kubectl = onPath || !local.binaries.kubectl ? 'kubectl' : shellWord(local.binaries.kubectl)
     print('\nThe control plane is real. Pods are simulated: no container runs. In another terminal, try:\n')
     print(`export KUBECONFIG=${shellWord(local.kubeconfig)}`)
-    for (const command of [...bySession.flatMap(([first]) => first?.commands ?? []), 'get all'])
+    for (const command of [...bySession.flatMap(([first]) => (first ? commandsFor(first, client) : [])), 'get all'])
       print(`${kubectl} ${command}`)
     if (!onPath)
       note(

@@ -10,7 +10,7 @@ import type { RunningOperator, StartOptions } from '../../operator/options.ts'
 import { importOperator } from '../../project/import-operator.ts'
 import { surviveClosedPipes } from '../output.ts'
 import { describeFailure } from '../program.ts'
-import { reportLine } from './report-line.ts'
+import { reporter } from './reporter.ts'
 
 /** What an operator needs in the cluster. */
 export interface Loaded {
@@ -49,7 +49,7 @@ const requests: Requests = {
     return { name: operator.name, crds, objects, hasWebhooks: operator.webhooks.length > 0 }
   },
   async start(options) {
-    running = operator?.start({ ...options, onReconcile: (report) => send({ line: reportLine(report) }) })
+    running = operator?.start({ ...options, ...reporter(options.logLevel, (line) => send({ line })) })
     const started = await running
     started?.stopped.catch((error: unknown) => {
       console.error(describeFailure(error))

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises'
 import { createRequire } from 'node:module'
-import { basename, join, resolve } from 'node:path'
+import { basename, join, relative, resolve } from 'node:path'
 import { type OutputFile, writeFiles } from '../../documents/files.ts'
 import { renderInstall } from '../../manifests/render.ts'
 import { loadOperator, scratchFolder } from '../../project/load.ts'
@@ -65,7 +65,8 @@ export async function createProject(dir: string, flags: InitFlags): Promise<void
   if (vendored) all.push({ path: join(dir, vendored.path), content: vendored.content })
   await writeFiles(all, { overwrite: false })
 
-  for (const { path } of all) print(`Wrote ${path}`)
+  print(`Created ${dir}:`)
+  for (const { path } of all) print(`  ${relative(dir, path)}`)
   if (vendored)
     note(`\nNothing records where this copy of Setpoint came from, so the project has it in ${vendored.path}.`)
   const enter = resolve(dir) === resolve('.') ? '' : `  cd ${shellWord(dir)}\n`
