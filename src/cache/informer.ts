@@ -5,7 +5,7 @@
  * closing empty, and when asked; every difference, deletes included, then reaches the listeners.
  */
 import { EventEmitter, once } from 'node:events'
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client, ListOptions } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
 import { backoff } from '../resource/backoff.ts'
@@ -15,6 +15,7 @@ import { type AnyObject, formatKey, type KubeObject } from '../resource/object.t
 import { intake } from './intake.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
+import { paced } from './paced.ts'
 
 interface InformerEvents {
   /** `initial` marks the objects of the first list. */
@@ -35,7 +36,6 @@ const LONG_MAX_DELAY = 10_000
 /** A watch that delivers nothing has to last this long to count as working. */
 const SHORTEST_WATCH = 1000
 const SUSPICIOUS_FAILURES = 3
-const CHANGES_A_TURN = 2000
 
 export class Informer extends EventEmitter<InformerEvents> {
   readonly kind: Kind
@@ -160,11 +160,7 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.lastContact = performance.now()
     const wasServed = this.served
     this.served = version !== undefined
-    let count = 0
-    for (const change of this.store.finishList(listing, version ?? '0')) {
-      this.emit('change', change, !this.synced)
-      if (++count % CHANGES_A_TURN === 0) await nextTurn()
-    }
+    await paced(this.store.finishList(listing, version ?? '0'), (change) => this.emit('change', change, !this.synced))
     if (this.synced && wasServed !== this.served) this.emit('served')
     this.#mustList = !this.served
     this.synced = true

@@ -40,3 +40,34 @@ test('runs a CommonJS dependency, and names functions in a stack trace', async (
   })
   expect(stderr).toMatch(/Error: full\n\s+at growTheClaim /)
 })
+
+test("loads only what it uses of Node's modules, however they are imported", async () => {
+  const { stdout } = await built({
+    'src/operator.ts': `import { STATUS_CODES } from 'node:http'
+      import Emitter, { once } from 'node:events'
+      import * as path from 'path'
+      export default { async main() {
+        const undici = process.moduleLoadList.some((name) => name.includes('undici'))
+        console.log(STATUS_CODES[410], Emitter.once === once, path.basename('/a/b'), (await import('node:os')).EOL.length > 0, undici)
+      } }`,
+  })
+  expect(stdout).toBe('Gone true b true false\n')
+})
+
+test.skipIf(parseInt(process.versions.node) > 24)(
+  "keeps V8's young generation small, unless the user sizes it",
+  async () => {
+    const folder = tempFolder({
+      'src/operator.ts': `import { getHeapSpaceStatistics } from 'node:v8'
+      export default { main() {
+        const kept = Array.from({ length: 1e6 }, (_, i) => ({ i }))
+        console.log(getHeapSpaceStatistics().find((each) => each.space_name === 'new_space').space_size / 2 ** 20, kept.length)
+      } }`,
+    })
+    put(folder, { 'operator.mjs': await bundle(folder) })
+    const youngMiB = async (...flags) =>
+      parseFloat((await launch(process.execPath, [...flags, 'operator.mjs'], { cwd: folder }).done).stdout)
+    expect(await youngMiB()).toBeLessThanOrEqual(4)
+    expect(await youngMiB('--max-semi-space-size=16')).toBeGreaterThan(4)
+  },
+)

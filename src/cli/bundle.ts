@@ -1,6 +1,7 @@
 /** Makes the one file that is shipped. V8 keeps a script's source for good, so its size is memory. */
 import { build, type Plugin, transform } from 'esbuild'
 import { readFile } from 'node:fs/promises'
+import { isBuiltin } from 'node:module'
 import { compileOptions, explainCompileFailure } from '../project/compile.ts'
 import { ENTRY } from '../project/project.ts'
 
@@ -26,6 +27,31 @@ const shakeZod: Plugin = {
   },
 }
 
+/**
+ * Importing one of Node's modules reads each of its lazy exports, so `node:http` loads a whole WebSocket client.
+ * Taken as CommonJS, it loads only what is used, and only once the code that needs it runs.
+ */
+const lazyBuiltins: Plugin = {
+  name: 'lazy-builtins',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[a-z_]/ }, ({ path, kind }) =>
+      kind === 'import-statement' && isBuiltin(path) ? { path, namespace: 'builtin', sideEffects: false } : undefined,
+    )
+    bundler.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)})`,
+    }))
+  },
+}
+
+/**
+ * V8 sizes its heap for a desktop: it lets garbage reach several times the live data. These keep the young generation
+ * at its first size and collect the old one sooner. They are set only where they have been measured, since V8 promises
+ * nothing about its flags, and never over the user's own. An embedded operator is not built here, and keeps V8's defaults.
+ */
+const FRUGAL_HEAP = `if (parseInt(process.versions.node) <= 24) for (const [flag, own] of [
+  ["--semi-space-growth-factor=1", /semi.space/], ["--heap-growing-percent=40", /heap.growing/],
+]) if (!own.test(process.execArgv + process.env.NODE_OPTIONS)) process.getBuiltinModule("v8").setFlagsFromString(flag);`
+
 /** One character outside Latin-1 doubles the memory of the whole script. */
 export async function toAscii(code: string): Promise<string> {
   if (!/[\x80-\uFFFF]/.test(code)) return code
@@ -42,7 +68,8 @@ export async function bundle(project: string): Promise<string> {
   const { outputFiles } = await build({
     ...options,
     ...COMPACT,
-    plugins: [...(options.plugins ?? []), shakeZod],
+    banner: { js: FRUGAL_HEAP + (options.banner?.js ?? '') },
+    plugins: [...(options.plugins ?? []), shakeZod, lazyBuiltins],
     stdin: {
       contents: `import operator from './${ENTRY}'\nawait operator.main(process.argv.slice(2))`,
       resolveDir: project,

@@ -57,7 +57,7 @@ export class Http2Connection implements Connection {
   }
 
   get free(): boolean {
-    const usable = !this.#retired && !this.#session.closed && !this.#session.destroyed
+    const usable = !this.#retired && !this.#session.closed && !this.#isGone()
     return usable && this.#silent < SUSPECT_AFTER && this.#receivers.size < this.#capacity
   }
 
@@ -114,9 +114,14 @@ export class Http2Connection implements Connection {
     this.#socket.destroy()
   }
 
+  /** The session may not have noticed that its socket is destroyed. */
+  #isGone(): boolean {
+    return this.#session.destroyed || this.#socket.destroyed
+  }
+
   /** Idle connections are checked too, or the first request after an outage would wait on a dead one. */
   #tick(): void {
-    if (this.#session.destroyed) return this.destroy('the connection was closed')
+    if (this.#isGone()) return this.destroy('the connection was closed')
     if (++this.#silent > DEAD_AFTER) return this.destroy(`the connection was silent for ${DEAD_AFTER} s`)
     if (this.#receivers.size === 0 && (this.#retired || ++this.#idle > IDLE_SECONDS)) return this.destroy('idle')
     if (this.#pinging || ++this.#sincePing < PING_EVERY) return

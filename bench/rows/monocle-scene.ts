@@ -1,0 +1,64 @@
+/** A whole local cluster for the Monocle operator, whose writes are counted in the API server's own audit log. */
+import { readFile, writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { installCrds } from '../../src/cluster/install.ts'
+import { type LocalCluster, startCluster } from '../../src/cluster/start.ts'
+import { readManifests } from '../../src/documents/read.ts'
+import { eventually } from '../../src/testing/eventually.ts'
+import { Child } from '../child.ts'
+
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [
+    { level: 'None', resources: [{ group: 'coordination.k8s.io' }] },
+    { level: 'Metadata', users: ['admin'], verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] },
+  ],
+}
+
+export async function startMonocleCluster(project: string, scratch: string): Promise<LocalCluster> {
+  const policy = join(scratch, 'audit-policy.json')
+  await writeFile(policy, JSON.stringify(AUDIT_POLICY))
+  const cluster = await startCluster({
+    apiServerFlags: [`--audit-policy-file=${policy}`, '--audit-log-path=audit.log'],
+  })
+  const crds = await readManifests([join(project, 'install', 'crds.yml')])
+  await installCrds(
+    cluster.client,
+    crds.map(({ object }) => object),
+  )
+  return cluster
+}
+
+/** Every write request of the operator so far, whatever came of it, but for those to its Lease. */
+export async function writeRequests({ folder }: LocalCluster): Promise<number> {
+  return (await readFile(join(folder, 'audit.log'), 'utf8')).split('"userAgent":"monocle-operator').length - 1
+}
+
+/** The built operator under plain `node`, with nothing of the benchmark in it. */
+export class MonocleOperator extends Child {
+  constructor(file: string, { kubeconfig }: LocalCluster) {
+    const servers = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
+    super('node', [file, '--leader-elect', '--leader-election-namespace=default', ...servers], {
+      KUBECONFIG: kubeconfig,
+    })
+  }
+
+  /** Waits until it has made at least this many passes and then none for a second. Returns their number. */
+  async settled(passes: number): Promise<number> {
+    const [, url] = await this.until('metrics address', () => /"metrics":"([^"]+)"/.exec(this.output))
+    let last = { made: NaN, at: 0 }
+    const isSettled = async (): Promise<boolean> => {
+      const text = await (await fetch(new URL('/metrics', url))).text()
+      const sum = (name: string): number =>
+        [...text.matchAll(new RegExp(`^${name}\\{.*\\} (.*)$`, 'gm'))].reduce((all, [, each]) => all + Number(each), 0)
+      const made = sum('controller_runtime_reconcile_total')
+      if (made !== last.made || sum('(?:workqueue_depth|controller_runtime_active_workers)') > 0)
+        last = { made, at: performance.now() }
+      return made >= passes && performance.now() - last.at > 1000
+    }
+    await eventually(isSettled, { timeout: '5m' })
+    return last.made
+  }
+}
