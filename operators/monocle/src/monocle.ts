@@ -1,4 +1,4 @@
-import { defineKind, type KindOptions, type ObjectOf, type StatusOf } from 'setpoint'
+import { defineKind, type ObjectOf, type StatusOf } from 'setpoint'
 import { z } from 'zod'
 import { spec } from './spec.ts'
 
@@ -30,7 +30,7 @@ const status = z.object({
     .describe('The record of the update-idents Job, which outlasts the Job.'),
 })
 
-type Rule = NonNullable<KindOptions<string, z.ZodType, z.ZodType, 'Namespaced'>['rules']>[number]
+type Rule = Readonly<Record<'rule' | 'message' | 'fieldPath', string>>
 
 /** Judges an edit by the claim and not by the old spec, so that a wish that was never granted can be taken back. */
 function claimRule(field: string, fits: string, message: string): Rule {

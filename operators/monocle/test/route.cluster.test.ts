@@ -6,6 +6,7 @@ import { expect, test } from 'vitest'
 import { parse } from 'yaml'
 import { Monocle } from '../src/monocle.ts'
 import { Route } from '../src/route.ts'
+import { goInstall } from './fixtures/go-install.ts'
 import { useOwnCluster } from './fixtures/processes.ts'
 import { eventsOf, installed, reaches } from './fixtures/scene.ts'
 
@@ -64,6 +65,14 @@ async function followRoutes(crd: object) {
   expect((await t.get(Monocle, 'new')).status?.url).toBe('https://assigned.example.com')
   expect(await usersOf(t, 'new')).toEqual(Array(3).fill([undefined, undefined]))
   expect(await usersOf(t, 'm')).toEqual(Array(3).fill([1000, 1000]))
+
+  await t.stop()
+  await goInstall(t, { name: 'old', spec: { route: { host: 'old.example.com' } } })
+  const { uid } = (await t.get(Route, 'old-api-route')).metadata
+  await t.start()
+  await reaches(t, 'Ready', 'Running', 'old')
+  expect(await t.get(Route, 'old-api-route')).toMatchObject({ metadata: { uid }, spec: { host: 'old.example.com' } })
+  await t.settled()
   t.clear()
   await t.restart()
   await t.settled()

@@ -79,11 +79,12 @@ describe.concurrent('update-idents', () => {
     expect(jobsRun(t)).toHaveLength(2)
   })
 
-  test('waits for the pod of a run that was deleted', async ({ expect }) => {
+  test('reports a stuck run, and waits for its pod when it is deleted', async ({ expect }) => {
     await using t = await installed()
-    await t.node.holdJob()
+    await t.node.holdWaiting(JOB)
     await t.node.holdTerminating()
     await editConfig(t, workspace('b'))
+    expect((await reaches(t, 'IdentitiesUpdated', 'JobStuck')).message).toContain('ImagePullBackOff')
     await t.settled()
     await t.client.delete(Job, { name: JOB }, { propagation: 'Background' })
     await reaches(t, 'IdentitiesUpdated', 'JobResultUnknown')
