@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { StandardStatus } from '../../resource/conditions.ts'
 import { ConfigError } from '../../resource/errors.ts'
+import type { AnyObject } from '../../resource/object.ts'
 import type { ProxiedRequest } from '../proxy.ts'
 import { Derailed, type Symptom } from './case.ts'
 import { leftBehind } from './exit.ts'
@@ -75,8 +77,7 @@ export class Baseline {
       await run.act(line, action)
       snapshots.push(await run.snapshot())
       writes.push(run.kit.writes.slice(earlier).flatMap((each) => (succeeded(each) && writeOf(run, each)) || []))
-      for (const complaint of index === 0 ? run.complaints() : [])
-        target.note(`In "${script.name}", with no fault, after "${line}" the operator fails on ${complaint}`)
+      if (index === 0 && snapshots.length === script.parts.length - 1) noteUnready(run, script)
     }
     if (run.kit.reconciles.length === 0 && target.operator.controllers.length + target.operator.watchers.length > 0)
       throw new ConfigError(
@@ -84,6 +85,17 @@ export class Baseline {
       )
     return { snapshots, writes, exit: await leftBehind(run, untouched) }
   }
+}
+
+/** An operator that never gets going passes every check. */
+function noteUnready(run: Run, script: Script): void {
+  const unready = run.mirror.objects.flatMap((seen) => {
+    const { kind, metadata, status } = seen.object as AnyObject & { status?: StandardStatus }
+    const ready = run.isParent(seen) && status?.conditions?.find(({ type }) => type === 'Ready')
+    return ready && ready.status !== 'True' ? `${kind} ${metadata.name}: ${ready.message || ready.reason}` : []
+  })
+  for (const text of new Set([...unready, ...run.complaints()]))
+    run.target.note(`Scenario "${script.name}" may prove little, since it ends unready even with no fault. ${text}`)
 }
 
 export function writeOf(run: Run, request: ProxiedRequest): Write | undefined {

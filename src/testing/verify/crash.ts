@@ -10,7 +10,13 @@ import { asWord, type Case, type Symptom } from './case.ts'
 import { playDisturbed } from './disturbed.ts'
 import { succeeded } from './run.ts'
 
-type Mishap = 'stop' | 'lose'
+type Mishap = 'stop' | 'lose' | 'before'
+
+const TOLD: Readonly<Record<Mishap, (write: string) => string>> = {
+  stop: (write) => `The operator dies right after its ${write}, and starts again.`,
+  lose: (write) => `The operator's ${write} succeeds, and the response is lost.`,
+  before: (write) => `The operator dies just before its ${write}, and starts again.`,
+}
 
 /** Whether to strike at the `nth` write of one sort in a part. */
 type Aim = (part: number, sort: string, nth: number) => boolean
@@ -31,8 +37,8 @@ function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | u
       await Promise.race([Promise.allSettled([run.acting, run.starting]), sleep(LONGEST_STEP, null, { ref: false })])
       if (!run.life) return 'drop'
       const { life } = run
-      await forward()
-      const write = succeeded(request) && run.life === life && writeOf(run, request)
+      if (mishap !== 'before') await forward()
+      const write = (mishap === 'before' || succeeded(request)) && run.life === life && writeOf(run, request)
       if (!write) return undefined
       const sort = sortOf(baseline, write)
       const nth = (counts.get(sort) ?? 0) + 1
@@ -40,12 +46,8 @@ function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | u
       if (!aim(part, sort, nth)) return undefined
       const what = `${write.verb} of ${write.subresource ? `the ${write.subresource} of ` : ''}${write.label}`
       run.faults++
-      if (mishap === 'stop') run.crash()
-      run.story.push(
-        mishap === 'stop'
-          ? `The operator dies right after its ${what}, and starts again.`
-          : `The operator's ${what} succeeds, and the response is lost.`,
-      )
+      if (mishap !== 'lose') run.crash()
+      run.story.push(TOLD[mishap](what))
       return 'drop'
     })
     return ({ line, action }, index) => {
@@ -59,7 +61,9 @@ function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | u
 export async function crashCases(baseline: Baseline): Promise<Case[]> {
   const { writes } = await baseline.learn()
   const sorts = writes.map((some) => some.map((write) => sortOf(baseline, write)))
-  return (['stop', 'lose'] as const).flatMap((mishap) => {
+  // In the cluster, dying before a write is the same as dying after the one before it.
+  const mishaps: Mishap[] = baseline.target.verification.outside ? ['stop', 'lose', 'before'] : ['stop', 'lose']
+  return mishaps.flatMap((mishap) => {
     const prefix = `crash/${baseline.script.name}/${mishap}`
     const narrower = sorts.flatMap((some, part) =>
       some.map((sort, i): Case => {

@@ -18,11 +18,11 @@ const bugs = [
     shows: 'ConfigMap (generated name 2)\n- does not exist',
   },
   {
-    bug: 'a marker saved before a call to another system',
-    options: planted.outsideCallAfterMarker,
-    only: 'crash/samples/stop',
-    case: 'crash/samples/stop/1/patch.Widget.demo.status/1',
-    shows: 'Outside the cluster\n- state.record: "demo"',
+    bug: 'a call to another system that is made twice',
+    options: planted.outsideCallRepeated,
+    only: 'crash/samples/before',
+    case: 'crash/samples/before/1/patch.Widget.demo.status/1',
+    shows: 'Outside the cluster\n- state.record: "demo"\n+ state.record: "demodemo"',
   },
   {
     bug: 'a record in another system that is never removed',

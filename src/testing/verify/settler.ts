@@ -17,6 +17,7 @@ const POLL = 20
 const RECHECK_MOTION = 250
 /** Passes that write, for one object in one step, after which it is taken to be in a loop. */
 const RUNAWAY = 60
+const RUNAWAY_WHEN_LATE = 15
 /** Rounds of early retries that change nothing, and rounds in all, before what is planned counts as the end state. */
 const BARREN_ROUNDS = 2
 const ROUNDS = 12
@@ -33,8 +34,7 @@ export class Settler {
   readonly #run: Run
   /** By controller and key. */
   readonly #latest: Map<string, ReconcileReport> = new Map()
-  readonly #writingPasses: Map<string, number> = new Map()
-  #runaway: ReconcileReport | undefined
+  readonly #writingPasses: Map<string, [count: number, last: ReconcileReport]> = new Map()
 
   constructor(run: Run) {
     this.#run = run
@@ -49,9 +49,7 @@ export class Settler {
     const key = `${report.controller} ${formatKey(report.object)}`
     this.#latest.set(key, report)
     if (report.writes.every(({ error }) => error)) return
-    const passes = (this.#writingPasses.get(key) ?? 0) + 1
-    this.#writingPasses.set(key, passes)
-    if (passes > RUNAWAY + this.#run.faults) this.#runaway = report
+    this.#writingPasses.set(key, [(this.#writingPasses.get(key)?.[0] ?? 0) + 1, report])
   }
 
   complaints(): string[] {
@@ -71,8 +69,10 @@ export class Settler {
     for (; ; await sleep(POLL)) {
       signal.throwIfAborted()
       await run.starting
-      if (this.#runaway) throw this.#looping(this.#runaway)
-      if (performance.now() > deadline) {
+      const isLate = performance.now() > deadline
+      const [passes, last] = this.#busiest()
+      if (last && passes > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults) throw this.#looping(last, passes)
+      if (isLate) {
         const problem = `It did not settle within ${timeout / 1000} s: ${activity}.`
         throw run.derail(problem, [{ object: 'The run', expected: 'at rest', actual: 'still going' }])
       }
@@ -97,6 +97,10 @@ export class Settler {
       if (rounds++ === ROUNDS || !this.#nudge(isDue)) return
       activity = 'the operator is still retrying'
     }
+  }
+
+  #busiest(): [number, ReconcileReport?] {
+    return [...this.#writingPasses.values()].sort(([a], [b]) => b - a)[0] ?? [0]
   }
 
   #current(): ReconcileReport[] {
@@ -141,13 +145,13 @@ export class Settler {
       .finally(() => done.abort())
   }
 
-  #looping({ object, writes }: ReconcileReport): Error {
+  #looping({ object, writes }: ReconcileReport, passes: number): Error {
     const { namespace } = this.#run.kit
     const effects = writes.filter(({ error }) => !error).flatMap((write) => effectOf(write, namespace))
     const { label } = identify(object.kind, object, namespace)
-    return this.#run.derail(
-      `It never settles: more than ${RUNAWAY} passes for ${label} wrote something. The last did this.`,
-      [{ object: label, expected: 'at rest', actual: 'reconciled without end' }, ...effects],
-    )
+    return this.#run.derail(`It never settles: ${passes} passes for ${label} wrote something. The last did this.`, [
+      { object: label, expected: 'at rest', actual: 'reconciled without end' },
+      ...effects,
+    ])
   }
 }

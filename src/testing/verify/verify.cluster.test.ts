@@ -29,6 +29,14 @@ test.concurrent('explains away a harmless race that the first two clean runs did
   expect(masked).toEqual(['ConfigMap demo data.winner'])
 })
 
+test.concurrent('says so when a sample never becomes ready', async () => {
+  const options = widgets(() => ({
+    reconcile: (_, { setStatus }) => setStatus({}, { ready: false, message: 'No source.' }),
+  }))
+  const { notes } = await verify({ ...options, only: ['exit'] })
+  expect(notes).toEqual([expect.stringMatching(/ends unready.*Widget demo: No source\./)])
+})
+
 test.concurrent('honours exemptions and what is declared to stay', async () => {
   const fields = { 'Widget.spec.banner': { exempt: 'Banners are kept.' } }
   const path = await verify({ ...optionalChildKept(false), only: ['path'], fields })
