@@ -4,7 +4,7 @@ import { Monocle } from '../src/monocle.ts'
 import { goInstall } from './fixtures/go-install.ts'
 import { podsOf, reaches, start } from './fixtures/scene.ts'
 
-describe.concurrent('bad input', () => {
+describe.concurrent('bad input', { timeout: 300_000 }, () => {
   test('is refused by the API server, which names the field', async ({ expect }) => {
     await using t = await start({ start: false })
     for (const name of ['x'.repeat(44), '1st', 'a.b'])

@@ -5,7 +5,7 @@ import { describe, test } from 'vitest'
 import { Monocle } from '../src/monocle.ts'
 import { containerOf, eventsOf, IMAGE, installed, podsOf, reaches, start, uidsOf, variables } from './fixtures/scene.ts'
 
-describe.concurrent('an install', () => {
+describe.concurrent('an install', { timeout: 300_000 }, () => {
   test('brings the sample up in a restricted namespace, and then costs no writes', async ({ expect }) => {
     await using t = await start()
     await t.applyFiles(new URL('../samples', import.meta.url))

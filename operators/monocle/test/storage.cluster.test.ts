@@ -5,7 +5,7 @@ import { containerOf, installed, reaches, start, uidsOf, variables } from './fix
 
 const CLAIM = 'm-elastic-data-volume-m-elastic-0'
 
-describe.concurrent('storage', () => {
+describe.concurrent('storage', { timeout: 300_000 }, () => {
   test('grows on the claim without a restart, and neither shrinks nor changes class', async ({ expect }) => {
     await using t = await installed()
     const pod = await uidsOf(t, 'elastic')

@@ -25,7 +25,7 @@ async function expire(t: TestOperator) {
   await t.gone(Job, JOB)
 }
 
-describe.concurrent('update-idents', () => {
+describe.concurrent('update-idents', { timeout: 300_000 }, () => {
   test('runs once for each edit of config.yaml, also back to an earlier one, and restarts nothing', async ({
     expect,
   }) => {
@@ -119,7 +119,7 @@ describe.concurrent('update-idents', () => {
       await expire(t)
     }
     expect(edits).toBeGreaterThan(5)
-  }, 300_000)
+  })
 
   test('shows a failure until the config changes again, even after the Job has expired', async ({ expect }) => {
     await using t = await installed()

@@ -6,7 +6,7 @@ import { uidsOf, workspace } from './fixtures/scene.ts'
 
 const [OLD, NEW] = [`${IMAGE}:1.9.0`, `${IMAGE}:1.11.2`]
 
-describe.concurrent('an upgrade', () => {
+describe.concurrent('an upgrade', { timeout: 300_000 }, () => {
   test('rolls the API first, and the crawler and a Job only once the API is ready', async ({ expect }) => {
     await using t = await installed({ image: OLD })
     const crawler = await uidsOf(t, 'crawler')
