@@ -6,9 +6,10 @@
  */
 import type { Client } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
-import { formatKey } from '../resource/object.ts'
+import { type AnyObject, formatKey } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { Informer } from './informer.ts'
+import { paced } from './paced.ts'
 
 /** @param patience - Milliseconds to wait for the watch before listing afresh. Without it, the watch is never disturbed. */
 export async function catchUp(
@@ -42,9 +43,11 @@ export async function catchUp(
     return
   }
   const reached = (wanted: string): boolean => (compareVersions(store.version, wanted) ?? 0) >= 0
-  let gone = [...store.values()].filter(
-    ({ metadata }) => !listed.has(metadata.uid) && (compareVersions(metadata.resourceVersion, version) ?? 0) <= 0,
-  )
+  let gone: AnyObject[] = []
+  await paced(store.values(), (object) => {
+    const { uid, resourceVersion } = object.metadata
+    if (!listed.has(uid) && (compareVersions(resourceVersion, version) ?? 0) <= 0) gone.push(object)
+  })
   const caughtUp = (): boolean => {
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
     if (!informer.served || reached(version)) return informer.served

@@ -81,13 +81,20 @@ export class ObjectStore {
     return object && this.#tombstones.has(object.metadata.uid) ? undefined : object
   }
 
-  *values(): Generator<AnyObject> {
-    yield* this.#resolve(this.#objects.keys(), this.#objects)
+  /** A snapshot. It looks up only what the overlay touches, so that it is quick however large the store. */
+  values(): AnyObject[] {
+    const objects: AnyObject[] = []
+    this.#objects.forEach((object, key) => {
+      const shown = this.#written.has(key) || this.#tombstones.size > 0 ? this.get(key) : object
+      if (shown) objects.push(shown)
+    })
+    return objects.concat(this.#onlyWritten(this.#objects))
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
     const keys = this.#indexes.get(indexer)?.get(value) ?? new Set<string>()
-    return [...this.#resolve(keys, keys)].filter((object) => indexer(object).includes(value))
+    const filed = [...keys].flatMap((key) => this.get(key) ?? [])
+    return [...filed, ...this.#onlyWritten(keys)].filter((object) => indexer(object).includes(value))
   }
 
   /** Whether everything that the watch has delivered, hidden or not, has one of these UIDs. */
@@ -173,11 +180,7 @@ export class ObjectStore {
     return (compareVersions(metadata.resourceVersion, version) ?? 0) > 0
   }
 
-  *#resolve(keys: Iterable<string>, listed: { has(key: string): boolean }): Generator<AnyObject> {
-    for (const source of [keys, [...this.#written.keys()].filter((key) => !listed.has(key))])
-      for (const key of source) {
-        const object = this.get(key)
-        if (object) yield object
-      }
+  #onlyWritten(listed: { has(key: string): boolean }): AnyObject[] {
+    return [...this.#written.keys()].flatMap((key) => (listed.has(key) ? [] : (this.get(key) ?? [])))
   }
 }
