@@ -24,7 +24,11 @@ export function register(program: Command): void {
     .option('--sample <n>', 'how many single faults to try, beside the combined runs (default: 6)', atLeast(0))
     .option('--exhaustive', 'try every fault alone, and every edit of every child')
     .option('--concurrency <n>', 'runs at once (default: three for each core)', atLeast(1))
-    .option('--timeout <seconds>', 'how long one step may take to settle (default: 120)', atLeast(1))
+    .option(
+      '--timeout <seconds>',
+      'how long a step may stay unsettled with nothing changing (default: 120)',
+      atLeast(1),
+    )
     .option('--json', 'print the report as JSON')
     .action(run)
   withExamples(failsWith(command, 2), 'setpoint verify', 'setpoint verify --only crash --exhaustive')

@@ -1,4 +1,4 @@
-import { ConfigMap, PersistentVolumeClaim, Secret } from 'setpoint/kinds'
+import { ConfigMap, PersistentVolumeClaim, Secret, StatefulSet } from 'setpoint/kinds'
 import { defineVerification, type FieldAdvice } from 'setpoint/testing'
 import { goInstall } from '../test/fixtures/go-install.ts'
 import { Monocle } from './monocle.ts'
@@ -55,5 +55,12 @@ export default defineVerification({
     ...placement('crawler'),
     ...placement('elasticsearch'),
   },
+  ignore: [
+    {
+      kind: StatefulSet,
+      path: 'spec.volumeClaimTemplates[0].spec.storageClassName',
+      reason: 'A StatefulSet that is made over an existing claim names the class that the claim got.',
+    },
+  ],
   stays: [{ kind: PersistentVolumeClaim, reason: 'The index outlives the instance.' }],
 })

@@ -162,7 +162,7 @@ export class Run {
     const { operator } = this.target
     const [changed, parents] = [changedKinds(operator), parentKinds(operator)]
     const isWorkloadPart = ({ kind, metadata }: AnyObject): boolean =>
-      ['Pod', 'ReplicaSet'].includes(kind) &&
+      ['Pod', 'ReplicaSet', 'ControllerRevision'].includes(kind) &&
       !!metadata.ownerReferences?.some((owner) => /^(apps|batch)\//.test(owner.apiVersion)) &&
       !parents.some((each) => each.kind === kind)
     const things = this.mirror.objects

@@ -9,6 +9,7 @@ import type { ReconcileReport, WriteRecord } from '../../controller/report.ts'
 import { formatKey, type KubeObject } from '../../resource/object.ts'
 import { motionAmong } from '../motion.ts'
 import { type Difference, fieldDifferences } from './case.ts'
+import { Patience } from './patience.ts'
 import type { Run } from './run.ts'
 import { fieldsOf, identify } from './snapshot.ts'
 
@@ -62,18 +63,20 @@ export class Settler {
     const run = this.#run
     const { timeout, signal } = run.target
     this.#writingPasses.clear()
-    let [faults, deadline] = [run.faults, performance.now() + timeout]
+    let faults = run.faults
+    const patience = new Patience(timeout)
     let [rounds, barren, nudgedAt] = [0, 0, '']
     let [version, checked, checkedAt] = ['', '', 0]
     let activity: string | undefined = 'objects are still changing'
     for (; ; await sleep(POLL)) {
       signal.throwIfAborted()
       await run.starting
+      const deadline = patience.deadline(run.faults, run.mirror.version)
       const isLate = performance.now() > deadline
       const [passes, last] = this.#busiest()
       if (last && passes > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults) throw this.#looping(last, passes)
       if (isLate) {
-        const problem = `It did not settle within ${timeout / 1000} s: ${activity}.`
+        const problem = `It did not settle in time: ${activity}. On a slow machine, raise --timeout.`
         throw run.derail(problem, [{ object: 'The run', expected: 'at rest', actual: 'still going' }])
       }
       if (run.life?.running.idle === false) {
@@ -81,7 +84,7 @@ export class Settler {
         continue
       }
       if (faults !== run.faults) {
-        ;[faults, deadline, rounds, barren] = [run.faults, performance.now() + timeout, 0, 0]
+        ;[faults, rounds, barren] = [run.faults, 0, 0]
         if (this.#nudge(({ result }) => result !== 'requeue')) continue
       }
       const previous = version

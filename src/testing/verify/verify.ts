@@ -38,7 +38,7 @@ export interface VerifyOptions extends Verification {
   readonly exhaustive?: boolean
   /** Runs at once. Default: three for each core, up to 16. */
   readonly concurrency?: number
-  /** For one step to settle. Default 2 minutes. */
+  /** How long a step may stay unsettled with no object changing. Default 2 minutes. */
   readonly timeout?: Duration
   /** Default: the one that the test run shares. */
   readonly cluster?: TestCluster
