@@ -1,4 +1,5 @@
 import { Gauge, type Registry } from 'prom-client'
+import { paced } from '../cache/paced.ts'
 import { formatKey } from '../resource/object.ts'
 import type { ObjectCount } from './count-objects.ts'
 import type { Shared } from './setup.ts'
@@ -18,14 +19,13 @@ export function registerCount({ cache, authority }: Shared, registry: Registry, 
       help,
       labelNames,
       registers: [],
-      collect() {
-        this.reset()
-        if (!view.informers.every(({ synced }) => synced)) return
+      async collect() {
+        if (!view.informers.every(({ synced }) => synced)) return this.reset()
         const counts = new Map(
           always.map((series) => [JSON.stringify(labelNames.map((label) => series[label] ?? '')), 0]),
         )
-        for (const object of view.values()) {
-          if (!authority.owns(formatKey(object.metadata))) continue
+        await paced(view.values(), (object) => {
+          if (!authority.owns(formatKey(object.metadata))) return
           let [series, amount] = [overflow, count.value ? 0 : 1]
           try {
             const own = JSON.stringify(readers.map(([, read]) => String(read(object) ?? '')))
@@ -35,7 +35,8 @@ export function registerCount({ cache, authority }: Shared, registry: Registry, 
             // An object that does not fit the schema still counts, and must not fail the scrape.
           }
           counts.set(series, (counts.get(series) ?? 0) + amount)
-        }
+        })
+        this.reset()
         for (const [series, total] of counts) this.labels(...(JSON.parse(series) as string[])).set(total)
       },
     }),

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events'
+import { paced } from '../cache/paced.ts'
 import { persist } from '../cache/persist.ts'
 import type { Permit } from '../lease/authority.ts'
 import { type Priority, WorkQueue } from '../queue/work-queue.ts'
@@ -138,10 +139,11 @@ export class Loop implements MeasuredLoop {
   }
 
   #enqueueAll(trigger: Trigger, covers: (key: string) => boolean): void {
-    for (const { metadata } of this.setup.parents.view.values()) {
+    const enqueue = ({ metadata }: AnyObject): void => {
       const key = formatKey(metadata)
       if (covers(key)) this.#enqueue(key, trigger, 'background')
     }
+    this.#track(paced(this.setup.parents.view.values(), enqueue))
   }
 
   #sweep(): void {

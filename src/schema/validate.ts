@@ -16,7 +16,10 @@ export function validateSpec(kind: Kind, object: object): string | undefined {
   const result = kind.definition?.spec.safeParse(spec, { reportInput: true })
   if (!result) return undefined
   const problems = result.success
-    ? missingDefaults(result.data, spec, 'spec')
+    ? missingDefaults(result.data, spec).map(
+        (path) =>
+          `${pathText(path)}: the installed CRD lacks this field's default; apply install/crds.yml and restart the operator`,
+      )
     : result.error.issues.filter(counts).map(({ path, message }) => `${pathText(path)}: ${message}`)
   if (problems.length === 0) return undefined
   return problems.slice(0, shown).join('; ') + (problems.length > shown ? `; and ${problems.length - shown} more` : '')
@@ -42,16 +45,16 @@ function counts(issue: core.$ZodIssue): boolean {
 }
 
 /** Handlers get the stored object, so a default that only Zod knows would reach them as `undefined`. */
-function missingDefaults(parsed: unknown, stored: unknown, path: string): string[] {
-  if (stored === undefined && parsed !== undefined) {
-    return [`${path}: the installed CRD lacks this field's default; apply install/crds.yml and restart the operator`]
+function missingDefaults(parsed: unknown, stored: unknown): PropertyKey[][] {
+  if (stored === undefined && parsed !== undefined) return [[]]
+  const paths: PropertyKey[][] = []
+  if (typeof parsed !== 'object' || parsed === null || parsed === stored) return paths
+  // This runs in every pass, so a path is built only once something is missing.
+  for (const [key, value] of Object.entries(parsed)) {
+    const [step, old] = Array.isArray(stored) ? [Number(key), stored[Number(key)]] : [key, fieldOf(stored, key)]
+    if (value !== old) for (const path of missingDefaults(value, old)) paths.push([step, ...path])
   }
-  if (typeof parsed !== 'object' || parsed === null || parsed === stored) return []
-  return Object.entries(parsed).flatMap(([key, value]) =>
-    Array.isArray(stored)
-      ? missingDefaults(value, stored[Number(key)], `${path}[${key}]`)
-      : missingDefaults(value, fieldOf(stored, key), `${path}.${key}`),
-  )
+  return paths
 }
 
 function pathText(path: readonly PropertyKey[]): string {
