@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { EventEmitter, once } from 'node:events'
+import { eventually } from '../src/testing/eventually.ts'
 import { type Message, now } from './contenders/protocol.ts'
 
 const PATIENCE = 600_000
@@ -56,6 +57,12 @@ export class Child {
     return this.until(`"${type}"`, () =>
       this.messages.slice(from).find((each): each is Message & { type: T } => each.type === type),
     )
+  }
+
+  /** Waits until an operator's readiness probe passes. */
+  async ready(): Promise<void> {
+    const [, url] = await this.until('health address', () => /"health":"([^"]+)"/.exec(this.output))
+    await eventually(async () => (await fetch(new URL('/readyz', url))).ok, { timeout: PATIENCE })
   }
 
   ask<T extends 'usage' | 'heap'>(question: T): Promise<Message & { type: T }> {

@@ -11,6 +11,7 @@ import { buildField } from './field.ts'
 import { markdown, type Recorded } from './report.ts'
 import type { Row, Sizes } from './row.ts'
 import { cache } from './rows/cache.ts'
+import { failover } from './rows/failover.ts'
 import { go } from './rows/go.ts'
 import { latency } from './rows/latency.ts'
 import { monocle } from './rows/monocle.ts'
@@ -19,8 +20,8 @@ import { scale } from './rows/scale.ts'
 import { shards } from './rows/shards.ts'
 
 /** In the order that they run. What fills the API server comes late, because that slows it for good. */
-const ROWS: Readonly<Record<string, Row>> = { monocle, latency, shards, cache, reconcile, go, scale }
-const SHOWN = ['cache', 'reconcile', 'latency', 'monocle', 'scale', 'shards', 'go']
+const ROWS: Readonly<Record<string, Row>> = { monocle, latency, shards, failover, cache, reconcile, go, scale }
+const SHOWN = ['cache', 'reconcile', 'latency', 'monocle', 'scale', 'shards', 'failover', 'go']
 const FULL: Sizes = {
   rounds: 3,
   objects: 10_000,
@@ -30,6 +31,7 @@ const FULL: Sizes = {
   secrets: 1000,
   scale: [1000, 10_000, 100_000],
   shards: [1, 2, 4],
+  signals: ['SIGTERM', 'SIGKILL'],
   window: 4000,
 }
 const TINY: Sizes = {
@@ -41,6 +43,7 @@ const TINY: Sizes = {
   secrets: 2,
   scale: [50],
   shards: [1, 2],
+  signals: ['SIGTERM'],
   window: 500,
 }
 const USAGE = `Usage: npm run bench -- [row...] [options]

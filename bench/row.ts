@@ -13,6 +13,7 @@ export interface Sizes {
   readonly secrets: number
   readonly scale: readonly number[]
   readonly shards: readonly number[]
+  readonly signals: readonly ('SIGTERM' | 'SIGKILL')[]
   /** Milliseconds over which the shards' work is counted. */
   readonly window: number
 }

@@ -19,7 +19,7 @@ test.runIf(process.platform === 'linux')('a tiny run measures every row', { time
   onTestFinished(() => rm(out, { recursive: true }))
   const { code, stdout, stderr } = await bench(['--tiny', '--out', out], signal)
   expect(code, stderr).toBe(0)
-  expect(stdout.match(/^### /gm)).toHaveLength(7)
+  expect(stdout.match(/^### /gm)).toHaveLength(8)
   expect(stdout).not.toMatch(/NaN|undefined|∞/)
 
   const results = JSON.parse(await readFile(join(out, 'results.json'), 'utf8'))
