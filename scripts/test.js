@@ -7,5 +7,6 @@ bootstrap()
 const { toolsPath } = await import('./tools.mjs')
 const PATH = await toolsPath().catch((error) => fail(error.message))
 const vitest = join(root, 'node_modules', 'vitest', 'vitest.mjs')
-const options = { cwd: root, stdio: 'inherit', env: { ...process.env, PATH } }
+// The control plane is most of the tests' CPU, and much of that is Go's garbage collector.
+const options = { cwd: root, stdio: 'inherit', env: { GOGC: '300', ...process.env, PATH } }
 process.exit(spawnSync(process.execPath, [vitest, 'run', ...process.argv.slice(2)], options).status ?? 1)

@@ -172,7 +172,7 @@ describe.concurrent('children beyond the namespace', () => {
       await apply(ConfigMap, { namespace: other, name: 'copy' }, { data: { a: 'b' } })
       await apply(ClusterRole, metadata.namespace, {})
     }
-    await using t = await runWidgets({ owns: [ConfigMap, ClusterRole], reconcile }, { watch: [other] })
+    await using t = await runWidgets({ owns: [ConfigMap, ClusterRole], reconcile }, { watchNamespaces: [other] })
     const copy = { namespace: other, name: 'copy' }
     await t.apply(Widget, 'w', {})
     expect((await t.ready(Widget, 'w')).metadata.finalizers).toEqual(['widgets.setpoint.dev/widget'])

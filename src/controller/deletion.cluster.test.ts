@@ -64,7 +64,7 @@ describe.concurrent('deletion', () => {
     // Not the test's own namespace, which holds the operator's ServiceAccount.
     const w = { namespace: await (await testCluster()).namespace(), name: 'w' }
     const finalize = (_, { apply }) => (blocked ? apply(ConfigMap, 'farewell', {}) : undefined)
-    await using t = await runWidgets({ ...configs, finalize }, { watch: [w.namespace] })
+    await using t = await runWidgets({ ...configs, finalize }, { watchNamespaces: [w.namespace] })
     // The kit's Role goes with the namespace. A cluster-wide install's does not.
     await t.apply(ClusterRoleBinding, t.namespace, {
       roleRef: { apiGroup: ClusterRoleBinding.group, kind: 'ClusterRole', name: 'cluster-admin' },

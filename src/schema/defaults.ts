@@ -23,7 +23,7 @@ export function withDefault(
     const where = issue.path.length > 0 ? ` at ${issue.path.join('.')}` : ''
     throw new Unsupported(path, `has a default that its own schema refuses${where}: ${issue.message}. Correct it.`)
   }
-  return { ...schema, default: stored(cloneJson(value), schema) }
+  return { ...schema, default: asStored(cloneJson(value), schema) }
 }
 
 /** Two readings of the clock can be equal, so a default of the present time is known by its value. */
@@ -32,15 +32,15 @@ function isNow(value: unknown): boolean {
 }
 
 /** The value as the server would store it. It checks a default against the rules before it fills in anything. */
-function stored(value: unknown, schema: OpenApiSchema): unknown {
-  if (Array.isArray(value)) return value.map((item) => stored(item, schema.items ?? {}))
+export function asStored(value: unknown, schema: OpenApiSchema): unknown {
+  if (Array.isArray(value)) return value.map((item) => asStored(item, schema.items ?? {}))
   if (!isJsonObject(value) || schema.type !== 'object') return value
   const names = new Set([...Object.keys(schema.properties ?? {}), ...Object.keys(value)])
   const entries = [...names].flatMap((name): [string, unknown][] => {
     const field = propertyOf(schema, name) ?? valuesOf(schema) ?? (schema['x-kubernetes-preserve-unknown-fields'] && {})
     if (!field) return []
     const given = fieldOf(value, name)
-    const content = given === undefined ? field.default : stored(given, field)
+    const content = given === undefined ? field.default : asStored(given, field)
     return content === undefined ? [] : [[name, content]]
   })
   return Object.fromEntries(entries)

@@ -20,7 +20,7 @@ export interface TestOptions extends WaitOptions {
   /** An existing namespace, such as that of an earlier version of the operator. `close()` leaves it as it is. */
   readonly namespace?: string
   /** More namespaces to watch. With `all` the operator also sees the objects of tests that run beside this one. */
-  readonly watch?: readonly string[] | 'all'
+  readonly watchNamespaces?: readonly string[] | 'all'
   /** False installs the operator and leaves `start()` to you. */
   readonly start?: boolean
   readonly startOptions?: TestStartOptions

@@ -35,7 +35,7 @@ export async function setStage(
   options: TestOptions,
 ): Promise<Stage> {
   const { client } = cluster
-  const { watch = [] } = options
+  const { watchNamespaces: watch = [] } = options
   const hasWebhooks = operator.webhooks.length > 0
   const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
   // Webhooks on built-in kinds pass over the operator's own namespace.

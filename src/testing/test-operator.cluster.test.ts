@@ -99,7 +99,7 @@ describe.concurrent('the test kit', () => {
 
   test('the operator has its generated permissions, and only where it watches', async ({ expect }) => {
     const other = await (await testCluster()).namespace()
-    await using t = await testOperator(operator, { watch: [other] })
+    await using t = await testOperator(operator, { watchNamespaces: [other] })
     const { client } = t.operator
     await expect(client.list(ConfigMap, { namespace: t.namespace })).rejects.toMatchObject({ code: 403 })
     await expect(client.list(Secret, { namespace: 'default' })).rejects.toMatchObject({ code: 403 })

@@ -25,7 +25,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   const cluster = options.cluster ?? (await testCluster())
   const stage = await setStage(cluster, operator, options)
   const { namespace, operatorNamespace } = stage
-  const limited = options.watch === 'all' ? operator : limitedTo(namespace, operator)
+  const limited = options.watchNamespaces === 'all' ? operator : limitedTo(namespace, operator)
   const made: KubeObject[] = []
   const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
   const client = claiming(namespace, operator, admin, made)

@@ -9,7 +9,7 @@ import { startRegistry } from './fixtures/registry.ts'
 async function arrange() {
   const registry = await startRegistry()
   vi.stubEnv('REGISTRY_URL', registry.url)
-  const t = await testOperator(operator, { watch: 'all' })
+  const t = await testOperator(operator, { watchNamespaces: 'all' })
   onTestFinished(async () => {
     registry.mode = 'up'
     await t.close()

@@ -3,11 +3,12 @@ import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import type { LoopDeclaration } from '../../controller/declaration.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
-import { fieldOf, isJsonObject } from '../../resource/json.ts'
+import { fieldOf } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { crdOf } from '../../schema/crd.ts'
-import { type OpenApiSchema, propertyOf, valuesOf } from '../../schema/open-api.ts'
+import { asStored } from '../../schema/defaults.ts'
+import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
 
 export const INSTALL_CRDS: string = 'Apply install/crds.yml first.'
 const MOST_NAMED = 5
@@ -58,24 +59,11 @@ export async function unserved(client: Client, { kind, owns, watches }: LoopDecl
   return needed.filter((_, i) => !served[i])
 }
 
-function defaulted(given: unknown, schema: OpenApiSchema | undefined): unknown {
-  const value = given === undefined ? schema?.default : given
-  if (!schema) return value
-  if (Array.isArray(value)) return value.map((item) => defaulted(item, schema.items))
-  if (!isJsonObject(value)) return value
-  const names = new Set([...Object.keys(value), ...Object.keys(schema.properties ?? {})])
-  const entries = [...names].map((name) => [
-    name,
-    defaulted(fieldOf(value, name), propertyOf(schema, name) ?? valuesOf(schema)),
-  ])
-  return Object.fromEntries(entries.filter(([, each]) => each !== undefined))
-}
-
 /** Makes objects look as they will once this version's CRD is installed, which fills its defaults in on every read. */
 export function defaulter(kind: Kind): (object: AnyObject) => AnyObject {
   const schema = specSchema(kind)
   return (object) => {
-    const spec = schema && defaulted(fieldOf(object, 'spec'), schema)
+    const spec = schema && asStored(fieldOf(object, 'spec') ?? schema.default, schema)
     return spec === undefined ? object : { ...object, spec }
   }
 }

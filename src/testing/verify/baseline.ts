@@ -7,6 +7,7 @@ import { Derailed, type Symptom } from './case.ts'
 import { leftBehind } from './exit.ts'
 import { Masks } from './masks.ts'
 import { draw } from './random.ts'
+import { outsideOf, snapshotOf } from './observe.ts'
 import { Run, succeeded } from './run.ts'
 import type { Script } from './script.ts'
 import type { Identity, Snapshot } from './snapshot.ts'
@@ -70,12 +71,12 @@ export class Baseline {
       run.kit.proxy.intercept(({ method }) =>
         method === 'GET' ? undefined : sleep(JITTER * draw(target.seed, index, requests++)),
       )
-    const [untouched] = await run.outside()
+    const [untouched] = await outsideOf(run)
     await script.open(run)
     for (const { line, action } of script.parts) {
       const earlier = run.kit.writes.length
       await run.act(line, action)
-      snapshots.push(await run.snapshot())
+      snapshots.push(await snapshotOf(run))
       writes.push(run.kit.writes.slice(earlier).flatMap((each) => (succeeded(each) && writeOf(run, each)) || []))
       if (index === 0 && snapshots.length === script.parts.length - 1) noteUnready(run, script)
     }

@@ -1,5 +1,6 @@
 import type { Baseline } from './baseline.ts'
 import type { Difference, Symptom } from './case.ts'
+import { snapshotOf } from './observe.ts'
 import { Run } from './run.ts'
 import type { Part } from './script.ts'
 import type { Snapshot } from './snapshot.ts'
@@ -21,7 +22,7 @@ export async function playDisturbed(baseline: Baseline, disturb: (run: Run) => P
         hasSkipped = true
         continue
       }
-      const [before, actual, fewer] = [hasSkipped ? undefined : previous, await run.snapshot(), hasSkipped]
+      const [before, actual, fewer] = [hasSkipped ? undefined : previous, await snapshotOf(run), hasSkipped]
       const expected = snapshots[index] ?? actual
       const differences = (): Difference[] => [
         ...baseline.masks.states(expected, actual),

@@ -5,6 +5,7 @@ import type { ObjectOf } from '../../resource/kind.ts'
 import type { Baseline } from './baseline.ts'
 import { type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
 import type { Seen } from './mirror.ts'
+import { outsideOf } from './observe.ts'
 import { type Run, succeeded } from './run.ts'
 import { identify, type Thing } from './snapshot.ts'
 import { covers } from './target.ts'
@@ -46,7 +47,7 @@ export async function leftBehind(run: Run, untouched?: Thing): Promise<Symptom |
     .map((seen) => describe(seen, 'exists'))
   const problem = 'The deletion leaves objects behind. Remove them, or list them under "stays" in src/verify.ts.'
   if (left.length > 0) return run.symptom(problem, () => left)
-  const [now] = await run.outside()
+  const [now] = await outsideOf(run)
   const outside =
     untouched && now ? fieldDifferences(now.label, untouched.fields, now.fields).filter(({ actual }) => actual) : []
   return outside.length > 0

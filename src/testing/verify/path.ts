@@ -10,6 +10,7 @@ import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { Baseline } from './baseline.ts'
 import type { Case, Difference, Symptom } from './case.ts'
+import { snapshotOf } from './observe.ts'
 import { Run } from './run.ts'
 import { applySamples, describeSamples } from './script.ts'
 import { type SpecField, specFields, valueAt, withField } from './spec-fields.ts'
@@ -83,7 +84,7 @@ async function play(run: Run, trial: Trial): Promise<Symptom | undefined> {
   await run.act(`Apply ${describeSamples(samples)}${base === sample ? '' : `, without ${names}`}.`, () =>
     applySamples(run, samples),
   )
-  const fresh = await run.snapshot()
+  const fresh = await snapshotOf(run)
   const [object, told] = await withValues(run, trial, base)
   if (told.length === 0) return undefined
   await run.act(`Set ${told.join(', and ')}.`, () => applySamples(run, [object]))
@@ -97,7 +98,7 @@ async function play(run: Run, trial: Trial): Promise<Symptom | undefined> {
     return undefined
   }
   await run.act('Apply it again as it was.', () => applySamples(run, [base]))
-  const actual = await run.snapshot()
+  const actual = await snapshotOf(run)
   const differences = (): Difference[] => baseline.masks.states(fresh, actual)
   const problem = 'The result differs from a fresh install. If it is meant to, exempt the field in src/verify.ts.'
   return differences().length > 0 ? run.symptom(problem, differences, { compared: true }) : undefined

@@ -12,6 +12,7 @@ import { asWord, type Case, type Difference, fieldDifferences, type Symptom } fr
 import { type Edit, editsOf } from './edits.ts'
 import type { Seen } from './mirror.ts'
 import { draw, shuffled } from './random.ts'
+import { snapshotOf } from './observe.ts'
 import { Run, succeeded } from './run.ts'
 import { playUntilDeletion } from './script.ts'
 import { fieldsOf, type Identity, identify, type Snapshot, type Thing } from './snapshot.ts'
@@ -110,13 +111,13 @@ async function deleteAll(run: Run, baseline: Baseline, moment: Moment, only?: st
     things: things.filter((thing: Thing) => groups.has(baseline.masks.group(thing))),
     tallies: [],
   })
-  const [before, told] = [ofChildren(await run.snapshot()), run.story.length]
+  const [before, told] = [ofChildren(await snapshotOf(run)), run.story.length]
   const bodies = new Map(children.map((child) => [child.label, lastBody(run, child)]))
   await harm(run, moment, async () => {
     run.story.push(`Delete ${children.map(({ label }) => label).join(', ')}.`)
     for (const { kind, object } of children) await run.kit.client.delete(kind, object.metadata)
   })
-  const after = ofChildren(await run.snapshot())
+  const after = ofChildren(await snapshotOf(run))
   // What others had added to the old object is gone for good, and the new one may know more.
   const wasApplied = ({ object, path }: Difference): boolean => {
     const body = bodies.get(object)

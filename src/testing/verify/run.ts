@@ -2,9 +2,8 @@ import { isApiError } from '../../client/errors.ts'
 import type { ReconcileReport } from '../../controller/report.ts'
 import type { Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
-import { ConfigError, messageOf } from '../../resource/errors.ts'
+import { messageOf } from '../../resource/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
-import type { AnyObject } from '../../resource/object.ts'
 import { eventually } from '../eventually.ts'
 import { limitedTo } from '../isolation.ts'
 import type { TestOperator } from '../kit-api.ts'
@@ -13,7 +12,7 @@ import { testOperator } from '../test-operator.ts'
 import { Derailed, type Difference, type Symptom } from './case.ts'
 import { Mirror, type Seen } from './mirror.ts'
 import { Settler } from './settler.ts'
-import { type Identity, identify, type Snapshot, type Tally, type Thing, thingOf, outsideThing } from './snapshot.ts'
+import { type Identity, identify } from './snapshot.ts'
 import { changedKinds, isOfKind, parentKinds, type Target } from './target.ts'
 
 /** Thrown when an operator that was taken to keep to one namespace does not. */
@@ -70,7 +69,7 @@ export class Run {
     const { operator, cluster, wide, timeout, signal } = target
     signal.throwIfAborted()
     const start = (options: StartOptions = {}): Promise<RunningOperator> => run.#launch(options)
-    const options = { cluster, timeout, start: false, watch: wide ? ('all' as const) : undefined }
+    const options = { cluster, timeout, start: false, watchNamespaces: wide ? ('all' as const) : undefined }
     const run: Run = new Run(target, await testOperator({ ...operator, start }, options))
     try {
       await run.mirror.start()
@@ -145,46 +144,6 @@ export class Run {
   identityOf({ group, resource, namespace, name = '' }: ProxiedRequest): Identity | undefined {
     const kind = changedKinds(this.target.operator).find((each) => each.group === group && each.plural === resource)
     return kind && identify(kind, { name, namespace }, this.kit.namespace)
-  }
-
-  /** What the author's `outside` says of other systems, if there is one. */
-  async outside(): Promise<Thing[]> {
-    const { verification } = this.target
-    if (!verification.outside) return []
-    try {
-      return [outsideThing(await verification.outside(this.kit), this.kit.namespace)]
-    } catch (error) {
-      throw new ConfigError(`"outside" failed: ${messageOf(error)}`)
-    }
-  }
-
-  async snapshot(): Promise<Snapshot> {
-    const { operator } = this.target
-    const [changed, parents] = [changedKinds(operator), parentKinds(operator)]
-    const isWorkloadPart = ({ kind, metadata }: AnyObject): boolean =>
-      ['Pod', 'ReplicaSet', 'ControllerRevision'].includes(kind) &&
-      !!metadata.ownerReferences?.some((owner) => /^(apps|batch)\//.test(owner.apiVersion)) &&
-      !parents.some((each) => each.kind === kind)
-    const things = this.mirror.objects
-      .filter(({ object }) => changed.some((kind) => isOfKind(object, kind)) && !isWorkloadPart(object))
-      .map((seen) => thingOf(seen.kind, seen.object, this.kit.namespace, this.isParent(seen)))
-    return { things: [...things, ...(await this.outside())], tallies: this.#tallies() }
-  }
-
-  #tallies(): Tally[] {
-    const tallies = new Map<string, Tally>()
-    const deleted = new Set<unknown>()
-    for (const write of this.kit.writes.filter((each) => succeeded(each) && !each.subresource)) {
-      const identity = this.identityOf(write)
-      if (!identity || (write.code !== 201 && write.verb !== 'delete')) continue
-      const tally = tallies.get(identity.label) ?? { ...identity, creates: 0, deletes: 0 }
-      tallies.set(identity.label, tally)
-      // An object that takes a while to go may be asked twice.
-      const uid = fieldOf(fieldOf(write.response, 'details') ?? fieldOf(write.response, 'metadata'), 'uid') ?? write
-      if (write.code === 201) tally.creates++
-      else if (!deleted.has(uid) && deleted.add(uid)) tally.deletes++
-    }
-    return [...tallies.values()]
   }
 
   async #launch(options: StartOptions): Promise<RunningOperator> {
