@@ -31,7 +31,9 @@ export async function go({ arena: start, field, sizes, scratch }: Setting): Prom
     const child = new Child(controllerManager, [
       `--kubeconfig=${arena.cluster.kubeconfig}`,
       `--flex-volume-plugin-dir=${scratch}`,
-      '--controllers=deployment', '--leader-elect=false', '--secure-port=0',
+      '--controllers=deployment',
+      '--leader-elect=false',
+      '--secure-port=0',
     ])
     try {
       await child.until('synced cache', () => /Caches are synced.*deployment/.exec(child.output))

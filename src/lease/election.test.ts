@@ -72,7 +72,8 @@ test.each([
           const during = <T extends object>(target: T, changed: Partial<T>, restored: Partial<T>) => {
             Object.assign(target, changed)
             world.after(lasts, () => {
-if (target === world || !gone.has(replica)) Object.assign(target, restored)})
+              if (target === world || !gone.has(replica)) Object.assign(target, restored)
+            })
           }
           if (fault === 'start' || !replica) start(pick)
           else if (fault === 'outage') during(world, { down: true }, { down: false })
