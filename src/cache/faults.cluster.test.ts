@@ -68,7 +68,7 @@ describe.concurrent('the cache', () => {
       reconcile: (_, { get }) => get(Secret, 's'),
     })
     const { metadata } = await t.apply(Widget, 'w', {})
-    await t.ready(Widget, 'w')
+    await t.settled()
     const outage = t.proxy.refuse()
     await eventually(() => t.operator.problems().length > 0)
     t.operator.trigger(t.controller, metadata)
