@@ -69,9 +69,8 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
     event(type, reason, message) {
       if (!signal.aborted) pass.event({ type, reason: asReason(reason), message })
     },
-    get log() {
-      return pass.log()
-    },
+    // Not a getter: V8 puts those in its old generation, where each would keep a whole pass alive.
+    log: pass.log(),
     signal,
     dryRun: setup.dryRun,
   }

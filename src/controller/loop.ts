@@ -6,6 +6,7 @@ import { type Priority, WorkQueue } from '../queue/work-queue.ts'
 import { backoff } from '../resource/backoff.ts'
 import { messageOf } from '../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../resource/object.ts'
+import { Roster } from '../resource/roster.ts'
 import { conclude } from './conclude.ts'
 import { resolveDoubts } from './doubts.ts'
 import { Timeout } from './failure.ts'
@@ -30,7 +31,7 @@ export class Loop implements MeasuredLoop {
   readonly #queue: WorkQueue<Trigger>
   readonly #metrics: LoopMetrics
   readonly #memories: Memories = new Memories()
-  readonly #passes: Set<Pass> = new Set()
+  readonly #passes: Roster<Pass> = new Roster()
   /** Work outside the queue that may add to it. */
   readonly #pending: Set<Promise<void>> = new Set()
   readonly #stopping: AbortController = new AbortController()
@@ -91,7 +92,7 @@ export class Loop implements MeasuredLoop {
   stop(): Promise<void> {
     const reason = new Error('The operator is stopping.')
     this.#stopping.abort(reason)
-    for (const pass of this.#passes) pass.abort(reason)
+    for (const pass of this.#passes.values()) pass.abort(reason)
     return this.#queue.stop()
   }
 
@@ -203,7 +204,6 @@ export class Loop implements MeasuredLoop {
     this.#queue.cancelPlan(formatKey(object.metadata))
     const pass = new Pass(setup, object, memory, triggers, permit)
     const lost = (): void => pass.abort(new Error('This replica no longer holds the Lease for the object.'))
-    setMaxListeners(0, permit.signal)
     permit.signal.addEventListener('abort', lost)
     this.#passes.add(pass)
     const started = performance.now()

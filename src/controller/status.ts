@@ -22,6 +22,7 @@ const LONGEST_MESSAGE = 4096
 
 /** Bends text to the pattern that the API demands of a reason, so that a failure to report cannot hide a failure. */
 export function asReason(text: string): string {
+  if (/^[A-Z]\w{0,127}$/.test(text)) return text
   const words = text.split(/[^A-Za-z0-9_]+/).map((word) => word.charAt(0).toUpperCase() + word.slice(1))
   return (
     words

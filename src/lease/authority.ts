@@ -1,3 +1,5 @@
+import { setMaxListeners } from 'node:events'
+
 /** The right to work on one key. Its slot is not handed over until it is released. */
 export interface Permit {
   /** Fires when the Lease is lost, or is being handed over. */
@@ -39,7 +41,14 @@ export interface AuthorityHooks {
   fatal(error: Error): void
 }
 
-const permit: Permit = { signal: new AbortController().signal, check() {}, release() {} }
+/** For permits that share a signal, to which every running pass listens. */
+export function sharedController(): AbortController {
+  const controller = new AbortController()
+  setMaxListeners(0, controller.signal)
+  return controller
+}
+
+const permit: Permit = { signal: sharedController().signal, check() {}, release() {} }
 
 /** The authority of a lone replica, without Leases. */
 export const soleAuthority: Authority = {

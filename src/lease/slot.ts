@@ -5,7 +5,8 @@
  * acknowledged write was sent. A permit belongs to one term, so a handler that outlives its term can never write
  * again, even if the Lease comes back. The Lease is released only after every permit, of any term, has been.
  */
-import type { Permit } from './authority.ts'
+import { Roster } from '../resource/roster.ts'
+import { type Permit, sharedController } from './authority.ts'
 import type { Surroundings } from './surroundings.ts'
 import { HANDOVER_GRACE, isDue, RENEW_DEADLINE, STUCK_AFTER, WRITE_SETTLING } from './timing.ts'
 import type { LeaseView } from './view.ts'
@@ -29,7 +30,6 @@ export interface SlotLease {
 }
 
 interface Grant {
-  readonly controller: AbortController
   revokedAt?: number
 }
 
@@ -39,7 +39,9 @@ export class Slot {
   readonly #around: Surroundings
   readonly #view: LeaseView
   readonly #writer: LeaseWriter
-  readonly #grants = new Set<Grant>()
+  readonly #grants = new Roster<Grant>()
+  /** Shared by the permits given since the last revocation. */
+  #revocation = sharedController()
   #term: Term | undefined
   #renewedAt = -Infinity
   #lastReleaseAt = -Infinity
@@ -76,8 +78,8 @@ export class Slot {
   enter(): Permit | undefined {
     const term = this.term
     if (term?.phase !== 'open') return undefined
-    const grant: Grant = { controller: new AbortController() }
-    const { signal } = grant.controller
+    const grant: Grant = {}
+    const { signal } = this.#revocation
     this.#grants.add(grant)
     return {
       signal,
@@ -99,7 +101,8 @@ export class Slot {
     const now = this.#around.clock.now()
     this.#noticeLoss()
     // One handler that never returns must not stop the whole slot, so the slot stays and works until it does.
-    const stuck = wish === 'share' && [...this.#grants].some(({ revokedAt = now }) => now - revokedAt >= STUCK_AFTER)
+    const stuck =
+      wish === 'share' && this.#grants.values().some(({ revokedAt = now }) => now - revokedAt >= STUCK_AFTER)
     if (stuck && !this.#stuck && this.#named)
       this.#around.log.warn({ lease: this.name }, 'Keeping a slot until a handler that ignores its signal returns')
     this.#stuck = stuck
@@ -126,11 +129,12 @@ export class Slot {
 
   /** Fires the signal of every permit that is out. */
   revoke(what: string): void {
-    for (const grant of this.#grants) {
-      if (grant.revokedAt !== undefined) continue
-      grant.revokedAt = this.#around.clock.now()
-      grant.controller.abort(new Error(`Lease "${this.name}" ${what}.`))
-    }
+    const standing = this.#grants.values().filter(({ revokedAt }) => revokedAt === undefined)
+    if (standing.length === 0) return
+    for (const grant of standing) grant.revokedAt = this.#around.clock.now()
+    const revocation = this.#revocation
+    this.#revocation = sharedController()
+    revocation.abort(new Error(`Lease "${this.name}" ${what}.`))
   }
 
   #hold(): void {

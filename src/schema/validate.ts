@@ -5,7 +5,7 @@
  * a value (named formats, text beyond ASCII, rounding, extra fields), the server's verdict stands.
  */
 import type { core } from 'zod'
-import { fieldOf } from '../resource/json.ts'
+import { fieldOf, isJsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 
 const shown = 5
@@ -46,14 +46,22 @@ function counts(issue: core.$ZodIssue): boolean {
 
 /** Handlers get the stored object, so a default that only Zod knows would reach them as `undefined`. */
 function missingDefaults(parsed: unknown, stored: unknown): PropertyKey[][] {
-  if (stored === undefined && parsed !== undefined) return [[]]
   const paths: PropertyKey[][] = []
-  if (typeof parsed !== 'object' || parsed === null || parsed === stored) return paths
-  // This runs in every pass, so a path is built only once something is missing.
-  for (const [key, value] of Object.entries(parsed)) {
-    const [step, old] = Array.isArray(stored) ? [Number(key), stored[Number(key)]] : [key, fieldOf(stored, key)]
-    if (value !== old) for (const path of missingDefaults(value, old)) paths.push([step, ...path])
+  // This runs in every pass, so it allocates little unless something is missing.
+  const path: PropertyKey[] = []
+  const visit = (value: unknown, old: unknown): void => {
+    if (value === old) return
+    if (old === undefined) paths.push([...path])
+    else if (Array.isArray(value) && Array.isArray(old))
+      for (let i = 0; i < value.length; i++) enter(i, value[i], old[i])
+    else if (isJsonObject(value)) for (const key in value) enter(key, value[key], fieldOf(old, key))
   }
+  const enter = (step: PropertyKey, value: unknown, old: unknown): void => {
+    path.push(step)
+    visit(value, old)
+    path.pop()
+  }
+  visit(parsed, stored)
   return paths
 }
 
