@@ -52,8 +52,9 @@ export async function catchUp(
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
     if (!informer.served || reached(version)) return informer.served
     if (!reached(newest) || gone.length > 0) return false
+    // The store now has all that was listed, so if the counts agree it has nothing else.
     // The watch may still hold the events of an object that has since come and gone. Skipping drops them.
-    return patience === undefined || (store.holdsOnly(listed) && informer.skipTo(version))
+    return patience === undefined || (store.size === listed.size && informer.skipTo(version))
   }
   const timer = patience === undefined ? undefined : setInterval(() => informer.relist(), patience)
   await informer.until(caughtUp, signal).finally(() => clearInterval(timer))

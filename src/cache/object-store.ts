@@ -61,6 +61,7 @@ export class ObjectStore {
   readonly #tombstones: Map<string, number> = new Map()
   #epoch: number = 0
 
+  /** How many objects the watch has delivered, hidden or not. */
   get size(): number {
     return this.#objects.size
   }
@@ -95,12 +96,6 @@ export class ObjectStore {
     const keys = this.#indexes.get(indexer)?.get(value) ?? new Set<string>()
     const filed = [...keys].flatMap((key) => this.get(key) ?? [])
     return [...filed, ...this.#onlyWritten(keys)].filter((object) => indexer(object).includes(value))
-  }
-
-  /** Whether everything that the watch has delivered, hidden or not, has one of these UIDs. */
-  holdsOnly(uids: ReadonlySet<string>): boolean {
-    for (const { metadata } of this.#objects.values()) if (!uids.has(metadata.uid)) return false
-    return true
   }
 
   /** The object that the store already holds for this version, to save a second copy. */
