@@ -76,7 +76,7 @@ export class Engine implements Omit<AuthorityHooks, 'fatal'> {
   }
 
   get idle(): boolean {
-    return this.loops.every(({ idle }) => idle)
+    return !this.authority.acquiring && this.loops.every(({ idle }) => idle)
   }
 
   start(): void {

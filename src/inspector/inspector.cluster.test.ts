@@ -77,6 +77,7 @@ describe.concurrent('the inspector', () => {
 
   test('shows a handler that hangs, who holds the Lease, and a deleted object', async () => {
     await using t = await runSites({ leaderElect: true })
+    await t.settled()
     await t.apply(Site, 'hung', { spec: { mode: 'hang' } })
     await t.apply(Site, 'brief', {})
     await t.ready(Site, 'brief')

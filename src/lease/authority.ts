@@ -22,6 +22,8 @@ export interface Authority {
   owns(key: string): boolean
   /** A permit for the key, or `undefined` if this replica may not start work on it. */
   enter(key: string): Permit | undefined
+  /** Whether keys may be about to become this replica's, with no other replica to wait for. */
+  readonly acquiring: boolean
   leases(): readonly LeaseState[]
   /** Why this replica could not work even if it were its turn, with the remedy. A healthy standby has none. */
   problems(): string[]
@@ -54,6 +56,7 @@ const permit: Permit = { signal: sharedController().signal, check() {}, release(
 export const soleAuthority: Authority = {
   owns: () => true,
   enter: () => permit,
+  acquiring: false,
   leases: () => [],
   problems: () => [],
   stop: () => Promise.resolve(),

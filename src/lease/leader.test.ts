@@ -53,6 +53,27 @@ test('nothing is owned until the caches have caught up', async () => {
   expect(standby.told.size).toBe(KEYS.length)
 })
 
+test.each([undefined, 4])(
+  'a replica is acquiring from its start until it has all keys (shards: %s)',
+  async (shards) => {
+    const world = new Simulation()
+    const replica = world.start({ shards })
+    replica.catchUpTime = 5000
+    expect(await world.until(() => !replica.election.acquiring)).toBeGreaterThanOrEqual(5000)
+    expect(replica.told.size).toBe(KEYS.length)
+  },
+)
+
+test('a standby is acquiring only once the Lease is free', async () => {
+  const { world, leader, standby } = await pair()
+  await world.advance(5000)
+  expect([leader.election.acquiring, standby.election.acquiring]).toEqual([false, false])
+  standby.catchUpTime = 30_000
+  leader.stop()
+  await world.advance(5000)
+  expect([leader.election.acquiring, standby.election.acquiring]).toEqual([false, true])
+})
+
 test('a hand-over lets a handler finish, then aborts it, and releases only after it has returned', async () => {
   const { world, leader, standby } = await pair()
   const permit = leader.election.enter(key)!

@@ -61,7 +61,10 @@ export interface RunningOperator {
   readonly registry: Registry
   /** The base URL of each server that is on. */
   readonly urls: Readonly<Partial<Record<'metrics' | 'health' | 'webhooks' | 'inspector', string>>>
-  /** Whether no handler is running and no object waits for its turn. Planned retries and requeues do not count. */
+  /**
+   * Whether no handler is running, no object waits for its turn, and no free Lease is being taken.
+   * Planned retries and requeues do not count.
+   */
   readonly idle: boolean
   /** Resolves after `stop()`, and rejects if the operator had to stop itself. */
   readonly stopped: Promise<void>

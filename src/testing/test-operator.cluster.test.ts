@@ -118,6 +118,17 @@ describe.concurrent('the test kit', () => {
     await t.ready(Site, 'a')
   })
 
+  test.for([{ leaderElect: true }, { shards: 3 }])(
+    'is not settled before it has its Leases: %o',
+    async (options, { expect }) => {
+      await using t = await testOperator(operator, { start: false })
+      await t.apply(Site, 'a', web)
+      await t.start(options)
+      await t.settled()
+      expect(await t.find(Deployment, 'a')).toBeDefined()
+    },
+  )
+
   test('webhooks and cluster-scoped objects of tests side by side stay apart', async ({ expect }) => {
     const webhooks = [
       defineValidator(Site, { validate: ({ spec }) => (spec.image === 'bad' ? deny('No.') : undefined) }),
