@@ -123,7 +123,13 @@ describe.concurrent('the test kit', () => {
     async (options, { expect }) => {
       await using t = await testOperator(operator, { start: false })
       await t.apply(Site, 'a', web)
+      // Keeps it in the catch-up that follows winning a Lease.
+      const hasWon = () => t.proxy.writes.some(({ resource }) => resource === 'leases')
+      const held = t.proxy.holdResponse(({ verb, resource }) => verb === 'list' && resource === 'sites' && hasWon())
       await t.start(options)
+      await held.reached
+      expect(t.operator.idle).toBe(false)
+      held.end()
       await t.settled()
       expect(await t.find(Deployment, 'a')).toBeDefined()
     },
