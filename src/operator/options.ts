@@ -49,7 +49,7 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly pageSize?: number
   /** How long `stop()` waits for handlers that ignore their signal. Default 20 seconds. */
   readonly shutdownTimeout?: Duration
-  /** Called after each run of a handler. */
+  /** Called after each run of a handler, unless a stop or a lost Lease cut it short. */
   onReconcile?(report: ReconcileReport): void
 }
 

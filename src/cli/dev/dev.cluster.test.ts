@@ -107,7 +107,9 @@ describe('on a cluster of its own', () => {
     save('src/site.ts', 'setStatus }) {', 'setStatus, store }) {\n await store(Secret).delete(metadata)')
     await dev.says(/failed: .*forbidden.*system:serviceaccount:sites-system:sites-controller-manager/)
     save('src/site.ts', 'reads: [Secret]', "writes: [{ kind: Secret, verbs: ['delete'] }]")
-    await dev.says(/Applied its RBAC\.[^]*status \(Ready\)/)
+    await dev.says(/Applied its RBAC\./)
+    // Either version may mend the status, since the old one retries until it is stopped.
+    await cluster.kubectl(['wait', 'site', 'example', '--for=condition=Ready', '--timeout=60s'])
   })
 
   test('reports a bad sample, and applies it once the schema allows it', async () => {
