@@ -85,7 +85,8 @@ export class PassClient {
       if (call.dryRun) throw error
       // A refused `generateName` has certainly made nothing. A refusal by name may mean that the cache is behind.
       if (call.name || !isApiError(error) || error.code >= 500) this.doubts.push(idOf(call))
-      this.record(call, before, undefined, messageOf(error))
+      const alreadyGone = call.verb === 'delete' && isApiError(error, 404)
+      if (!alreadyGone) this.record(call, before, undefined, messageOf(error))
       throw error
     } finally {
       this.#inFlight.delete(reply)

@@ -264,3 +264,14 @@ describe.concurrent('scheduling', () => {
     for (const name of 'abcde') await t.ready(Widget, name)
   })
 })
+
+test('a delete that finds nothing is not reported as a failed write', async () => {
+  await using t = await runWidgets({
+    writes: [{ kind: Secret, verbs: ['delete'] }],
+    reconcile: async ({ metadata }, { store }) => void (await store(Secret).delete(metadata)),
+  })
+  await t.apply(Widget, 'w', {})
+  await t.settled()
+  expect(t.writes[0]).toMatchObject({ verb: 'delete', resource: 'secrets', code: 404 })
+  expect(t.reconciles[0]).toMatchObject({ result: 'success', writes: [{ subresource: 'status' }] })
+})
