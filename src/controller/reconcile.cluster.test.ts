@@ -268,7 +268,9 @@ describe.concurrent('scheduling', () => {
 test('a delete that finds nothing is not reported as a failed write', async () => {
   await using t = await runWidgets({
     writes: [{ kind: Secret, verbs: ['delete'] }],
-    reconcile: async ({ metadata }, { store }) => void (await store(Secret).delete(metadata)),
+    reconcile: async ({ metadata }, { store }) => {
+      await store(Secret).delete(metadata)
+    },
   })
   await t.apply(Widget, 'w', {})
   await t.settled()
