@@ -6,7 +6,7 @@ import { LeaseNames, slotOf } from './format.ts'
 import { type Layout, leaderLayout } from './layout.ts'
 import { Opener } from './opener.ts'
 import { ShardLayout } from './shards.ts'
-import { Slot, type Wish } from './slot.ts'
+import { Slot } from './slot.ts'
 import type { Surroundings } from './surroundings.ts'
 import { type Clock, sleep } from './timing.ts'
 import type { LeaseTransport } from './transport.ts'
@@ -41,7 +41,6 @@ export class Election implements Authority {
   readonly #layout: Layout
   readonly #slots: readonly Slot[]
   readonly #opener: Opener
-  #wishes: readonly Wish[] = []
   #cancelTick: (() => void) | undefined
   #stepQueued = false
   #mayJoin: boolean
@@ -96,11 +95,7 @@ export class Election implements Authority {
   }
 
   get acquiring(): boolean {
-    const isDue = (slot: Slot, index: number): boolean =>
-      this.#wishes[index] === 'hold' &&
-      slot.term?.phase !== 'open' &&
-      (slot.occupied || !this.#view.isLive(this.#view.get(slot.name)))
-    return !this.#stopping && (!this.#started || this.#slots.some(isDue))
+    return !this.#stopping && (!this.#started || this.#slots.some((slot) => slot.acquiring))
   }
 
   leases(): LeaseState[] {
@@ -166,8 +161,8 @@ export class Election implements Authority {
     if (this.#closer.signal.aborted || !this.#view.loaded || !this.#mayJoin) return
     try {
       this.#view.prune()
-      this.#wishes = this.#layout.step(this.#stopping)
-      this.#slots.forEach((slot, index) => slot.step(this.#wishes[index] ?? 'leave'))
+      const wishes = this.#layout.step(this.#stopping)
+      this.#slots.forEach((slot, index) => slot.step(wishes[index] ?? 'leave'))
       this.#opener.step()
       this.#started ||= this.#writer.idle
     } catch (error) {

@@ -42,6 +42,7 @@ export class Slot {
   readonly #grants = new Roster<Grant>()
   /** Shared by the permits given since the last revocation. */
   #revocation = sharedController()
+  #wish: Wish = 'leave'
   #term: Term | undefined
   #renewedAt = -Infinity
   #lastReleaseAt = -Infinity
@@ -71,6 +72,15 @@ export class Slot {
     return this.#named && !this.#view.get(this.name)?.deleted
   }
 
+  /** Whether it is wanted and not open yet, with no other holder to wait for. */
+  get acquiring(): boolean {
+    return this.#wish === 'hold' && this.term?.phase !== 'open' && (this.occupied || this.#free)
+  }
+
+  get #free(): boolean {
+    return !this.#view.isLive(this.#view.get(this.name))
+  }
+
   get #named(): boolean {
     return this.#view.get(this.name)?.holder === this.#around.identity
   }
@@ -98,6 +108,7 @@ export class Slot {
 
   /** Moves one step towards the wish. */
   step(wish: Wish): void {
+    this.#wish = wish
     const now = this.#around.clock.now()
     this.#noticeLoss()
     // One handler that never returns must not stop the whole slot, so the slot stays and works until it does.
@@ -120,7 +131,7 @@ export class Slot {
 
     const sighting = this.#view.get(this.name)
     if (!this.#named) {
-      if (wish === 'hold' && !this.#view.isLive(sighting)) this.#hold()
+      if (wish === 'hold' && this.#free) this.#hold()
     } else if (!keep && !this.busy && now - this.#lastReleaseAt >= WRITE_SETTLING) {
       this.#term = undefined
       this.#writer.vacate(this.name)
