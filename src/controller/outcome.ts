@@ -32,7 +32,7 @@ export function reportOf(pass: Pass, step: Step, ending: Ending, duration: numbe
 /** An outage fails every pass, and the cache has already said so: those lines are for debugging. */
 export function logEnding(pass: Pass, step: Step, { failure, error }: Ending, duration: number): void {
   const fields = { handler: step.handler, ms: Math.round(duration) }
-  if (!failure) return pass.log().debug(fields, 'Reconciled.')
+  if (!failure) return pass.log(fields).debug('Reconciled.')
   const details = {
     ...fields,
     reason: failure.reason,
@@ -47,9 +47,9 @@ export function logEnding(pass: Pass, step: Step, { failure, error }: Ending, du
     error instanceof Timeout ||
     (failure.cutOff && failure.shown === 'nowhere')
   )
-    return pass.log().debug(details, failure.message)
+    return pass.log(details).debug(failure.message)
   if (failure.result === 'stalled')
-    return pass.log()[failure.delay && pass.memory.failures !== 1 ? 'debug' : 'warn'](details, failure.message)
+    return pass.log(details)[failure.delay && pass.memory.failures !== 1 ? 'debug' : 'warn'](failure.message)
   const stack = error instanceof Error && !isApiError(error) && !failure.cutOff ? error.stack : undefined
-  pass.log().error({ ...details, stack }, failure.message)
+  pass.log(details).error({ stack }, failure.message)
 }

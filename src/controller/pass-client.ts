@@ -10,7 +10,7 @@ import { isApiError } from '../client/errors.ts'
 import { messageOf } from '../resource/errors.ts'
 import { cloneJson, fieldOf } from '../resource/json.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
-import { isSecret, maskSecret } from '../resource/secrets.ts'
+import { isSecret, type Masker, maskSecret } from '../resource/secrets.ts'
 import { isBlockRefused, withoutOwnerBlock } from './owner-block.ts'
 import type { ObjectId, WriteRecord } from './report.ts'
 import type { Shared } from './setup.ts'
@@ -33,13 +33,14 @@ export class PassClient {
   /** Targets of failed writes. The name is empty for a `generateName`. */
   readonly doubts: ObjectId[] = []
   /** Secrets that went by, whose values must stay out of messages. */
-  readonly secrets: Set<object> = new Set()
+  readonly secrets: Masker
   readonly #shared: Shared
   readonly check: () => void
   readonly #inFlight: Map<Promise<unknown>, AbortController> = new Map()
 
   /** @param check - Throws if no write may leave. */
-  constructor(shared: Shared, check: () => void) {
+  constructor(shared: Shared, check: () => void, secrets: Masker) {
+    this.secrets = secrets
     this.#shared = shared
     this.check = check
   }
@@ -51,8 +52,7 @@ export class PassClient {
   }
 
   see<T extends AnyObject | undefined>(object: T): T {
-    if (object && isSecret(object)) this.secrets.add(object)
-    return object
+    return this.secrets.see(object)
   }
 
   /** Resolves with a frozen reply. */

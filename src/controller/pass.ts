@@ -4,10 +4,9 @@ import { messageOf } from '../resource/errors.ts'
 import { equalJson, mergePatch } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
-import { redact } from '../resource/secrets.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { Logger } from '../telemetry/logger.ts'
-import { type Mask, maskedLogger } from '../telemetry/masked-logger.ts'
+import { handlerLogger, maskerOf } from '../telemetry/masked-logger.ts'
 import type { Health } from './context.ts'
 import type { EventInput } from './events.ts'
 import { ParentGone } from './interruptions.ts'
@@ -54,11 +53,12 @@ export class Pass {
     this.key = formatKey(object.metadata)
     this.memory = memory
     this.triggers = triggers
-    this.api = new PassClient(setup, () => {
+    const check = (): void => {
       if (this.#closed) throw new Error('Cannot write after the handler has returned. Await every call on the context.')
       permit.check()
-    })
-    this.latest = this.object = this.api.see(object)
+    }
+    this.api = new PassClient(setup, check, maskerOf(setup.log).about(object))
+    this.latest = this.object = object
     this.api.see(memory.handled)
   }
 
@@ -150,20 +150,23 @@ export class Pass {
   event({ message, ...rest }: EventInput): void {
     const { events, dryRun } = this.setup
     if (dryRun) return
-    const client = new PassClient({ ...this.setup, onReconcile: undefined }, () => this.api.check()).client(this.signal)
+    const client = new PassClient({ ...this.setup, onReconcile: undefined }, this.api.check, this.api.secrets).client(
+      this.signal,
+    )
     this.#events = this.#events
       .then(() => events.record(client, this.object, { ...rest, message: this.redact(message) }))
       .catch((error: unknown) => this.log().debug(`An Event was not recorded. ${messageOf(error)}`))
   }
 
   redact(text: string): string {
-    return this.api.secrets.size > 0 ? redact(text, this.api.secrets) : text
+    return this.api.secrets.mask(text)
   }
 
-  log(): Logger {
+  /** @param own - Fields of the engine's, which are never masked. */
+  log(own?: object): Logger {
     const { name, namespace } = this.object.metadata
-    const mask = (): Mask | undefined => (this.api.secrets.size > 0 ? (text) => this.redact(text) : undefined)
-    return maskedLogger(this.setup.log, mask, { namespace, name, ...(this.traceId && { trace_id: this.traceId }) })
+    const trace = this.traceId && { trace_id: this.traceId }
+    return handlerLogger(this.setup.log, this.api.secrets, { namespace, name, ...trace, ...own })
   }
 
   /** Calls made at once can be answered out of order. */

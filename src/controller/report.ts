@@ -16,7 +16,7 @@ export interface Trigger {
   readonly fields?: readonly string[]
 }
 
-/** One write that a pass sent. The values of Secrets are masked. */
+/** One write that a pass sent. `onReconcile` gets it with the values of Secrets masked, in objects of any kind. */
 export interface WriteRecord extends ObjectId {
   readonly verb: Exclude<Call['verb'], 'get'>
   readonly subresource?: string

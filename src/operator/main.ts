@@ -1,4 +1,5 @@
 import { ConfigError } from '../resource/errors.ts'
+import { Masker } from '../resource/secrets.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { parseFlags, usage } from './flags.ts'
 import { loggerOf, startOperator } from './start.ts'
@@ -8,7 +9,7 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
   try {
     const options = parseFlags(argv, process.env)
     if (options === 'help') return void process.stdout.write(usage(operator.name))
-    const log = loggerOf(options)
+    const log = loggerOf(options, new Masker())
     const starting = startOperator(operator, { ...options, log })
     let signalledAt: number | undefined
     for (const signal of ['SIGTERM', 'SIGINT'] as const)

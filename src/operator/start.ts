@@ -6,8 +6,10 @@ import { Engine } from '../controller/engine.ts'
 import { startAuthority } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { Masker } from '../resource/secrets.ts'
 import { createLogger } from '../telemetry/create-logger.ts'
 import type { Logger } from '../telemetry/logger.ts'
+import { operatorLogger } from '../telemetry/masked-logger.ts'
 import { startTracing } from '../telemetry/start-tracing.ts'
 import { listen, type Listening, parseAddress } from './address.ts'
 import type { OperatorDeclaration } from './declaration.ts'
@@ -22,8 +24,9 @@ type Closer = () => Promise<void>
 
 const READY_POLL = 10
 
-export function loggerOf({ log, logLevel = 'info', logFormat }: StartOptions): Logger {
-  return log ?? createLogger({ level: logLevel, format: logFormat ?? (process.stderr.isTTY ? 'text' : 'json') })
+export function loggerOf({ log, logLevel = 'info', logFormat }: StartOptions, masker: Masker): Logger {
+  const sink = log ?? createLogger({ level: logLevel, format: logFormat ?? (process.stderr.isTTY ? 'text' : 'json') })
+  return operatorLogger(sink, masker)
 }
 
 /** Resolves once the servers listen, whether or not the API server is up. If it rejects, nothing is left open. */
@@ -57,7 +60,7 @@ async function assemble(
     webhooks: parseAddress('webhook-bind-address', options.webhookBindAddress ?? ':9443'),
   }
   const shutdownTimeout = milliseconds(options.shutdownTimeout ?? '20s')
-  const log = loggerOf(options)
+  const log = loggerOf(options, new Masker())
   const registry = new Registry()
   const tracing = await startTracing({ serviceName: name, log })
   closers.push(() => tracing.stop())

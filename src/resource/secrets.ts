@@ -1,9 +1,17 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { fieldOf, isJsonObject } from './json.ts'
 import type { AnyObject } from './object.ts'
+import { isInsideWord, SecretIndex, SHORTEST } from './secrets-index.ts'
+import { findValues } from './secrets-search.ts'
 
-/** Shorter values, such as `true` or a port, would garble every message and hide nothing. */
-const SHORTEST_MASKED = 5
+export const MASK: string = '(masked)'
+
+/** An operator remembers between one and two times this many characters of base64. */
+const REMEMBERED = 256 * 1024
+/** A larger value, such as a Helm release, would push all the others out. */
+const LARGEST_REMEMBERED = 32 * 1024
+/** Values such as `false` or `admin` are masked only in the work that read them, or one Secret would garble all. */
+const PLAIN_WORD = /^([a-z]{1,8}|\d{1,5})$/
 
 let maskKey: Buffer | undefined
 
@@ -37,18 +45,107 @@ export function maskSecret<T extends AnyObject>(object: T): T {
   return { ...object, metadata, ...masked(object, 'data'), ...masked(object, 'stringData') }
 }
 
-/** Removes the values of these Secrets from text: plain, base64, or escaped for JSON or a URL. */
+/** The keys of `data` and `stringData`, each with its value in base64. */
+function encodedValuesOf(secret: object): [string, string][] {
+  const plain = valuesOf(secret, 'stringData')
+  const encoded = plain.map(([key, value]): [string, string] => [key, Buffer.from(value).toString('base64')])
+  return [...valuesOf(secret, 'data'), ...encoded]
+}
+
+/**
+ * Removes the values of Secrets from text. Every output of an operator passes through one.
+ *
+ * An operator has one masker, which remembers a bounded amount of the values seen most recently. Each reconcile and
+ * each admission review takes its own from it with `about`, which forgets nothing while that work lasts.
+ */
+export class Masker {
+  readonly #publicKeys: readonly string[]
+  #operator: Masker | undefined
+  #subject: object | undefined
+  #shown: string | undefined
+  #current: SecretIndex | undefined
+  #previous: SecretIndex | undefined
+
+  /** @param publicKeys - Keys of Secrets whose values may be shown. */
+  constructor(publicKeys: readonly string[] = []) {
+    this.#publicKeys = publicKeys
+  }
+
+  /** A masker for work on one object. It leaves alone what anyone who can read that object sees in it. */
+  about(subject: object): Masker {
+    const masker = new Masker(this.#publicKeys)
+    masker.#operator = this.#operator ?? this
+    masker.#subject = subject
+    if (isSecret(subject)) masker.add(subject)
+    return masker
+  }
+
+  /** Zero if there is nothing to mask. */
+  get size(): number {
+    return (this.#current?.size ?? 0) + (this.#previous?.size ?? 0) + (this.#operator?.size ?? 0)
+  }
+
+  /** Learns the `data` and `stringData` of a Secret, or of the body of a write to one. */
+  add(secret: object): void {
+    for (const [key, value] of encodedValuesOf(secret)) {
+      if (this.#publicKeys.includes(key)) continue
+      if (this.#operator) (this.#current ??= new SecretIndex()).add(value)
+      ;(this.#operator ?? this).#remember(value)
+    }
+  }
+
+  /** Learns an object if it is a Secret, and returns it. */
+  see<T extends object | undefined>(object: T): T {
+    if (object && isSecret(object)) this.add(object)
+    return object
+  }
+
+  mask(text: string): string {
+    if (text.length < SHORTEST || this.size === 0) return text
+    const matches = findValues(text, this.#indexes(), (value) => this.#isShown(value))
+    let [masked, done] = ['', -1]
+    for (const { start, end } of matches.sort((a, b) => a.start - b.start)) {
+      if (start > done) masked += text.slice(Math.max(done, 0), start) + MASK
+      done = Math.max(done, end)
+    }
+    return masked + text.slice(Math.max(done, 0))
+  }
+
+  #remember(value: string): void {
+    if (value.length > LARGEST_REMEMBERED) return
+    if (!this.#current || this.#current.size >= REMEMBERED)
+      [this.#previous, this.#current] = [this.#current, new SecretIndex(PLAIN_WORD)]
+    this.#current.add(value)
+  }
+
+  #indexes(): SecretIndex[] {
+    const own = [this.#current, this.#previous].filter((index) => index !== undefined)
+    return this.#operator ? [...own, ...this.#operator.#indexes()] : own
+  }
+
+  #isShown(value: string): boolean {
+    if (!this.#subject) return false
+    const shown = (this.#shown ??= publicText(this.#subject))
+    for (let start = shown.indexOf(value); start >= 0; start = shown.indexOf(value, start + 1))
+      if (!isInsideWord(shown, { start, end: start + value.length })) return true
+    return false
+  }
+}
+
+/** Removes the values of these Secrets from text. */
 export function redact(text: string, secrets: Iterable<object>): string {
-  const plain = [...secrets].flatMap((secret) => [
-    ...valuesOf(secret, 'data').map(([, value]) => Buffer.from(value, 'base64')),
-    ...valuesOf(secret, 'stringData').map(([, value]) => Buffer.from(value)),
-  ])
-  const forms = plain.flatMap((bytes) => {
-    const value = bytes.toString().trim()
-    if (value.length < SHORTEST_MASKED) return []
-    return [bytes.toString('base64'), value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value)]
-  })
-  return forms.sort((a, b) => b.length - a.length).reduce((rest, form) => rest.replaceAll(form, '(masked)'), text)
+  const masker = new Masker().about({})
+  for (const secret of secrets) masker.add(secret)
+  return masker.mask(text)
+}
+
+/** Leaves out status and annotations: a value that got into one of those by mistake must not count as public. */
+function publicText(object: object): string {
+  const stringsOf = (value: unknown): string[] =>
+    typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsOf) : [String(value)]
+  const metadata = ['name', 'namespace', 'labels'].map((field) => fieldOf(fieldOf(object, 'metadata'), field) ?? '')
+  const content = isSecret(object) ? [] : Object.entries(object).filter(([key]) => !/^(metadata|status)$/.test(key))
+  return stringsOf([metadata, content.map(([, value]: [string, unknown]) => value)]).join('\n')
 }
 
 /** Folds `stringData` into `data`, as the server does. Applied as it is, its fields could never be compared or removed. */

@@ -1,3 +1,5 @@
+export type Level = 'debug' | 'info' | 'warn' | 'error'
+
 /** A structured logger. A pino logger is one. */
 export interface Logger {
   debug: LogMethod
@@ -6,6 +8,8 @@ export interface Logger {
   error: LogMethod
   /** A logger that adds these fields to every line. */
   child(fields: Record<string, unknown>): Logger
+  /** Saves the work of masking a line that would be dropped. Without it, every level counts as on. */
+  isLevelEnabled?(level: Level): boolean
 }
 
 /** Writes one line, with or without fields. */
@@ -14,4 +18,11 @@ export interface LogMethod {
   (fields: object, message?: string): void
 }
 
-export const silentLogger: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => silentLogger }
+export const silentLogger: Logger = {
+  debug() {},
+  info() {},
+  warn() {},
+  error() {},
+  child: () => silentLogger,
+  isLevelEnabled: () => false,
+}

@@ -4,7 +4,7 @@ import type { StartOptions } from '../../operator/options.ts'
 import { authorsFrames } from '../../project/import-operator.ts'
 import { fieldOf } from '../../resource/json.ts'
 import { createLogger } from '../../telemetry/create-logger.ts'
-import type { Logger, LogMethod } from '../../telemetry/logger.ts'
+import type { Level, Logger, LogMethod } from '../../telemetry/logger.ts'
 import { paint } from '../output.ts'
 import { oneLine, reportLine } from './report-line.ts'
 
@@ -16,7 +16,7 @@ export function reporter(
   let stack: unknown
   const filtered = (log: Logger): Logger => {
     const method =
-      (name: Exclude<keyof Logger, 'child'>): LogMethod =>
+      (name: Level): LogMethod =>
       (first: string | object, message?: string) => {
         if (typeof first === 'string') return log[name](first)
         const isEnding = ['handler', 'reason', 'failures'].every((field) => field in first)

@@ -1,0 +1,103 @@
+/**
+ * Finds Secret values in text. A search costs as much as the text is long, however many values there are.
+ *
+ * Only the check of a quoted fragment reads every value. Nothing is decoded or indexed before the first search.
+ */
+
+/** Shorter values, such as `true` or a port, would garble every message and hide nothing. */
+export const SHORTEST: number = 5
+
+export interface Match {
+  readonly start: number
+  readonly end: number
+}
+
+const DELIMITERS = /[\s"'`:=,;@&?{}[\]()<>]+/
+/** The password of a URL, and whatever a file or a connection string assigns to a name such as `password`. */
+const CREDENTIAL =
+  /:\/\/[^\s:/@]*:([^\s/]+)@|(?:password|passwd|pwd|secret|token|key)["']?[ \t]*[:=][ \t]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"',;&}]+))/gi
+
+/** Whether text mixes letters and digits as a password does, and a name such as `orders-1.shop` does not. */
+export function looksRandom(text: string): boolean {
+  return text.length >= 8 && /\d/.test(text) && /[a-z]/i.test(text) && !/^\/*[a-z\d]+([-./:][a-z\d]+)+$/.test(text)
+}
+
+/** Whether a value that could be part of a longer word or number is that here, as `require` is in `required`. */
+export function isInsideWord(text: string, { start, end }: Match): boolean {
+  if (end - start >= 20) return false
+  const value = text.slice(start, end)
+  if (looksRandom(value) || /[^\p{L}\p{N} ._-]/u.test(value)) return false
+  return /[\p{L}\p{N}]/u.test(text.charAt(start - 1) + text.charAt(end))
+}
+
+/** What stands for a value in text: itself, and the parts of it that a program may take out and show alone. */
+function formsOf(value: string): string[] {
+  const credentials = [...value.matchAll(CREDENTIAL)].map((match) => match.slice(1).join(''))
+  // A form spells a space as `+`. A URL leaves `%` alone, so decoding one also decodes what the value had.
+  return [value, ...credentials]
+    .flatMap((each) => [each, each.replaceAll(' ', '+'), each.replace(/(%[\da-f]{2})+/gi, decodePercent)])
+    .concat(value.split(DELIMITERS).filter(looksRandom))
+}
+
+export function decodePercent(escapes: string): string {
+  return Buffer.from(escapes.replaceAll('%', ''), 'hex').toString()
+}
+
+export class SecretIndex {
+  /** Characters of base64 held. */
+  size: number = 0
+  readonly #added: Set<string> = new Set()
+  readonly #pending: string[] = []
+  readonly #values: string[] = []
+  readonly #forms: Set<string> = new Set()
+  /** The lengths of the forms that begin with each prefix. */
+  readonly #lengths: Map<string, number[]> = new Map()
+  readonly #ignored: RegExp | undefined
+
+  /** @param ignored - Matches the values, and parts of values, that are not to be found. */
+  constructor(ignored?: RegExp) {
+    this.#ignored = ignored
+  }
+
+  add(base64: string): void {
+    if (this.#added.has(base64)) return
+    this.#added.add(base64)
+    this.#pending.push(base64)
+    this.size += base64.length
+  }
+
+  find(text: string): Match[] {
+    this.#index()
+    const matches: Match[] = []
+    for (let start = 0; start <= text.length - SHORTEST; start++)
+      for (const length of this.#lengths.get(text.slice(start, start + SHORTEST)) ?? []) {
+        const match = { start, end: start + length }
+        if (match.end <= text.length && this.#forms.has(text.slice(start, match.end)) && !isInsideWord(text, match))
+          matches.push(match)
+      }
+    return matches
+  }
+
+  hasFragment(fragment: string): boolean {
+    this.#index()
+    return this.#values.some((value) => value.includes(fragment))
+  }
+
+  #index(): void {
+    for (const base64 of this.#pending.splice(0)) {
+      const value = Buffer.from(base64, 'base64').toString().trim()
+      if (value.length < SHORTEST) continue
+      // Bytes that are not text can only be shown encoded, and would yield many parts that mean nothing.
+      const forms = value.includes('\ufffd') ? [value] : formsOf(value)
+      this.#values.push(value)
+      const urlSafe = Buffer.from(base64, 'base64').toString('base64url')
+      for (const form of [...forms, base64, base64.replace(/=+$/, ''), urlSafe]) {
+        if (form.length < SHORTEST || this.#ignored?.test(form)) continue
+        this.#forms.add(form)
+        const prefix = form.slice(0, SHORTEST)
+        const lengths = this.#lengths.get(prefix) ?? []
+        if (!lengths.includes(form.length)) this.#lengths.set(prefix, [...lengths, form.length])
+      }
+    }
+  }
+}
