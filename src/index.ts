@@ -38,7 +38,7 @@ export {
 export { childName, isLabelValue } from './resource/names.ts'
 export type { KubeObject, ObjectKey, ObjectMeta } from './resource/object.ts'
 export { parseQuantity } from './resource/quantity.ts'
-export { isReady } from './resource/readiness.ts'
+export { isReady, readyWhen } from './resource/readiness.ts'
 export type { Labels, LabelSelector } from './resource/selector.ts'
 export * from './schema/index.ts'
 export type { Logger } from './telemetry/logger.ts'

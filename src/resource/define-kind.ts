@@ -3,6 +3,7 @@ import type { StandardStatus } from './conditions.ts'
 import { ConfigError } from './errors.ts'
 import { apiVersionOf, type Kind, type KindDefinition, type Scope, type Stored } from './kind.ts'
 import { isDnsLabel, isDnsSubdomain, pluralOf } from './names.ts'
+import { declareStatus } from './readiness.ts'
 
 /** The options of {@link defineKind}. */
 export interface KindOptions<
@@ -57,5 +58,7 @@ export function defineKind<
     hasStatus: true,
     definition,
   }
+  // If an operator reports conditions on the kind, the CRD's default gives every object a status to wait on.
+  declareStatus(defined, definition.status !== undefined)
   return defined as DefinedKind<Name, Spec, Status, S>
 }

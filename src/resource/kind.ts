@@ -1,5 +1,6 @@
 import type { ZodType } from 'zod'
 import type { Frozen, KubeObject, MetadataInput, ObjectMeta } from './object.ts'
+import { declareStatus } from './readiness.ts'
 
 /** Whether a kind's objects live in a namespace. */
 export type Scope = 'Namespaced' | 'Cluster'
@@ -35,7 +36,7 @@ export interface KindDefinition {
   readonly categories?: readonly string[]
   /** Shown by `kubectl get`, beside the standard Ready and Age columns. */
   readonly columns?: readonly PrinterColumn[]
-  /** Rules on the whole object. */
+  /** Rules on the whole object, checked when it is created and whenever its `spec` changes. */
   readonly rules?: readonly ValidationRule[]
   /** Limits on `metadata.name`, for kinds whose children need a shorter or plainer name. */
   readonly name?: { readonly maxLength?: number; readonly pattern?: RegExp }
@@ -101,7 +102,7 @@ export interface ExternalKindOptions<Name extends string, S extends Scope> {
   readonly kind: Name
   readonly plural: string
   readonly scope: S
-  /** Whether the kind has a status subresource. Default false. */
+  /** Whether the kind has a status subresource, and so whether `isReady` waits for a status. Default false. */
   readonly hasStatus?: boolean
 }
 
@@ -112,7 +113,9 @@ export interface ExternalKindOptions<Name extends string, S extends Scope> {
 export function externalKind<T extends { kind: string }, S extends Scope = 'Namespaced'>(
   options: ExternalKindOptions<T['kind'], S>,
 ): ExternalKind<T, S> {
-  return { hasStatus: false, ...options, apiVersion: apiVersionOf(options) }
+  const kind = { hasStatus: false, ...options, apiVersion: apiVersionOf(options) }
+  declareStatus(kind, kind.hasStatus)
+  return kind
 }
 
 /** Marks a kind whose CRD may be absent. The operator starts without it, and follows as it comes and goes. */
