@@ -10,6 +10,7 @@ import { withPresenceRules } from './immutability.ts'
 import { extended, Unsupported } from './open-api.ts'
 import type { OpenApiSchema } from './open-api.ts'
 import { checkPlacement } from './placement.ts'
+import { onSpecChange, withQuietTransitions } from './ratcheting.ts'
 import { toRe2 } from './re2.ts'
 import { statusSchema } from './status.ts'
 
@@ -145,7 +146,7 @@ function rootSchema(definition: KindDefinition, reconciled: boolean): OpenApiSch
         apiVersion: { type: 'string' },
         kind: { type: 'string' },
         metadata: { type: 'object', properties: definition.name && { name } },
-        spec,
+        spec: withQuietTransitions(spec),
       },
     },
     '',
@@ -153,6 +154,6 @@ function rootSchema(definition: KindDefinition, reconciled: boolean): OpenApiSch
   // Status joins last: it is written after creation, so an immutable field in it may be set once.
   return extended(root, {
     properties: { ...root.properties, status },
-    'x-kubernetes-validations': [...(definition.rules ?? [])],
+    'x-kubernetes-validations': (definition.rules ?? []).map((rule) => onSpecChange(rule, spec)),
   })
 }

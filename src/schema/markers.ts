@@ -22,7 +22,7 @@ function mark<S extends ZodType>(schema: S, adds: OpenApiSchema): S {
 }
 
 /**
- * Adds a CEL rule, which the API server checks on every write. `self` is the value of the schema.
+ * Adds a CEL rule, which the API server checks when the value is new or changes. `self` is the value of the schema.
  *
  * @example withRule(z.object({ min: z.int(), max: z.int() }), { rule: 'self.min <= self.max', message: 'min is above max' })
  */

@@ -5,6 +5,8 @@ export interface CelRule {
   message?: string
   fieldPath?: string
   reason?: string
+  /** Also runs the rule on creation, with `oldSelf` as an optional. */
+  optionalOldSelf?: boolean
 }
 
 export interface OpenApiSchema {

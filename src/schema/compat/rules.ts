@@ -5,18 +5,20 @@
 import { celSelector, celValue } from '../cel.ts'
 import { rulesOf } from '../open-api.ts'
 import type { OpenApiSchema } from '../open-api.ts'
+import { asDeclared } from '../ratcheting.ts'
 
 const strings = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g
 
 export function stricterRules(old: OpenApiSchema, next: OpenApiSchema): string[] {
-  const known = rulesOf(old).flatMap(({ rule }) => clausesOf(rule))
+  const known = rulesOf(old).flatMap(({ rule }) => clausesOf(asDeclared(rule)))
   const holds = (clause: string[]): boolean =>
     known.some((each) => each.every((term) => clause.includes(term))) ||
     clause.some((term) => alwaysTrue(term, old, next)) ||
     coversEnum(clause, old)
   return rulesOf(next)
-    .filter(({ rule }) => !clausesOf(rule).every(holds))
-    .map(({ rule }) => `has a new or changed rule: ${rule.trim().replace(/\s+/g, ' ')}`)
+    .map(({ rule }) => asDeclared(rule))
+    .filter((rule) => !clausesOf(rule).every(holds))
+    .map((rule) => `has a new or changed rule: ${rule.trim().replace(/\s+/g, ' ')}`)
 }
 
 /** A rule as clauses that must all hold, each a list of terms of which one must. */

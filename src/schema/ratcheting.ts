@@ -1,0 +1,73 @@
+/**
+ * Keeps CEL rules from refusing a write that leaves `spec` alone, such as one of finalizers, labels or status.
+ *
+ * The API server forgives a failing rule only if its value is unchanged and the rule does not use `oldSelf`. The value
+ * of a kind's own rules is the whole object, which every write changes. So those, and transition rules on fields,
+ * get a guard that passes when there is no change to judge.
+ */
+import { hasCelType } from './cel.ts'
+import { unchanged } from './markers.ts'
+import { type CelRule, compact, mapProperties, type OpenApiSchema, rulesOf } from './open-api.ts'
+
+const STRINGS_AND_COMMENTS = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\/\/.*/g
+
+function codeOf(rule: string): string {
+  return rule.replace(STRINGS_AND_COMMENTS, '')
+}
+
+function isTransition(rule: string): boolean {
+  return /(?<![\w.])oldSelf\b/.test(codeOf(rule))
+}
+
+function guarded(guard: string, rule: string): string {
+  // A comment at the end of the rule would swallow the bracket.
+  return `(${guard}) || (${rule}${rule.includes('//') ? '\n' : ''})`
+}
+
+/** @param paths - The fields that must be as they were. */
+function guardOf(paths: readonly string[], transition: boolean): string {
+  const old = transition ? 'oldSelf' : 'oldSelf.value()'
+  const same = paths.map(
+    (path) => `(has(self.${path}) ? has(${old}.${path}) && self.${path} == ${old}.${path} : !has(${old}.${path}))`,
+  )
+  return [...(transition ? [] : ['oldSelf.hasValue()']), ...same].join(' && ') || 'true'
+}
+
+/** A rule on the whole object, to be checked on creation and when `spec` changes. */
+export function onSpecChange(declared: CelRule, spec: OpenApiSchema): CelRule {
+  const { rule } = declared
+  // Of metadata, a rule sees only `name`, which never changes, and `generateName`.
+  const paths = [
+    ...(hasCelType(spec) ? ['spec'] : []),
+    ...(/\bgenerateName\b/.test(codeOf(rule)) ? ['metadata.generateName'] : []),
+  ]
+  const transition = isTransition(rule)
+  return { ...declared, rule: guarded(guardOf(paths, transition), rule), ...(!transition && { optionalOldSelf: true }) }
+}
+
+/** Guards the transition rules of a schema and its fields. Not those of items, where the cost would be multiplied. */
+export function withQuietTransitions(schema: OpenApiSchema): OpenApiSchema {
+  const needsGuard = ({ rule, optionalOldSelf }: CelRule): boolean =>
+    isTransition(rule) && rule !== unchanged && !optionalOldSelf
+  return compact({
+    ...schema,
+    properties: mapProperties(schema, withQuietTransitions),
+    'x-kubernetes-validations': rulesOf(schema).map((each) =>
+      needsGuard(each) ? { ...each, rule: guarded(unchanged, each.rule) } : each,
+    ),
+  })
+}
+
+const GUARDS = [
+  unchanged,
+  ...[[], ['spec'], ['metadata.generateName'], ['spec', 'metadata.generateName']].flatMap((paths) => [
+    guardOf(paths, true),
+    guardOf(paths, false),
+  ]),
+]
+
+/** A rule without its guard. */
+export function asDeclared(rule: string): string {
+  const prefix = GUARDS.map((guard) => `(${guard}) || (`).find((each) => rule.startsWith(each))
+  return prefix && rule.endsWith(')') ? rule.slice(prefix.length, -1).trim() : rule
+}
