@@ -1,4 +1,4 @@
-/** Runs a validator or a mutator. Only a handler that finishes in time and without objection allows a request. */
+/** Runs a validator or a mutator. Bookkeeping apart, only a handler that finishes in time and without objection allows a request. */
 import { messageOf } from '../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
@@ -6,6 +6,7 @@ import { formatKey } from '../resource/object.ts'
 import { isSecret, redact } from '../resource/secrets.ts'
 import { maskedLogger } from '../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
+import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
 import { jsonPatch } from './json-patch.ts'
 import { countResult, type WebhookMetrics } from './metrics.ts'
@@ -31,6 +32,7 @@ interface TypeFault {
 export function admissionEndpoint(admission: Admission, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = admissionPath(admission)
   const { type, name, kind } = admission
+  const isBookkeeping = bookkeepingCheck(host)
 
   async function answer(review: Review): Promise<object> {
     const request = readRequest(review.request, admission)
@@ -48,7 +50,8 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
     try {
       const verdict = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
         if (traceId) log = log.child({ trace_id: traceId })
-        return inTime(admission, review, (signal) => {
+        return inTime(admission, review, async (signal): Promise<Verdict> => {
+          if (await isBookkeeping(request, review, signal)) return { allowed: true }
           const context = admissionContext(request, { admission, client: host.client, log, signal, warnings, secrets })
           return decide(admission, request, review, async (given) => admission.handle(given, context))
         }).catch((error: unknown) => {

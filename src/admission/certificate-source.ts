@@ -7,6 +7,9 @@ import { covers, issueIdentity, parseIdentity, readIdentity, renewalTime, type I
 import { INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
 import type { WebhookHost } from './webhook.ts'
 
+/** Two replicas whose clocks are months apart each find the other's certificate invalid, and must not race. */
+const CLOCK_DISPUTE_PAUSE = 60_000
+
 export interface CertificateSource {
   /** What the configurations are named after. Known after the first `read`. */
   readonly instance: string | undefined
@@ -42,13 +45,15 @@ export class MountedCertificate implements CertificateSource {
   }
 }
 
-/** Issues a new certificate whenever the Secret's is missing, damaged, due for renewal, or lacks a host. */
+/** Issues a new certificate whenever the Secret's is missing, damaged, not valid yet, due for renewal, or lacks a host. */
 export class SharedCertificate implements CertificateSource {
   instance: string | undefined
   readonly #host: WebhookHost
   readonly #hosts: readonly string[]
   /** Issued and not stored yet. Kept, so that a write that keeps failing does not issue again each time. */
   #unsaved: Identity | undefined
+  /** When this replica last replaced a certificate for not being valid yet. */
+  #disputedAt = -Infinity
 
   constructor(host: WebhookHost) {
     const { operator, namespace, webhooks, url } = host
@@ -68,10 +73,16 @@ export class SharedCertificate implements CertificateSource {
       return stored
     }
 
+    const isEarly = stored !== undefined && Date.now() < stored.notBefore
+    if (isEarly && performance.now() < this.#disputedAt + CLOCK_DISPUTE_PAUSE)
+      throw new Error(`Secret "${key.name}" again holds a certificate that is not valid yet. Check the nodes' clocks.`)
+
     // Other replicas' hosts stay in, or each would replace the other's certificate for ever.
     const hosts = [...new Set([...this.#hosts, ...(stored?.hosts ?? [])])]
     if (!this.#unsaved || !this.#isGood(this.#unsaved, this.#hosts)) {
-      this.#unsaved = await issueIdentity(operator, hosts)
+      // The API server judges the certificate by its own clock, which also stamped the Secret.
+      const created = secret?.metadata.creationTimestamp
+      this.#unsaved = await issueIdentity(operator, hosts, created ? Date.parse(created) : undefined)
       if (!secret) log.warn(`Namespace "${namespace}" does not exist, so the webhook certificate is kept in memory.`)
     }
     const issued = this.#unsaved
@@ -85,6 +96,7 @@ export class SharedCertificate implements CertificateSource {
     const metadata = { resourceVersion: secret.metadata.resourceVersion }
     await client.patch(Secret, key, { metadata, data }, { signal })
     this.#unsaved = undefined
+    if (isEarly) this.#disputedAt = performance.now()
     log.info({ secret: key.name, expires: new Date(issued.notAfter).toISOString() }, 'Issued a webhook certificate')
     return issued
   }

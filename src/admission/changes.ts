@@ -6,6 +6,7 @@ import type { ObjectKey } from '../resource/object.ts'
 /**
  * Calls back whenever one object may have changed, until `signal` fires. It selects by name, as RBAC limited
  * by name demands. Failures are silent: the caller reads the object itself, on a timer too, and reports those.
+ * Every watch starts from a fresh list, so a restore of etcd cannot leave it waiting at a lost resourceVersion.
  */
 export async function followChanges(
   client: Client,
@@ -25,6 +26,6 @@ export async function followChanges(
     } catch {
       failures++
     }
-    await sleep(Math.min(1000 * 2 ** failures, 30_000), undefined, { signal }).catch(() => {})
+    await sleep(Math.min(1000 * 2 ** failures, 10_000), undefined, { signal }).catch(() => {})
   }
 }

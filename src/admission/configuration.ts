@@ -55,6 +55,23 @@ const CONTENT_CHANGED = {
     'object.metadata.?annotations != oldObject.metadata.?annotations',
 }
 
+/** CEL for whether two maps agree in all but some keys. */
+function sameExcept(a: string, b: string, keys: readonly string[]): string {
+  const skipped = `k in ${JSON.stringify(keys)}`
+  return `${a}.all(k, ${skipped} || (k in ${b} && ${a}[k] == ${b}[k])) && ${b}.all(k, ${skipped} || k in ${a})`
+}
+
+/** Lets a finalizer be removed while a webhook that fails closed is down, whatever else it asks to see. */
+const NOT_FINALIZER_REMOVAL = {
+  'setpoint.dev/not-finalizer-removal': `!(${[
+    "request.operation == 'UPDATE'",
+    'size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.?finalizers.orValue([]))',
+    'object.metadata.?finalizers.orValue([]).all(f, f in oldObject.metadata.finalizers)',
+    sameExcept('object.metadata', 'oldObject.metadata', ['finalizers', 'managedFields']),
+    sameExcept('object', 'oldObject', ['metadata']),
+  ].join(' && ')})`,
+}
+
 export function configurationsOf(install: WebhookInstall): Configuration[] {
   return (['mutator', 'validator'] as const).flatMap((type) => {
     const admissions = admissionsOf(install.webhooks, type)
@@ -77,7 +94,12 @@ export function clientConfigOf(install: WebhookInstall, type: Webhook['type'], p
 function entryOf(install: WebhookInstall, admission: Admission): object {
   const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [] } = admission
   const { matchConditions = kind.definition && subresources.length === 0 ? CONTENT_CHANGED : {} } = admission
-  const conditions = Object.entries(matchConditions).map(([name, expression]) => ({ name, expression }))
+  const failurePolicy = admission.failurePolicy ?? (kind.definition ? 'Fail' : 'Ignore')
+  const mayBlockFinalizers =
+    failurePolicy === 'Fail' && operations.includes('UPDATE') && matchConditions !== CONTENT_CHANGED
+  const conditions = Object.entries({ ...matchConditions, ...(mayBlockFinalizers && NOT_FINALIZER_REMOVAL) }).map(
+    ([name, expression]) => ({ name, expression }),
+  )
   const namespaces = namespaceRequirements(install, admission)
   const labels = requirementsOf(admission.labels)
   return {
@@ -98,7 +120,7 @@ function entryOf(install: WebhookInstall, admission: Admission): object {
     ...(namespaces.length > 0 && { namespaceSelector: { matchExpressions: namespaces } }),
     ...(labels.length > 0 && { objectSelector: { matchExpressions: labels } }),
     ...(conditions.length > 0 && { matchConditions: conditions }),
-    failurePolicy: admission.failurePolicy ?? (kind.definition ? 'Fail' : 'Ignore'),
+    failurePolicy,
     ...(type === 'mutator' && { reinvocationPolicy: 'IfNeeded' }),
     sideEffects: 'NoneOnDryRun',
     timeoutSeconds: admission.timeoutSeconds,

@@ -10,6 +10,7 @@ export interface Identity {
   readonly key: string
   /** Empty when someone else tells the API server whom to trust. */
   readonly authorities: readonly string[]
+  /** When the certificate, its chain and its authority are all valid. */
   readonly notBefore: number
   readonly notAfter: number
   readonly hosts: readonly string[]
@@ -26,16 +27,37 @@ export function certificatesIn(pem: string): string[] {
   })
 }
 
+type Period = Pick<Identity, 'notBefore' | 'notAfter'>
+
+const HOUR = 3_600_000
+const YEAR = 365 * 24 * HOUR
+
+function periodOf({ validFrom, validTo }: X509Certificate): Period {
+  return { notBefore: Date.parse(validFrom), notAfter: Date.parse(validTo) }
+}
+
+export function isValidNow({ notBefore, notAfter }: Period): boolean {
+  return notBefore <= Date.now() && Date.now() < notAfter
+}
+
 /** Throws unless the key and the certificate belong together. */
 export function parseIdentity(cert: string, key: string, ca: string): Identity {
   const parsed = new X509Certificate(cert)
   if (!parsed.checkPrivateKey(createPrivateKey(key))) throw new Error('the key does not match the certificate')
+  const authorities = certificatesIn(ca)
+  const chain = certificatesIn(cert).map((each) => new X509Certificate(each))
+  const signers = authorities
+    .map((each) => new X509Certificate(each))
+    .filter(({ publicKey }) => (chain.at(-1) ?? parsed).verify(publicKey))
+  // An authority that was renewed with the same key is there twice, and a client needs only one of them.
+  const signer = signers.find((each) => isValidNow(periodOf(each))) ?? signers[0]
+  const periods = [parsed, ...chain, ...(signer ? [signer] : [])].map(periodOf)
   return {
     cert,
     key,
-    authorities: certificatesIn(ca),
-    notBefore: Date.parse(parsed.validFrom),
-    notAfter: Date.parse(parsed.validTo),
+    authorities,
+    notBefore: Math.max(...periods.map(({ notBefore }) => notBefore)),
+    notAfter: Math.min(...periods.map(({ notAfter }) => notAfter)),
     hosts: [...(parsed.subjectAltName ?? '').matchAll(/(?:DNS|IP Address):([\w.:*-]+)/g)].map(([, host = '']) => host),
   }
 }
@@ -50,16 +72,28 @@ export function covers({ cert, authorities }: Identity, hosts: readonly string[]
   )
 }
 
-/** A third of its life is left for a renewal that fails at first. */
-export function renewalTime({ notBefore, notAfter }: Identity): number {
-  return notBefore + ((notAfter - notBefore) * 2) / 3
+/**
+ * A third of its life, up to four months, is left for a renewal that fails at first.
+ * One that is not valid yet was issued under a clock that was ahead, and is overdue.
+ */
+export function renewalTime({ notBefore, notAfter }: Period): number {
+  return Date.now() < notBefore ? -Infinity : notAfter - Math.min(notAfter - notBefore, YEAR) / 3
 }
 
-/** A certificate for a year from a new authority, whose key is then forgotten so that it can sign nothing else. */
-export async function issueIdentity(commonName: string, hosts: readonly string[]): Promise<Identity> {
+/**
+ * A certificate for a year from a new authority, whose key is then forgotten so that it can sign nothing else.
+ *
+ * @param past - A moment that has passed on the client's clock. The certificate is valid from then, even if ours is ahead.
+ */
+export async function issueIdentity(
+  commonName: string,
+  hosts: readonly string[],
+  past: number = Infinity,
+): Promise<Identity> {
   const { createAuthority, issueCertificate } = await import('./x509.ts')
-  const authority = await createAuthority(`${commonName}-ca`)
-  const { cert, key } = await issueCertificate(authority, { commonName, hosts })
+  const notBefore = new Date(Math.min(Date.now(), past) - HOUR)
+  const authority = await createAuthority(`${commonName}-ca`, { notBefore })
+  const { cert, key } = await issueCertificate(authority, { commonName, hosts, notBefore })
   return parseIdentity(cert, key, authority.cert)
 }
 

@@ -14,7 +14,7 @@ import type { ObjectKey } from '../resource/object.ts'
 import { callersOf } from './callers.ts'
 import { MountedCertificate, secretKey, SharedCertificate, type CertificateSource } from './certificate-source.ts'
 import { followChanges } from './changes.ts'
-import { renewalTime, type Identity } from './identity.ts'
+import { isValidNow, renewalTime, type Identity } from './identity.ts'
 import { publish } from './publish.ts'
 import type { WebhookHost } from './webhook.ts'
 
@@ -64,7 +64,10 @@ export class Rotation {
   problems(): string[] {
     const cause = this.#failure ? `: ${this.#failure}` : ''
     if (performance.now() < this.#readyAt) return [`The webhook certificate is not in place yet${cause}`]
-    return Date.now() < (this.#serving?.notAfter ?? 0) ? [] : [`The webhook certificate has expired${cause}`]
+    const { notBefore = 0, notAfter = 0 } = this.#serving ?? {}
+    if (Date.now() < notBefore)
+      return [`The webhook certificate is not valid before ${new Date(notBefore).toISOString()}${cause}`]
+    return Date.now() < notAfter ? [] : [`The webhook certificate has expired${cause}`]
   }
 
   async stop(): Promise<void> {
@@ -97,9 +100,12 @@ export class Rotation {
     const host = this.#host
     const wanted = await this.#source.read(signal)
     const serving = this.#serving
+    // Only a mounted certificate can be early. It must not displace one that works.
+    if (serving && isValidNow(serving) && Date.now() < wanted.notBefore)
+      throw new Error(`the new one is not valid before ${new Date(wanted.notBefore).toISOString()}`)
     const isNew = wanted.cert !== serving?.cert || !equalJson(wanted.authorities, serving.authorities)
     // With nothing in use that works, waiting protects no one. Nor does it if the authority stays the same.
-    if (isNew && (!serving || Date.now() > serving.notAfter || equalJson(wanted.authorities, serving.authorities)))
+    if (isNew && (!serving || !isValidNow(serving) || equalJson(wanted.authorities, serving.authorities)))
       this.#serve(wanted)
 
     const first = this.#readyAt === Infinity
