@@ -14,6 +14,7 @@ const PACKAGES = {
   kubectl: 'kubernetes-client=1.34',
   helm: 'kubernetes-helm',
   crane: 'crane',
+  etcdctl: 'etcd',
   prometheus: 'prometheus',
 }
 
@@ -30,7 +31,7 @@ async function installed(spec, env) {
 }
 
 /**
- * A PATH that has the control plane, kubectl, helm, crane and prometheus.
+ * A PATH that has the control plane, kubectl, helm, crane, etcdctl and prometheus.
  *
  * @param {object} [options]
  * @param {string[]} [options.tools] - Only these, beside the control plane.

@@ -20,6 +20,9 @@ export async function catchUp(
 ): Promise<void> {
   await informer.until(() => informer.synced, signal)
   const { store } = informer
+  const began = performance.now()
+  const isRelisted = (): boolean => informer.listedAt > began
+  const held = store.version
   const listed = new Set<string>()
   let newest = '0'
   let ordered = true
@@ -34,9 +37,11 @@ export async function catchUp(
       if (!informer.kind.optional || !isApiError(error, 404)) throw error
     })
   if (version === undefined) return informer.until(() => !informer.served, signal)
-  if (!ordered) {
-    // Two, because a list may already be under way.
-    for (const lists of [informer.lists, informer.lists + 1]) {
+  // A server that is behind the store was restored from a backup, so versions say nothing here either.
+  if (!ordered || (compareVersions(version, held) ?? 0) < 0) {
+    // A list that was already under way does not count.
+    while (!isRelisted()) {
+      const { lists } = informer
       informer.relist()
       await informer.until(() => informer.lists > lists, signal)
     }
@@ -50,7 +55,8 @@ export async function catchUp(
   })
   const caughtUp = (): boolean => {
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
-    if (!informer.served || reached(version)) return informer.served
+    if (informer.inDoubt) return false
+    if (isRelisted() || reached(version)) return true
     if (!reached(newest) || gone.length > 0) return false
     // The store now has all that was listed, so if the counts agree it has nothing else.
     // The watch may still hold the events of an object that has since come and gone. Skipping drops them.

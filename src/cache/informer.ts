@@ -2,7 +2,8 @@
  * Keeps one store current by list and watch, for ever, and says so when it cannot.
  *
  * It always watches from an explicit resourceVersion. It lists again when that version has expired, when watches keep
- * closing empty, and when asked; every difference, deletes included, then reaches the listeners.
+ * closing empty, and when asked; every difference, deletes included, then reaches the listeners. A watch that broke
+ * is resumed only after an audit, since the server may have been restored from a backup meanwhile.
  */
 import { EventEmitter, once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -10,8 +11,11 @@ import type { Client, ListOptions } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
 import { backoff } from '../resource/backoff.ts'
 import { messageOf } from '../resource/errors.ts'
+import { equalJson } from '../resource/json.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
+import { compareVersions } from '../resource/version.ts'
+import { audit } from './audit.ts'
 import { intake } from './intake.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
@@ -36,6 +40,8 @@ const LONG_MAX_DELAY = 10_000
 /** A watch that delivers nothing has to last this long to count as working. */
 const SHORTEST_WATCH = 1000
 const SUSPICIOUS_FAILURES = 3
+/** How long a resumed watch has to deliver the deletion of what the audit found missing. */
+const REPLAY_TIME = 3000
 
 export class Informer extends EventEmitter<InformerEvents> {
   readonly kind: Kind
@@ -50,10 +56,15 @@ export class Informer extends EventEmitter<InformerEvents> {
   lastContact: number = performance.now()
   /** Lists completed. */
   lists: number = 0
+  /** When the last completed list was asked for. */
+  listedAt: number = -Infinity
   readonly #client: Client
   readonly #manager: string
   #attempt: AbortController = new AbortController()
   #mustList: boolean = true
+  #mustAudit: boolean = false
+  /** Keys that the last audit did not find, and of which the watch has said nothing since. */
+  #missing: Set<string> = new Set()
   #failures: number = 0
   #stopped: boolean = false
 
@@ -67,11 +78,17 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.selects = matcherOf(selection)
   }
 
+  /** Whether the store may hold a history that the server has lost, so that its version proves nothing. */
+  get inDoubt(): boolean {
+    return this.#mustList || this.#mustAudit || this.#missing.size > 0
+  }
+
   /** Resolves after `stop()`. */
   async run(): Promise<void> {
     while (!this.#stopped) {
       const { signal } = (this.#attempt = new AbortController())
       try {
+        if (this.#mustAudit && !this.#mustList) await this.#audit(signal)
         if (this.#mustList) await this.#list(signal)
         if (this.served && (await this.#watch(signal))) continue
         if (this.served)
@@ -99,9 +116,9 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.#attempt.abort()
   }
 
-  /** Goes on from a later version at which the server held just what the store does. False while a list is due. */
+  /** Goes on from a later version at which the server held just what the store does. False while in doubt. */
   skipTo(version: string): boolean {
-    if (this.#mustList) return false
+    if (this.inDoubt) return false
     this.store.bookmark(version)
     this.#attempt.abort()
     return true
@@ -118,6 +135,8 @@ export class Informer extends EventEmitter<InformerEvents> {
     const expired =
       isApiError(error, 410) || (isApiError(error, 504) && /too large resource version/i.test(error.message))
     if (missing || expired) this.#mustList = true
+    // A refusal such as a 403 comes from a server that is up. Anything else may be the outage of a restore.
+    if (!isApiError(error) || error.code >= 500) this.#mustAudit = true
     if (missing && !this.kind.optional)
       this.#failed(
         `The cluster does not serve ${resourceName(this.kind)} ${this.kind.version}. Install its CRD.`,
@@ -146,12 +165,41 @@ export class Informer extends EventEmitter<InformerEvents> {
     return known?.metadata.uid === reply.metadata.uid ? known : intake(reply, this.#manager)
   }
 
+  /** After a restore, one UID and resourceVersion can stand for two different states. */
+  #takeListed(key: string, reply: KubeObject): AnyObject {
+    const known = this.store.known(key, reply.metadata.resourceVersion)
+    const isSame = known && equalJson(known, { ...reply, metadata: { ...reply.metadata, managedFields: undefined } })
+    return isSame ? known : intake(reply, this.#manager)
+  }
+
+  async #audit(signal: AbortSignal): Promise<void> {
+    const { version, diverged, missing } = await audit(
+      this.#client,
+      this.kind,
+      { ...this.selection, signal },
+      this.store,
+    )
+    this.lastContact = performance.now()
+    this.#mustAudit = false
+    this.#missing = missing
+    if (diverged) this.#diverged()
+    // The overlay would take replies from the restored server for old news, and not show them.
+    if ((compareVersions(version, this.store.version) ?? 0) < 0) this.store.bookmark('0')
+    this.emit('progress')
+  }
+
+  #diverged(): void {
+    this.#mustList = true
+    this.#report(`The cache of ${resourceName(this.kind)} differs from the server, as after a restore of etcd.`)
+  }
+
   async #list(signal: AbortSignal): Promise<void> {
+    const began = performance.now()
     const listing = this.store.beginList()
     const version = await this.#client
       .listEach(this.kind, { ...this.selection, signal }, (reply) => {
         const key = formatKey(reply.metadata)
-        this.store.addListed(listing, key, this.#take(key, reply))
+        this.store.addListed(listing, key, this.#takeListed(key, reply))
       })
       .catch((error: unknown) => {
         if (!this.kind.optional || !isApiError(error, 404)) throw error
@@ -163,6 +211,9 @@ export class Informer extends EventEmitter<InformerEvents> {
     await paced(this.store.finishList(listing, version ?? '0'), (change) => this.emit('change', change, !this.synced))
     if (this.synced && wasServed !== this.served) this.emit('served')
     this.#mustList = !this.served
+    this.#mustAudit = false
+    this.#missing.clear()
+    this.listedAt = began
     this.synced = true
     this.lists++
     if (!this.served) this.#working()
@@ -187,8 +238,12 @@ export class Informer extends EventEmitter<InformerEvents> {
       // Being accepted proves little: a broken proxy accepts every watch, and then closes it.
       trial ??= setTimeout(working, SHORTEST_WATCH)
     }
+    const onCutShort = (): void => {
+      this.#mustAudit = true
+    }
+    const replay = setTimeout(() => this.#missing.size > 0 && this.relist(), REPLAY_TIME)
     try {
-      const options = { ...this.selection, resourceVersion: this.store.version, signal, onContact }
+      const options = { ...this.selection, resourceVersion: this.store.version, signal, onContact, onCutShort }
       for await (const { type, object } of this.#client.watch(this.kind, options)) {
         signal.throwIfAborted()
         this.lastContact = performance.now()
@@ -196,6 +251,7 @@ export class Informer extends EventEmitter<InformerEvents> {
         else {
           working()
           const key = formatKey(object.metadata)
+          this.#missing.delete(key)
           for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
             this.emit('change', change, false)
         }
@@ -204,6 +260,7 @@ export class Informer extends EventEmitter<InformerEvents> {
       return worked
     } finally {
       clearTimeout(trial)
+      clearTimeout(replay)
     }
   }
 }

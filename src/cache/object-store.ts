@@ -118,6 +118,11 @@ export class ObjectStore {
     if (this.get(key)?.metadata.uid === uid) this.#tombstones.set(uid, this.#epoch)
   }
 
+  /** Whether the operator's own delete hides this object. */
+  hides(uid: string): boolean {
+    return this.#tombstones.has(uid)
+  }
+
   /** Takes in a watch event. `object` is the last state when `gone`. */
   observe(key: string, object: AnyObject, gone: boolean): Change[] {
     const old = this.#objects.get(key)
@@ -157,17 +162,26 @@ export class ObjectStore {
     this.version = version
     // Handlers have seen the written objects, so one that the list lacks is a delete too.
     const ghosts: Change[] = []
+    // A restore of etcd can undo an own write or delete. That is a change from what handlers saw, if not from `before`.
+    const undone = new Map<string, AnyObject>()
     for (const [key, { object, epoch: at }] of this.#written) {
       if (at >= epoch && this.#isAhead(object)) continue
       this.#written.delete(key)
       if (![before, objects].some((each) => each.get(key)?.metadata.uid === object.metadata.uid))
         ghosts.push({ key, old: object })
+      const listed = objects.get(key)?.metadata
+      if (listed?.uid === object.metadata.uid && before.get(key)?.metadata.uid === listed.uid)
+        if (this.#isAhead(object, listed.resourceVersion)) undone.set(key, object)
     }
-    for (const [uid, at] of this.#tombstones) if (at < epoch) this.#tombstones.delete(uid)
+    const unhidden = new Set<string>()
+    for (const [uid, at] of this.#tombstones) if (at < epoch && this.#tombstones.delete(uid)) unhidden.add(uid)
     return (function* (): Generator<Change> {
       yield* ghosts
       for (const [key, old] of before) if (!objects.has(key)) yield { key, old }
-      for (const [key, current] of objects) yield* changesOf(key, before.get(key), current)
+      for (const [key, current] of objects) {
+        const old = undone.get(key) ?? before.get(key)
+        yield* changesOf(key, old === current && unhidden.has(current.metadata.uid) ? undefined : old, current)
+      }
     })()
   }
 

@@ -40,6 +40,8 @@ export interface WatchOptions extends Selection {
   readonly resourceVersion: string
   /** Called once the server has accepted the watch, and whenever it or its connection shows a sign of life. @internal */
   readonly onContact?: () => void
+  /** Called if the watch ends before its time is up, as when a server shuts down or its connection is replaced. @internal */
+  readonly onCutShort?: () => void
 }
 
 /** A change to an object. A `BOOKMARK` carries only a resourceVersion. */

@@ -23,6 +23,10 @@ export interface Sink {
   start?(exchange: Exchange): void
   data(chunk: Buffer): void
   alive?(): void
+  /** Told for how many milliseconds the server is asked to keep a watch open. */
+  lasts?(duration: number): void
+  /** The connection was lost before any reply, and the request is about to be sent again on another. */
+  lost?(): void
 }
 
 /** Told of each attempt as it leaves, in the caller's async context. The function it returns is told the outcome. */

@@ -112,6 +112,7 @@ export class Transport {
         if (outcome.unsent && attempt.code === undefined && retries < MAX_RETRIES) await sleep(20 * retries++, signals)
         else if (reconnected || outcome.timedOut || request.method !== 'GET' || attempt.code !== undefined) throw error
         else reconnected = true
+        sink.lost?.()
       } else if (outcome.code === 401 && !reauthenticated) {
         reauthenticated = true
         credentials.refused(identity)
@@ -161,6 +162,7 @@ export class Transport {
       const [shortest, spread, grace] = connection.checksHealth ? [300, 300, 30] : [5, 3, 3]
       const seconds = shortest + Math.floor(Math.random() * spread)
       path += `&timeoutSeconds=${seconds}`
+      sink.lasts?.(seconds * 1000)
       quiet = (seconds + grace) * 1000
       reply = Math.min(reply, quiet)
     }

@@ -17,6 +17,8 @@ import { throwIfAborted, type Signals } from './waiting.ts'
 
 const NEWLINE = 0x0a
 const HIGH_WATER = 1 << 20
+/** The server's clock may run a little faster than ours. */
+const TIMER_SLACK = 500
 const TYPES = new Set(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'])
 
 export async function* watchEvents(
@@ -40,6 +42,7 @@ export async function* watchEvents(
   let exchange: Exchange | undefined
   let wake: (() => void) | undefined
   let ended = false
+  let dueAt = Infinity
   const streaming = transport.stream(request, {
     start(started) {
       exchange = started
@@ -52,6 +55,12 @@ export async function* watchEvents(
       wake?.()
     },
     alive: onContact,
+    // Another connection may lead to a restored server, so a caller who asks to know gets to check first.
+    lost() {
+      dueAt = Infinity
+      if (options.onCutShort) done.abort()
+    },
+    lasts: (duration) => (dueAt = performance.now() + duration - TIMER_SLACK),
   })
   const end = (): void => {
     ended = true
@@ -77,7 +86,8 @@ export async function* watchEvents(
         line.add(chunk.subarray(start))
       }
     }
-    await streaming
+    await streaming.catch((error: unknown) => (done.signal.aborted ? undefined : Promise.reject(error)))
+    if (performance.now() < dueAt) options.onCutShort?.()
     const last = line.finish(Buffer.alloc(0), 0, 0)
     if (last.trim()) yield parseEvent(last, kind, target)
   } finally {

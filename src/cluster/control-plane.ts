@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { existsSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
 import { get } from 'node:https'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -7,7 +8,7 @@ import type { KeyPair } from '../admission/x509.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Binaries } from './binaries.ts'
 import { type Access, writeCredentials, writeKubeconfig } from './credentials.ts'
-import { apiServerFlags, CONTROLLER_MANAGER_FLAGS, ETCD_FLAGS } from './flags.ts'
+import { apiServerFlags, CONTROLLER_MANAGER_FLAGS, ETCD, ETCD_FLAGS, ETCD_PEER } from './flags.ts'
 import { reservePort } from './port.ts'
 import { type Program, startSupervisor } from './supervisor.ts'
 
@@ -37,6 +38,8 @@ export interface ControlPlane extends Access {
   /** Starts it again on the same port, and resolves once it is ready. */
   startApiServer(): Promise<void>
   restartControllers(): Promise<void>
+  /** Kills the API server and etcd, runs `work`, which may replace the data in `<folder>/etcd`, and starts etcd again. */
+  restartEtcd(work: () => Promise<void>): Promise<void>
   /** Ends every program and removes the folder. */
   stop(): Promise<void>
 }
@@ -72,7 +75,7 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
   }
 
   try {
-    run('etcd', binaries.etcd, ETCD_FLAGS)
+    let etcd = run('etcd', binaries.etcd, ETCD_FLAGS)
     // Services are dialled on loopback, so clusters side by side get different addresses.
     const network = `127.${randomInt(1, 255)}`
     const { admin, authority } = await writeCredentials(folder, `https://127.0.0.1:${port}`, `${network}.0.1`)
@@ -101,11 +104,20 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
       if (controllerManager && old && old === controllers)
         controllers = run('kube-controller-manager', controllerManager, CONTROLLER_MANAGER_FLAGS)
     }
+    const restartEtcd = async (work: () => Promise<void>): Promise<void> => {
+      await stopApiServer()
+      await etcd.kill()
+      // A killed etcd leaves its socket files, and cannot listen on them again.
+      for (const url of [ETCD, ETCD_PEER]) await rm(join(folder, new URL(url).host), { force: true })
+      await work()
+      etcd = run('etcd', binaries.etcd, ETCD_FLAGS)
+    }
 
     await startApiServer(options.signal)
     const last = `/api/v1/namespaces/default${controllerManager ? '/serviceaccounts/default' : ''}`
     await until('default namespace', () => answers(admin, last), options.signal)
-    return { ...admin, kubeconfig, folder, authority, failure, startApiServer, stopApiServer, restartControllers, stop }
+    const controls = { startApiServer, stopApiServer, restartControllers, restartEtcd, stop }
+    return { ...admin, kubeconfig, folder, authority, failure, ...controls }
   } catch (error) {
     await stop()
     throw error

@@ -1,8 +1,8 @@
 // Paths are relative to the cluster's private folder, in which every program runs.
 
 /** A socket file of this name, not a port: only the folder's owner can reach etcd, and no port can clash. */
-const ETCD = 'unix://localhost:2379'
-const ETCD_PEER = 'unix://localhost:2380'
+export const ETCD = 'unix://localhost:2379'
+export const ETCD_PEER = 'unix://localhost:2380'
 
 export const ETCD_FLAGS: readonly string[] = [
   '--data-dir=etcd',

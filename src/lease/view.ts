@@ -6,6 +6,7 @@
  * would have expired, since the holder may not know yet.
  */
 import { isApiError } from '../client/errors.ts'
+import { equalJson } from '../resource/json.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { Surroundings } from './surroundings.ts'
 import { inTime, LEASE_DURATION, RETRY_DELAY, sleep } from './timing.ts'
@@ -17,6 +18,8 @@ export interface Sighting {
   readonly holder: string | undefined
   readonly seenAt: number
   readonly deleted: boolean
+  /** Whether it was absent from the last list. */
+  readonly unlisted?: boolean
   /** Whether this replica has seen the present holder renew it, and so knows that it is no leftover. */
   readonly renewed: boolean
 }
@@ -73,7 +76,9 @@ export class LeaseView {
   record(lease: StoredLease, deleted: boolean = false): void {
     const { name, resourceVersion } = lease.metadata
     if (!this.#around.names.covers(name)) return
-    const known = [this.#listed, this.get(name)?.lease.metadata.resourceVersion]
+    const sighting = this.get(name)
+    // The version of a Lease that a list did not find may be from before a restore, and far ahead of the server.
+    const known = [this.#listed, sighting?.unlisted ? undefined : sighting?.lease.metadata.resourceVersion]
     if (known.some((version) => version !== undefined && !isAfter(resourceVersion, version))) return
     this.#store(lease, deleted)
     this.#around.changed()
@@ -153,10 +158,13 @@ export class LeaseView {
       const version = known?.lease.metadata.resourceVersion ?? ''
       // Only what arrived during the list can be newer than it. Older news yields even to a lower version, as after a restore.
       if (known && known !== before.get(name) && isAfter(version, this.#listed)) continue
-      if (lease && (known?.deleted || lease.metadata.resourceVersion !== version)) this.#store(lease, false)
-      // Renewals may have been missed before it went, so its time starts again.
-      else if (!lease && known && !known.deleted)
-        this.#sightings.set(name, { ...known, deleted: true, seenAt: clock.now() })
+      const isSame = lease?.metadata.resourceVersion === version && equalJson(lease.spec, known?.lease.spec)
+      if (lease && (known?.deleted || !isSame)) this.#store(lease, false)
+      else if (!lease && known) {
+        // Renewals may have been missed before it went, so its time starts again.
+        const seenAt = known.deleted ? known.seenAt : clock.now()
+        this.#sightings.set(name, { ...known, deleted: true, unlisted: true, seenAt })
+      }
     }
     this.#around.changed()
     return began
