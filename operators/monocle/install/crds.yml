@@ -559,9 +559,9 @@ spec:
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
-            - rule: "!has(self.spec) || !has(self.spec.storageSize) || self.spec.storageSize == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageSize) && oldSelf.spec.storageSize == self.spec.storageSize) || !has(self.status) || !has(self.status.storageSize) || !quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize))"
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!has(self.spec) || !has(self.spec.storageSize) || self.spec.storageSize == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageSize) && oldSelf.spec.storageSize == self.spec.storageSize) || !has(self.status) || !has(self.status.storageSize) || !quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize)))"
               message: a claim cannot shrink; ask for status.storageSize or more
               fieldPath: .spec.storageSize
-            - rule: "!has(self.spec) || !has(self.spec.storageClassName) || self.spec.storageClassName == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageClassName) && oldSelf.spec.storageClassName == self.spec.storageClassName) || !has(self.status) || !has(self.status.storageClassName) || self.spec.storageClassName == self.status.storageClassName"
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!has(self.spec) || !has(self.spec.storageClassName) || self.spec.storageClassName == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageClassName) && oldSelf.spec.storageClassName == self.spec.storageClassName) || !has(self.status) || !has(self.status.storageClassName) || self.spec.storageClassName == self.status.storageClassName)"
               message: a claim cannot change its class; keep status.storageClassName
               fieldPath: .spec.storageClassName
