@@ -23,7 +23,7 @@ test("webhooks that refuse or rewrite every update leave the operator's bookkeep
     },
     finalize() {},
   })
-  const rewrite = defineMutator(Widget, { ...strict, mutate: ({ spec }) => void spec.size++ })
+  const rewrite = defineMutator(Widget, { ...strict, mutate: (widget) => ({ ...widget, spec: { size: 1 } }) })
   const webhooks = [refuse(Widget, { subresources: ['status'] }), refuse(Secret), rewrite]
   await using t = await testOperator(defineOperator({ name: 'widgets', controllers: [controller], webhooks }))
   await t.client.create(Secret, { metadata: { name: 'key' } })

@@ -74,12 +74,10 @@ test('recovers from `etcdctl snapshot restore`, whether the server is behind the
     if (overtaken) await advanceTo(held + 20)
     expect((await revision()) > held).toBe(overtaken)
     outage.end()
-    const began = performance.now()
 
     await t.waitFor(ConfigMap, 'kept', ({ data }) => data.text === 'backed up')
     await edit(t, 'new', `after ${overtaken}`)
     await eventually(() => expect(t.operator.problems()).toEqual([]))
-    console.log('RECOVERY', overtaken, performance.now() - began)
     expect(await t.metric('setpoint_cache_objects', { resource: 'widgets.engine.setpoint.test' })).toBe(2)
     expect(await t.find(ConfigMap, 'lost')).toBeUndefined()
     await expect(t.apply(Widget, 'new', { spec: { text: 'bad' } })).rejects.toThrow('Bad.')

@@ -52,11 +52,14 @@ test('waits for a status only where one is to come', () => {
     expect(isReady(of(kind)), kind.kind).toBe(false)
 })
 
-test.each(['Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet'])('believes a %s that reports trouble', (name) => {
-  const counts = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 }
-  const verdicts = [says('Available', 'True'), says('Available', 'False'), says('ReplicaFailure', 'True')]
-  expect(verdicts.map((each) => isReady(of(builtIn[name], { ...counts, ...each })))).toEqual([true, false, false])
-})
+test.each([builtIn.Deployment, builtIn.StatefulSet, builtIn.ReplicaSet, builtIn.DaemonSet])(
+  'believes a $kind that reports trouble',
+  (kind) => {
+    const counts = { observedGeneration: 2, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 }
+    const verdicts = [says('Available', 'True'), says('Available', 'False'), says('ReplicaFailure', 'True')]
+    expect(verdicts.map((each) => isReady(of(kind, { ...counts, ...each })))).toEqual([true, false, false])
+  },
+)
 
 test("uses a kind's own function, but never for an outdated status", () => {
   const Search = readyWhen(external('Search', true), ({ status }, byDefault) => byDefault && status.health === 'green')
