@@ -51,6 +51,8 @@ async function run(object: string | undefined, flags: Flags): Promise<void> {
   ])
   const manifests = filename && (await readManifests(filename))
   if (manifests?.length === 0) throw new ConfigError(`There is no object in ${filename?.join(', ')}.`)
+  const { claimProcess, homeAt } = await import('../client/home.ts')
+  claimProcess({ ...homeAt({ kubeconfig, context }), readOnly: true })
   const operator = await loadOperator(findProject(flags.project))
   const plan = await progress(`Planning ${operator.name}`, () =>
     planOperator(operator, { kubeconfig, context, namespaces, object, manifests }),

@@ -14,9 +14,14 @@ export function register(program: Command): void {
     .addOption(projectOption())
     .allowUnknownOption()
     .action(async (args: string[], flags: { project?: string }) => {
-      const { loadOperator } = await import('../project/load.ts')
+      const [{ loadOperator }, { claimProcess, homeFromFlags }] = await Promise.all([
+        import('../project/load.ts'),
+        import('../client/home.ts'),
+      ])
+      const argv = args.filter((arg) => arg !== '--')
+      claimProcess(homeFromFlags(argv))
       const operator = await loadOperator(findProject(flags.project))
-      await operator.main(args.filter((arg) => arg !== '--'))
+      await operator.main(argv)
     })
   withExamples(command, 'setpoint run --context staging --namespace team-a')
 }

@@ -10,6 +10,8 @@ export interface Access {
   readonly insecure?: boolean
   readonly proxy?: URL
   readonly credentials: Credentials
+  /** It is that of the pod's own ServiceAccount. */
+  readonly inPod?: boolean
 }
 
 export type Environment = Readonly<Record<string, string | undefined>>

@@ -1,17 +1,22 @@
 import { ConfigError } from '../resource/errors.ts'
 import { silentLogger, type Logger } from '../telemetry/logger.ts'
+import type { Access } from './access.ts'
 import type { Client } from './api.ts'
+import { BareTransport, borrowed, noAccess } from './bare-transport.ts'
 import { findAccess } from './find-access.ts'
+import { currentHome } from './home.ts'
 import type { KubeConfigObject } from './kubeconfig-object.ts'
+import { notingSecrets } from './noting-secrets.ts'
 import type { RequestObserver } from './request.ts'
 import { createClient } from './rest-client.ts'
-import { Transport } from './transport.ts'
+import { Transport, type TransportOptions } from './transport.ts'
 
 /** The options of {@link connect}. */
 export interface ConnectOptions {
   /**
    * A file's path, or a `KubeConfig` from `@kubernetes/client-node`.
-   * Default: the files in `KUBECONFIG`, then the pod's ServiceAccount, then `~/.kube/config`.
+   * Default: in an operator's code, the operator's cluster and credentials.
+   * Elsewhere, the files in `KUBECONFIG`, then the pod's ServiceAccount, then `~/.kube/config`.
    */
   readonly kubeconfig?: string | KubeConfigObject
   /** Default: the kubeconfig's current context. */
@@ -32,15 +37,39 @@ export interface ConnectOptions {
   readonly observer?: RequestObserver
 }
 
-/** Makes a client from a kubeconfig or a pod's ServiceAccount. The server is not contacted until the first call. */
+const FIELD_MANAGER = 'setpoint'
+
+/**
+ * Makes a client from a kubeconfig or a pod's ServiceAccount. The server is not contacted until the first call.
+ * In an operator's code, a client with no `kubeconfig` or `context` never reaches another cluster than the operator's.
+ */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
-  const { fieldManager = 'setpoint', log = silentLogger, observer } = options
+  const settings = settingsOf(options)
+  const isBare = !options.kubeconfig && !options.context
+  const home = isBare ? currentHome() : undefined
+  const access = !home ? await findAccess(options) : home.access ? borrowed(await home.access()) : noAccess()
+  const transport = isBare ? new BareTransport(access, settings, home) : new Transport(access, settings)
+  const client = createClient(transport, access.namespace, options.fieldManager ?? FIELD_MANAGER)
+  return notingSecrets(client, (secret) => currentHome()?.masker?.add(secret))
+}
+
+/** A client for a cluster that has been found already. */
+export function clientFor(access: Access, options: ConnectOptions): Client {
+  return createClient(
+    new Transport(access, settingsOf(options)),
+    access.namespace,
+    options.fieldManager ?? FIELD_MANAGER,
+  )
+}
+
+function settingsOf(options: ConnectOptions): TransportOptions {
+  const { fieldManager = FIELD_MANAGER, log = silentLogger, observer } = options
   const limit = (name: 'maxConcurrentRequests' | 'requestTimeout' | 'maxResponseBytes', fallback: number): number => {
     const value = options[name] ?? fallback
     if (!(value >= 1)) throw new ConfigError(`Cannot connect with ${name} ${value}: give a number of at least 1.`)
     return Math.floor(Math.min(value, 2 ** 31 - 1))
   }
-  const settings = {
+  return {
     userAgent: (options.userAgent ?? fieldManager).replace(/[^\x20-\x7e]/g, '_'),
     maxConcurrentRequests: limit('maxConcurrentRequests', 32),
     requestTimeout: limit('requestTimeout', 60_000),
@@ -48,6 +77,4 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     log,
     observer,
   }
-  const access = await findAccess(options)
-  return createClient(new Transport(access, settings), access.namespace, fieldManager)
 }

@@ -112,3 +112,14 @@ test.each<[string | object, RegExp]>([
 test('refuses a limit that would let nothing through', async () => {
   await expect(connect({ maxConcurrentRequests: 0 })).rejects.toThrow('maxConcurrentRequests 0')
 })
+
+test("refuses a kubeconfig's content in place of its path, and quotes none of it", async () => {
+  const json = JSON.stringify(named('t0ken'))
+  const yaml = 'users:\n- name: u\n  user:\n    token: t0ken\n'
+  for (const content of [json, yaml, btoa(json), btoa(yaml)])
+    for (const refused of [() => connect({ kubeconfig: content }), () => findAccess({}, { KUBECONFIG: content })]) {
+      const { message } = await failure(refused())
+      expect(message).toMatch(/^Cannot use (the kubeconfig|KUBECONFIG): it must be a file's path/)
+      expect(message).not.toContain('t0ken')
+    }
+})

@@ -24,6 +24,7 @@ export async function findAccess(
     const selected = selectContext(files, context)
     return selected && accessFromContext(selected, env)
   }
+  refuseContent(env.KUBECONFIG ?? '', 'KUBECONFIG')
   const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean)
   const home = join(env.HOME || homedir(), '.kube', 'config')
   // A KUBECONFIG that leads nowhere must not fall through to the home file, which may be production.
@@ -40,8 +41,19 @@ export async function findAccess(
   )
 }
 
+/** Errors quote paths, so a kubeconfig's text, plain or as a Secret holds it, must never be taken for one. */
+function refuseContent(path: string, what: string): void {
+  const isContent = (text: string): boolean => /\b(clusters|users)("\s*:|:\s)/.test(text)
+  if (/\n./s.test(path) || isContent(path) || isContent(Buffer.from(path, 'base64').toString()))
+    throw new ConfigError(
+      `Cannot use ${what}: it must be a file's path, and looks like a file's content. ` +
+        'Write it to a file, or pass a KubeConfig from @kubernetes/client-node to connect().',
+    )
+}
+
 /** A context of one file, which must exist. */
 export async function readContext(path: string, context?: string): Promise<Context> {
+  refuseContent(path, 'the kubeconfig')
   const file = await readKubeconfig(path)
   if (!file) throw new ConfigError(`Cannot read the kubeconfig ${path}: there is no such file. Correct the path.`)
   return selectContext([file], context) ?? file.refuse('defines no cluster')

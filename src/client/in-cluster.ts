@@ -25,5 +25,5 @@ export async function accessFromPod(env: Environment, directory: string): Promis
   await credentials.refresh()
   const mounted = await readFile(join(directory, 'namespace'), 'utf8').catch(() => '')
   const namespace = env.POD_NAMESPACE || mounted.trim() || 'default'
-  return { server, namespace, credentials, proxy: chooseProxy(server, undefined, env) }
+  return { server, namespace, credentials, inPod: true, proxy: chooseProxy(server, undefined, env) }
 }

@@ -21,6 +21,10 @@ export interface KubeConfigObject {
 const LIFETIME = 10_000
 
 export function accessFromObject(config: KubeConfigObject, context: string | undefined, env: Environment): Access {
+  if (typeof config.getCurrentCluster !== 'function')
+    throw new ConfigError(
+      "Cannot use the kubeconfig: give a file's path, or a KubeConfig from @kubernetes/client-node.",
+    )
   if (context && context !== config.getCurrentContext())
     throw new ConfigError(
       `Cannot choose context "${context}" of a KubeConfig object: call its setCurrentContext() first.`,

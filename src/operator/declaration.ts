@@ -20,6 +20,8 @@ export interface OperatorOptions {
   /** Your own prom-client metrics, and those of `countObjects`. */
   readonly metrics?: readonly (Metric | ObjectCount)[]
   readonly permissions?: readonly Permission[]
+  /** Keys of Secrets whose values are not masked in logs, conditions and Events, such as `username` or `host`. */
+  readonly publicSecretKeys?: readonly string[]
   /** The name of its Lease. Set it to that of an operator that this one replaces, so that the two never both lead. */
   readonly leaderElectionId?: string
   /** Adjusts the generated Deployment in place. */

@@ -29,6 +29,9 @@ export function defineOperator(options: OperatorOptions): Operator {
   }
   if (!isDnsLabel(name) || name.length > LONGEST_NAME)
     refuse(`its name must be up to ${LONGEST_NAME} lower-case letters, digits and dashes, starting with a letter`)
+  const { publicSecretKeys = [] } = options
+  if (!Array.isArray(publicSecretKeys) || publicSecretKeys.some((key) => typeof key !== 'string'))
+    refuse(`"publicSecretKeys" must be a list of keys, such as ['username']`)
   const loops = [...controllers, ...watchers]
   for (const [i, loop] of loops.entries())
     for (const other of loops.slice(0, i)) {

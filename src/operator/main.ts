@@ -1,16 +1,21 @@
 import { ConfigError } from '../resource/errors.ts'
-import { Masker } from '../resource/secrets.ts'
+import { ignoreErrors } from '../telemetry/create-logger.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { parseFlags, usage } from './flags.ts'
-import { loggerOf, startOperator } from './start.ts'
+import { outputOf, startOperator } from './start.ts'
+
+/** How long the exit waits for the log to drain. A pipe that nobody reads never does. */
+const DRAIN_TIMEOUT = 1000
 
 /** Runs an operator as the whole process: flags, signals and the exit code. */
 export async function runStandalone(operator: OperatorDeclaration, argv: readonly string[]): Promise<void> {
+  for (const stream of [process.stdout, process.stderr]) ignoreErrors(stream)
   try {
     const options = parseFlags(argv, process.env)
     if (options === 'help') return void process.stdout.write(usage(operator.name))
-    const log = loggerOf(options, new Masker())
-    const starting = startOperator(operator, { ...options, log })
+    const output = outputOf(operator, options)
+    const { log } = output
+    const starting = startOperator(operator, { ...options, wholeProcess: true }, output)
     let signalledAt: number | undefined
     for (const signal of ['SIGTERM', 'SIGINT'] as const)
       process.on(signal, () => {
@@ -22,12 +27,18 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
       })
     // One handler's forgotten `await` must not stop the work on every other object.
     process.on('unhandledRejection', (error) => {
-      // Not its message: no pass is at hand to mask Secret values in it.
+      // Not its message: outside its reconcile, a Secret's value that is a plain word would not be masked.
       const frames = error instanceof Error ? error.stack?.match(/^ {4}at .*/gm) : undefined
       log.error(
         { type: error instanceof Error ? error.name : typeof error, stack: frames?.join('\n') },
         'A promise that nothing awaits was rejected.',
       )
+    })
+    // Node would print the error with all its fields, unmasked.
+    process.on('uncaughtException', (error) => {
+      log.error({ err: error }, 'An exception was not caught.')
+      // A listener of the author's may mean to carry on.
+      if (process.listenerCount('uncaughtException') === 1) process.exit(1)
     })
     await (
       await starting
@@ -40,4 +51,5 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
   }
   // A handler may have left a timer or a socket behind. The empty write lets the log drain first.
   process.stderr.write('', () => process.exit())
+  setTimeout(() => process.exit(), DRAIN_TIMEOUT)
 }

@@ -89,6 +89,17 @@ describe.concurrent('a standalone operator', () => {
     ])
   })
 
+  test.for(['destroy', 'pause'])('works and exits after the reader of its log calls %s()', async (trouble) => {
+    const namespace = await cluster.namespace()
+    const { child } = run([], { KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: namespace })
+    const exited = once(child, 'exit')
+    await light(cluster, namespace, 'on')
+    child.stderr[trouble]()
+    for (const text of ['shout', 'shout again', 'off']) await light(cluster, namespace, text)
+    child.kill('SIGTERM')
+    expect(await exited).toEqual([0, null])
+  })
+
   test('gives one line and exit code 1 for a wrong flag, a missing kubeconfig or a taken port', async () => {
     const taken = createServer().listen(0, '127.0.0.1')
     await once(taken, 'listening')

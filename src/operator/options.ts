@@ -37,7 +37,7 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly webhookUrl?: string
   /** A folder with a mounted `tls.crt` and `tls.key`. Default: the operator makes and rotates its own. */
   readonly webhookCertPath?: string
-  /** The namespace that it is installed in. Default: the pod's or the context's, or `<name>-system` if that is `default`. */
+  /** The namespace that it is installed in. Default: the pod's or the context's, or `<name>-system` if a person's context says `default`. */
   readonly operatorNamespace?: string
   /** Default `info`. */
   readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | 'silent'
@@ -51,6 +51,10 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly shutdownTimeout?: Duration
   /** Called after each run of a handler, unless a stop or a lost Lease cut it short. */
   onReconcile?(report: ReconcileReport): void
+  /** @internal All code in the process is the operator's. */
+  readonly wholeProcess?: boolean
+  /** @internal The cluster's own address, if the kubeconfig names a proxy of it. */
+  readonly upstream?: string
 }
 
 /** A started operator. */

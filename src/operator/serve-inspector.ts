@@ -1,7 +1,9 @@
 import { createServer } from 'node:http'
+import { runAt } from '../client/home.ts'
 import type { Engine, EngineOptions } from '../controller/engine.ts'
 import type { Inspector } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'
+import { maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
 
 /** The inspector hears an engine's reports and reads its caches: so it is loaded before the engine, and served after. */
@@ -15,7 +17,10 @@ export async function loadInspector(
   address: Address | undefined,
   { onReconcile }: StartOptions,
 ): Promise<InspectorWiring> {
-  if (!address) return { onReconcile: onReconcile && ((report) => onReconcile(report)) }
+  // The callback belongs to the embedding program, and so does any `connect()` in it.
+  const tell: InspectorWiring['onReconcile'] =
+    onReconcile && ((report, redact) => runAt(undefined, () => onReconcile(maskReport(report, redact))))
+  if (!address) return { onReconcile: tell }
   const { createInspector } = await import('../inspector/inspector.ts')
   const { host = '127.0.0.1', port } = address
   let inspector: Inspector | undefined
@@ -24,7 +29,7 @@ export async function loadInspector(
       try {
         inspector?.record(report, redact)
       } finally {
-        onReconcile?.(report)
+        tell?.(report, redact)
       }
     },
     serve(engine) {

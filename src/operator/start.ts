@@ -1,7 +1,11 @@
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Registry } from 'prom-client'
-import { connect } from '../client/connect.ts'
+import type { Access } from '../client/access.ts'
+import { clientFor } from '../client/connect.ts'
+import { findAccess } from '../client/find-access.ts'
+import { claimProcess, currentHome, type Home, runAt } from '../client/home.ts'
+import { notingSecrets } from '../client/noting-secrets.ts'
 import { Engine } from '../controller/engine.ts'
 import { startAuthority } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
@@ -11,10 +15,12 @@ import { createLogger } from '../telemetry/create-logger.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { operatorLogger } from '../telemetry/masked-logger.ts'
 import { startTracing } from '../telemetry/start-tracing.ts'
-import { listen, type Listening, parseAddress } from './address.ts'
+import type { Tracing } from '../telemetry/tracing.ts'
+import { type Address, listen, type Listening, parseAddress } from './address.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { healthListener } from './endpoints.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
+import { ownNamespace } from './own-namespace.ts'
 import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
 import { loadInspector } from './serve-inspector.ts'
 import { serveMetrics } from './serve-metrics.ts'
@@ -22,22 +28,67 @@ import { serveMetrics } from './serve-metrics.ts'
 /** Closes one thing that `start` opened. They run last to first. */
 type Closer = () => Promise<void>
 
+/** An operator's log, and what keeps the values of Secrets out of it. */
+export interface Output {
+  readonly log: Logger
+  /** Knows the Secrets that the operator's code has read or written. */
+  readonly masker: Masker
+  /** Knows those that its own client has carried. */
+  readonly cached: Masker
+}
+
+/** Runs work as the operator's code, so that a bare `connect()` in it finds the operator's cluster. */
+type Enter = <T>(work: () => T) => T
+
+interface Checked {
+  readonly namespaces: readonly string[] | undefined
+  readonly addresses: Readonly<Record<'metrics' | 'health' | 'inspector' | 'webhooks', Address | undefined>>
+  readonly shutdownTimeout: number
+}
+
+/** What is settled before any part of the operator starts. */
+interface Groundwork extends Checked, Output {
+  readonly access: Access
+  readonly enter: Enter
+  readonly closers: Closer[]
+  readonly close: Closer
+}
+
 const READY_POLL = 10
 
-export function loggerOf({ log, logLevel = 'info', logFormat }: StartOptions, masker: Masker): Logger {
+export function outputOf(
+  { publicSecretKeys }: OperatorDeclaration,
+  { log, logLevel = 'info', logFormat }: StartOptions,
+): Output {
   const sink = log ?? createLogger({ level: logLevel, format: logFormat ?? (process.stderr.isTTY ? 'text' : 'json') })
-  return operatorLogger(sink, masker)
+  const [masker, cached] = [new Masker(publicSecretKeys), new Masker(publicSecretKeys)]
+  return { log: operatorLogger(sink, masker, cached), masker, cached }
+}
+
+function settleIn(access: Access, { wholeProcess, upstream }: StartOptions, masker: Masker): Enter {
+  const home: Home = { access: () => Promise.resolve(access), upstream, masker }
+  if (wholeProcess) claimProcess(home)
+  // In a pod, a bare `connect()` finds the same ServiceAccount by itself.
+  const isImplied = wholeProcess || (access.inPod && !currentHome())
+  return (work) => (isImplied ? work() : runAt(home, work))
 }
 
 /** Resolves once the servers listen, whether or not the API server is up. If it rejects, nothing is left open. */
-export async function startOperator(operator: OperatorDeclaration, options: StartOptions): Promise<RunningOperator> {
+export async function startOperator(
+  operator: OperatorDeclaration,
+  options: StartOptions,
+  output: Output = outputOf(operator, options),
+): Promise<RunningOperator> {
   const closers: Closer[] = []
   const close = async (): Promise<void> => {
     const last = closers.pop()
     if (last) await last().finally(close)
   }
   try {
-    return await assemble(operator, options, closers, close)
+    const checked = checkOptions(options)
+    const access = await findAccess(options)
+    const enter = settleIn(access, options, output.masker)
+    return await enter(() => assemble(operator, options, { ...checked, ...output, access, enter, closers, close }))
   } catch (error) {
     await close()
     throw error
@@ -47,35 +98,23 @@ export async function startOperator(operator: OperatorDeclaration, options: Star
 async function assemble(
   operator: OperatorDeclaration,
   options: StartOptions,
-  closers: Closer[],
-  close: Closer,
+  groundwork: Groundwork,
 ): Promise<RunningOperator> {
+  const { namespaces, addresses, shutdownTimeout, log, cached, access, enter, closers, close } = groundwork
   const { name, webhooks, metrics = [] } = operator
-  const { kubeconfig, context, maxConcurrentRequests, shards } = options
-  const namespaces = checkNamespaces(options.namespaces)
-  const addresses = {
-    metrics: parseAddress('metrics-bind-address', options.metricsBindAddress),
-    health: parseAddress('health-probe-bind-address', options.healthProbeBindAddress),
-    inspector: parseAddress('inspector-bind-address', options.inspectorBindAddress),
-    webhooks: parseAddress('webhook-bind-address', options.webhookBindAddress ?? ':9443'),
-  }
-  const shutdownTimeout = milliseconds(options.shutdownTimeout ?? '20s')
-  const log = loggerOf(options, new Masker())
+  const { maxConcurrentRequests, shards } = options
   const registry = new Registry()
-  const tracing = await startTracing({ serviceName: name, log })
+  const spans = await startTracing({ serviceName: name, log })
+  // Every handler runs in a span. One that `trigger` wakes would otherwise count as its caller's code.
+  const tracing: Tracing = { ...spans, span: (...args) => enter(() => spans.span(...args)) }
   closers.push(() => tracing.stop())
   const observer = observeRequests(registry, tracing)
-  const client = await connect({
-    kubeconfig,
-    context,
-    maxConcurrentRequests,
-    log,
-    observer,
-    fieldManager: name,
-    userAgent: name,
-  })
+  const client = notingSecrets(
+    clientFor(access, { maxConcurrentRequests, log, observer, fieldManager: name, userAgent: name }),
+    (secret) => cached.add(secret),
+  )
   closers.push(() => client.close())
-  const namespace = options.operatorNamespace ?? (client.namespace === 'default' ? `${name}-system` : client.namespace)
+  const namespace = options.operatorNamespace ?? ownNamespace(name, access)
   const host = { operator: name, client, log, registry, tracing }
 
   registerProcessMetrics(registry)
@@ -172,6 +211,18 @@ async function assemble(
     },
     stop: () => stop(),
   }
+}
+
+function checkOptions(options: StartOptions): Checked {
+  const namespaces = checkNamespaces(options.namespaces)
+  const addresses = {
+    metrics: parseAddress('metrics-bind-address', options.metricsBindAddress),
+    health: parseAddress('health-probe-bind-address', options.healthProbeBindAddress),
+    inspector: parseAddress('inspector-bind-address', options.inspectorBindAddress),
+    webhooks: parseAddress('webhook-bind-address', options.webhookBindAddress ?? ':9443'),
+  }
+  const shutdownTimeout = milliseconds(options.shutdownTimeout ?? '20s')
+  return { namespaces, addresses, shutdownTimeout }
 }
 
 function checkNamespaces(namespaces: readonly string[] = []): readonly string[] | undefined {

@@ -47,7 +47,11 @@ export function compileOptions(project: string, options: CompileOptions = {}): B
     format: 'esm',
     target: 'node20.19',
     banner: { js: COMMON_JS_NAMES },
-    define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
+    define: {
+      __dirname: 'import.meta.dirname',
+      __filename: 'import.meta.filename',
+      ...(!options.linkShared && { SETPOINT_BUNDLE: 'true' }),
+    },
     // Linked files are loaded by Node, which does not know the `module` condition.
     conditions: options.linkShared ? [] : undefined,
     plugins: [findPackages(options)],

@@ -1,4 +1,5 @@
 import { pathToFileURL } from 'node:url'
+import { runLoading } from '../client/home.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { isJsonObject } from '../resource/json.ts'
@@ -16,7 +17,7 @@ export function authorsFrames(stack: string): string[] {
 export async function importCompiled(file: string, source: string): Promise<Record<string, unknown>> {
   process.setSourceMapsEnabled(true)
   try {
-    return await import(pathToFileURL(file).href)
+    return await runLoading(() => import(pathToFileURL(file).href))
   } catch (error) {
     const [line] = authorsFrames(error instanceof Error ? (error.stack ?? '') : '')
     const cause = messageOf(error).replace(/module 'file:.*?\/dist\/(?:(\w+)\/)?index\.js'/, (_, part?: string) =>

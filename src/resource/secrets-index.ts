@@ -1,7 +1,7 @@
 /**
  * Finds Secret values in text. A search costs as much as the text is long, however many values there are.
  *
- * Only the check of a quoted fragment reads every value. Nothing is decoded or indexed before the first search.
+ * Only the check of a quoted fragment reads the values themselves. Nothing is decoded or indexed before the first search.
  */
 
 /** Shorter values, such as `true` or a port, would garble every message and hide nothing. */
@@ -78,9 +78,15 @@ export class SecretIndex {
     return matches
   }
 
-  hasFragment(fragment: string): boolean {
+  /** @param reach - How many characters to search, from the newest value back. */
+  hasFragment(fragment: string, reach: number): boolean {
     this.#index()
-    return this.#values.some((value) => value.includes(fragment))
+    for (let i = this.#values.length - 1; i >= 0 && reach > 0; i--) {
+      const value = this.#values[i] ?? ''
+      if (value.includes(fragment)) return true
+      reach -= value.length
+    }
+    return false
   }
 
   #index(): void {

@@ -22,6 +22,8 @@ const JSON_EXCERPT = /(?<=(?:', |^|: )(?:\.\.\.)?").{1,40}?(?="(?:\.\.\.)? is no
 /** Text in quotes, or next to an ellipsis. */
 const QUOTED =
   /(?<=["'`]|\.\.\.|\u2026)[^\s"'`\u2026]{8,200}?(?=["'`\s]|\.\.\.|\u2026|$)|(?<!\S)\S{8,200}?(?=\.\.\.|\u2026)/g
+/** Any line may have quotes, so the search for what is in them must not grow with the number of Secrets. */
+const QUOTED_REACH = 128 * 1024
 /** A parser of YAML or TOML shows lines of its input, numbered or not, above a line with a caret. */
 const CARET_LINE = /^[ |-]*\^+ *$/m
 const SOURCE_LINE =
@@ -40,8 +42,8 @@ export function findValues(
   const isHidden = (within: string, { start, end }: Match): boolean => !isShown(within.slice(start, end))
   const valuesIn = (within: string): Match[] =>
     indexes.flatMap((index) => index.find(within)).filter((match) => isHidden(within, match))
-  const isFragment = (part: string): boolean =>
-    part.length >= SHORTEST && indexes.some((index) => index.hasFragment(part)) && !isShown(part)
+  const isFragment = (part: string, reach: number = Infinity): boolean =>
+    part.length >= SHORTEST && indexes.some((index) => index.hasFragment(part, reach)) && !isShown(part)
   const where = (pattern: RegExp, test: (found: string) => boolean): Match[] =>
     [...text.matchAll(pattern)]
       .filter(([found]) => test(found))
@@ -50,7 +52,7 @@ export function findValues(
     ...valuesIn(text),
     // As in a header for basic authentication, where the value is encoded together with other text.
     ...where(BASE64, (run) => valuesIn(Buffer.from(run, 'base64').toString()).length > 0),
-    ...where(QUOTED, (part) => looksRandom(part) && isFragment(part)),
+    ...where(QUOTED, (part) => looksRandom(part) && isFragment(part, QUOTED_REACH)),
     ...(text.includes(' is not valid JSON') ? where(JSON_EXCERPT, (part) => isFragment(part.trim())) : []),
     ...(CARET_LINE.test(text) ? where(SOURCE_LINE, (line) => isFragment(line.trim())) : []),
     ...(depth > 0 ? ESCAPES : []).flatMap(([pattern, decode]) =>

@@ -61,8 +61,9 @@ function encodedValuesOf(secret: object): [string, string][] {
 export class Masker {
   readonly #publicKeys: readonly string[]
   #operator: Masker | undefined
-  #subject: object | undefined
+  readonly #subjects: object[] = []
   #shown: string | undefined
+  readonly #verdicts: Map<string, boolean> = new Map()
   #current: SecretIndex | undefined
   #previous: SecretIndex | undefined
 
@@ -71,13 +72,20 @@ export class Masker {
     this.#publicKeys = publicKeys
   }
 
-  /** A masker for work on one object. It leaves alone what anyone who can read that object sees in it. */
-  about(subject: object): Masker {
+  /** A masker for one piece of work. It leaves alone what anyone who can read `subject` sees in it. */
+  about(subject?: object): Masker {
     const masker = new Masker(this.#publicKeys)
     masker.#operator = this.#operator ?? this
-    masker.#subject = subject
-    if (isSecret(subject)) masker.add(subject)
+    if (subject) masker.include(subject)
     return masker
+  }
+
+  /** Leaves alone what one more object shows. */
+  include(subject: object): void {
+    this.#subjects.push(subject)
+    this.#shown = undefined
+    this.#verdicts.clear()
+    this.see(subject)
   }
 
   /** Zero if there is nothing to mask. */
@@ -124,17 +132,23 @@ export class Masker {
   }
 
   #isShown(value: string): boolean {
-    if (!this.#subject) return false
-    const shown = (this.#shown ??= publicText(this.#subject))
-    for (let start = shown.indexOf(value); start >= 0; start = shown.indexOf(value, start + 1))
-      if (!isInsideWord(shown, { start, end: start + value.length })) return true
-    return false
+    if (this.#subjects.length === 0) return false
+    this.#shown ??= this.#subjects.map(publicText).join('\n')
+    const verdict = this.#verdicts.get(value) ?? hasWord(this.#shown, value)
+    this.#verdicts.set(value, verdict)
+    return verdict
   }
+}
+
+function hasWord(text: string, word: string): boolean {
+  for (let start = text.indexOf(word); start >= 0; start = text.indexOf(word, start + 1))
+    if (!isInsideWord(text, { start, end: start + word.length })) return true
+  return false
 }
 
 /** Removes the values of these Secrets from text. */
 export function redact(text: string, secrets: Iterable<object>): string {
-  const masker = new Masker().about({})
+  const masker = new Masker().about()
   for (const secret of secrets) masker.add(secret)
   return masker.mask(text)
 }

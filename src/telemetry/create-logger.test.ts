@@ -68,3 +68,18 @@ test('survives a reader that has gone away', async () => {
   await new Promise((resolve) => stream.once('close', resolve))
   expect(() => log.info('two')).not.toThrow()
 })
+
+test('drops lines while nobody reads, and then says how many', () => {
+  const [writes, held] = [[], []]
+  const stream = new Writable({ write: (chunk, _, done) => (writes.push(JSON.parse(chunk).msg), held.push(done)) })
+  const log = createLogger({ level: 'info', format: 'json', stream })
+  for (let i = 0; i < 100; i++) log.info('x'.repeat(100_000))
+  expect(stream.writableLength).toBeLessThan(1_200_000)
+  const drain = () => {
+    while (held.length > 0) held.shift()()
+  }
+  drain()
+  log.info('again')
+  drain()
+  expect(writes.slice(11)).toEqual(['Dropped 89 lines, because the log was not being read.', 'again'])
+})

@@ -1,4 +1,3 @@
-import { Console } from 'node:console'
 import type { Writable } from 'node:stream'
 import { pino } from 'pino'
 import type { Logger } from './logger.ts'
@@ -11,14 +10,36 @@ export interface LoggerOptions {
   readonly stream?: Writable & { readonly isTTY?: boolean }
 }
 
-/** A logger that writes one line a call and holds nothing open. */
+/** Node keeps in memory what a full pipe does not take. Past this many bytes, lines are dropped. */
+const LONGEST_BACKLOG = 2 ** 20
+
+function ignore(): void {}
+
+/** Keeps a stream's errors, such as the EPIPE of a reader that has gone, from ending the process. */
+export function ignoreErrors(stream: Writable): void {
+  if (!stream.listeners('error').includes(ignore)) stream.on('error', ignore)
+}
+
+/** A logger that writes one line a call, holds nothing open, and drops lines that its stream cannot take. */
 export function createLogger({ level, format, stream = process.stderr }: LoggerOptions): Logger {
   const { NO_COLOR, FORCE_COLOR, TERM } = process.env
   const colour = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY === true && TERM !== 'dumb')
-  // A Console swallows EPIPE without leaving a listener on a stream that the embedding program shares.
-  const output = new Console({ stdout: stream, ignoreErrors: true })
-  const write = (json: string): void =>
-    output.log('%s', format === 'json' ? json.trimEnd() : textLine(JSON.parse(json) as LogRecord, colour))
+  ignoreErrors(stream)
+  const send = (json: string): void =>
+    void stream.write(`${format === 'json' ? json.trimEnd() : textLine(JSON.parse(json) as LogRecord, colour)}\n`)
+  let dropped = 0
+  const write = (json: string): void => {
+    if (stream.writableLength > LONGEST_BACKLOG) {
+      dropped++
+      return
+    }
+    if (dropped > 0) {
+      const msg = `Dropped ${dropped} lines, because the log was not being read.`
+      send(JSON.stringify({ level: 'warn', time: new Date().toISOString(), msg }))
+      dropped = 0
+    }
+    send(json)
+  }
   return pino(
     {
       level,

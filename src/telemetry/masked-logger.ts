@@ -61,17 +61,25 @@ class MaskedLogger implements Logger {
   #method(level: Level): LogMethod {
     return (first: string | object, second?: string) => {
       if (!this.isLevelEnabled(level)) return
-      const { sink, exempt, own, given } = this.settings
-      const [more, message] =
-        typeof first === 'string' ? [{}, first] : [first instanceof Error ? { err: first } : first, second]
-      const fields = { ...given, ...more }
-      const mask = this.settings.mask()
-      const kept = Object.entries(fields).filter(([key]) => exempt?.has(key))
-      const line = { ...own, ...(mask ? maskFields(fields, mask) : fields), ...Object.fromEntries(kept) }
-      const text = mask && typeof message === 'string' ? mask(message) : message
-      if (text !== undefined && Object.keys(line).length === 0) sink[level](text)
-      else sink[level](line, text)
+      try {
+        this.#write(level, first, second)
+      } catch {
+        // An embedding program's logger may throw when its stream fails. There is nowhere left to report that.
+      }
     }
+  }
+
+  #write(level: Level, first: string | object, second?: string): void {
+    const { sink, exempt, own, given } = this.settings
+    const [more, message] =
+      typeof first === 'string' ? [{}, first] : [first instanceof Error ? { err: first } : first, second]
+    const fields = { ...given, ...more }
+    const mask = this.settings.mask()
+    const kept = Object.entries(fields).filter(([key]) => exempt?.has(key))
+    const line = { ...own, ...(mask ? maskFields(fields, mask) : fields), ...Object.fromEntries(kept) }
+    const text = mask && typeof message === 'string' ? mask(message) : message
+    if (text !== undefined && Object.keys(line).length === 0) sink[level](text)
+    else sink[level](line, text)
   }
 }
 
@@ -81,9 +89,14 @@ function settingsOf(log: Logger, masker: Masker): Settings {
   return { sink, own, given, masker, mask: () => (masker.size > 0 ? mask : undefined) }
 }
 
-/** The logger for Setpoint's own lines. It carries the operator's masker to every part that is given a logger. */
-export function operatorLogger(log: Logger, masker: Masker): Logger {
-  return new MaskedLogger({ ...settingsOf(log, masker), exempt: OWN_FIELDS })
+/**
+ * The logger for lines outside a handler. It carries the operator's masker to every part that is given a logger.
+ * @param cached - Knows the Secrets that came into the caches, which a `map` or an index sees before any handler does.
+ */
+export function operatorLogger(log: Logger, masker: Masker, cached: Masker = new Masker()): Logger {
+  const both: Mask = (text) => cached.mask(masker.mask(text))
+  const mask = (): Mask | undefined => (masker.size + cached.size > 0 ? both : undefined)
+  return new MaskedLogger({ ...settingsOf(log, masker), mask, exempt: OWN_FIELDS })
 }
 
 /** The masker of the operator that a logger belongs to. */

@@ -4,6 +4,7 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base'
 import { messageOf } from '../resource/errors.ts'
 import type { Logger } from './logger.ts'
+import { maskerOf } from './masked-logger.ts'
 import { tracingWith } from './spans.ts'
 import type { Tracing } from './tracing.ts'
 
@@ -17,7 +18,7 @@ export function otlpTracing(serviceName: string, protocol: string, log: Logger):
     spanProcessors: [new BatchSpanProcessor(reportingOutages(exporter, log))],
   })
   // A failed last export has been logged, and is no reason for the operator's stop to fail.
-  return tracingWith(provider.getTracer('setpoint'), () => provider.shutdown().catch(() => {}))
+  return tracingWith(provider.getTracer('setpoint'), maskerOf(log), () => provider.shutdown().catch(() => {}))
 }
 
 /** The SDK drops spans in silence. This logs once an outage. */

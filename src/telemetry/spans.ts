@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { context, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace, type Context, type Tracer } from '@opentelemetry/api'
 import { messageOf } from '../resource/errors.ts'
+import type { Masker } from '../resource/secrets.ts'
 import type { Tracing } from './tracing.ts'
 
 /** Spans from `tracer`. The current one is tracked here, so no global context manager is needed. */
-export function tracingWith(tracer: Tracer, flush: () => Promise<void>): Tracing {
+export function tracingWith(tracer: Tracer, masker: Masker, flush: () => Promise<void>): Tracing {
   const current = new AsyncLocalStorage<Context>()
   return {
     async span(name, attributes, work) {
@@ -15,7 +16,7 @@ export function tracingWith(tracer: Tracer, flush: () => Promise<void>): Tracing
       try {
         return await current.run(inside, () => context.with(inside, () => work(traceId)))
       } catch (error) {
-        span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) })
+        span.setStatus({ code: SpanStatusCode.ERROR, message: masker.mask(messageOf(error)) })
         throw error
       } finally {
         span.end()
@@ -39,6 +40,6 @@ export function tracingWith(tracer: Tracer, flush: () => Promise<void>): Tracing
 }
 
 /** Spans from the provider that the embedding program registered, which is also the program's to flush. */
-export function globalTracing(): Tracing {
-  return tracingWith(trace.getTracer('setpoint'), () => Promise.resolve())
+export function globalTracing(masker: Masker): Tracing {
+  return tracingWith(trace.getTracer('setpoint'), masker, () => Promise.resolve())
 }

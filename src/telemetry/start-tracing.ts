@@ -1,4 +1,5 @@
 import type { Logger } from './logger.ts'
+import { maskerOf } from './masked-logger.ts'
 import { noTracing, type Tracing } from './tracing.ts'
 
 export interface TracingOptions {
@@ -14,7 +15,8 @@ const API_GLOBAL = Symbol.for('opentelemetry.js.api.1')
 export async function startTracing(options: TracingOptions): Promise<Tracing> {
   if (setting('OTEL_SDK_DISABLED') === 'true') return noTracing
   const registered: unknown = Reflect.get(globalThis, API_GLOBAL)
-  if (registered instanceof Object && 'trace' in registered) return (await import('./spans.ts')).globalTracing()
+  if (registered instanceof Object && 'trace' in registered)
+    return (await import('./spans.ts')).globalTracing(maskerOf(options.log))
 
   const hasEndpoint = setting('OTEL_EXPORTER_OTLP_TRACES_ENDPOINT') || setting('OTEL_EXPORTER_OTLP_ENDPOINT')
   const exporter = setting('OTEL_TRACES_EXPORTER') || (hasEndpoint ? 'otlp' : 'none')

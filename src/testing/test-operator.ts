@@ -102,6 +102,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
         ...options.startOptions,
         ...more,
         kubeconfig: proxy.kubeconfig,
+        upstream: admin.server,
       })
       await started()
     },

@@ -49,7 +49,11 @@ const requests: Requests = {
     return { name: operator.name, crds, objects, hasWebhooks: operator.webhooks.length > 0 }
   },
   async start(options) {
-    running = operator?.start({ ...options, ...reporter(options.logLevel, (line) => send({ line })) })
+    running = operator?.start({
+      ...options,
+      wholeProcess: true,
+      ...reporter(options.logLevel, (line) => send({ line })),
+    })
     const started = await running
     started?.stopped.catch((error: unknown) => {
       console.error(describeFailure(error))

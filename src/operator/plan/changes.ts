@@ -2,7 +2,8 @@
 import type { WriteRecord } from '../../controller/report.ts'
 import { cloneJson, equalJson, fieldOf, isJsonObject, type JsonObject, mergePatch } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
-import { maskSecret, redact } from '../../resource/secrets.ts'
+import { maskSecret } from '../../resource/secrets.ts'
+import { maskObject } from '../mask-report.ts'
 import { idOf, patched, type Rehearsal } from './rehearsal.ts'
 
 /** What would happen to one object. The values of Secrets are masked. */
@@ -35,7 +36,7 @@ function rewritten(value: unknown, change: (key: string, value: unknown) => unkn
 }
 
 /** Status is shown only where the operator writes it, and a time in it says only that the plan was made now. */
-function essence(object: AnyObject, hasOwnStatus: boolean, secrets: Iterable<object>): object {
+function essence(object: AnyObject, hasOwnStatus: boolean): object {
   const { apiVersion, kind, metadata, status, ...content } = object as AnyObject & { status?: unknown }
   const quiet = (key: string, value: unknown): unknown =>
     STATUS_NOISE.includes(key) ? undefined : typeof value === 'string' && TIME.test(value) ? '(a time)' : value
@@ -48,9 +49,7 @@ function essence(object: AnyObject, hasOwnStatus: boolean, secrets: Iterable<obj
     ...content,
     status: hasOwnStatus && status ? omit(rewritten(status, quiet), () => false) : undefined,
   }
-  // One pass over the text would also garble its quotes and keys.
-  const hidden = (_: string, value: unknown): unknown => (typeof value === 'string' ? redact(value, secrets) : value)
-  return { apiVersion, kind, ...rewritten(shown, hidden) }
+  return cloneJson({ apiVersion, kind, ...shown })
 }
 
 function restartsPods(
@@ -87,9 +86,11 @@ function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: R
   if (!before && !after && !deleted) return undefined
   const action = !after ? 'delete' : deleted ? 'recreate' : before ? 'update' : 'create'
   const hasOwnStatus = !deleted && writes.some(({ subresource }) => subresource === 'status')
-  const [was, will] = [before, after].map((each) => each && essence(each, hasOwnStatus, rehearsal.secrets))
+  const mask = (text: string): string => rehearsal.secrets.mask(text)
+  const was = before && essence(maskObject(before, mask, after), hasOwnStatus)
+  const will = after && essence(maskObject(after, mask), hasOwnStatus)
   // Two values that are both masked may still differ.
-  const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus, []))
+  const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus))
   if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
   const restarts = restartsPods(action, rehearsal.orphaning.has(id), before, after)
   const { apiVersion } = kind

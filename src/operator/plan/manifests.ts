@@ -3,7 +3,7 @@ import type { WriteRecord } from '../../controller/report.ts'
 import type { Manifest } from '../../documents/read.ts'
 import { errorAt } from '../../documents/text.ts'
 import type { KubeObject } from '../../resource/object.ts'
-import { maskSecret, redact } from '../../resource/secrets.ts'
+import { maskSecret } from '../../resource/secrets.ts'
 import { INSTALL_CRDS } from './installed.ts'
 import type { Rehearsal } from './rehearsal.ts'
 
@@ -33,7 +33,7 @@ export async function tryManifest(
     const hint = /field not declared in schema/.test(error.message)
       ? ` If the field is new in this version: ${INSTALL_CRDS}`
       : ''
-    throw errorAt(file, line, redact(error.message, rehearsal.secrets) + hint)
+    throw errorAt(file, line, rehearsal.secrets.mask(error.message) + hint)
   })
   return { verb: 'apply', kind, name, namespace, before: before && maskSecret(before), after: maskSecret(after) }
 }

@@ -1,7 +1,8 @@
 /** Runs an operator's handlers once for each object, with every write a dry run. It takes no Lease and records no Event. */
 import { Registry } from 'prom-client'
 import type { Client } from '../../client/api.ts'
-import { connect, type ConnectOptions } from '../../client/connect.ts'
+import { clientFor, type ConnectOptions } from '../../client/connect.ts'
+import { homeAt, runAt } from '../../client/home.ts'
 import type { LoopDeclaration } from '../../controller/declaration.ts'
 import { Engine } from '../../controller/engine.ts'
 import type { Loop } from '../../controller/loop.ts'
@@ -12,8 +13,9 @@ import { ConfigError } from '../../resource/errors.ts'
 import { deepFreeze } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'
-import { redact } from '../../resource/secrets.ts'
+import { Masker } from '../../resource/secrets.ts'
 import { silentLogger } from '../../telemetry/logger.ts'
+import { operatorLogger } from '../../telemetry/masked-logger.ts'
 import { noTracing } from '../../telemetry/tracing.ts'
 import type { OperatorDeclaration } from '../declaration.ts'
 import { changesOf, type PlannedChange } from './changes.ts'
@@ -42,10 +44,11 @@ export interface Plan {
 type Filter = (kind: Kind, object: AnyObject) => boolean
 
 export async function planOperator(operator: OperatorDeclaration, options: PlanOptions = {}): Promise<Plan> {
-  const { kubeconfig, context } = options
-  const client = await connect({ kubeconfig, context, fieldManager: operator.name, userAgent: `${operator.name}-plan` })
+  const masker = new Masker(operator.publicSecretKeys)
+  const home = { ...homeAt(options), readOnly: true, masker }
+  const client = clientFor(await home.access(), { fieldManager: operator.name, userAgent: `${operator.name}-plan` })
   try {
-    return await plan(operator, client, options)
+    return await runAt(home, () => plan(operator, client, masker, options))
   } finally {
     await client.close()
   }
@@ -80,12 +83,17 @@ function around(tried: readonly WriteRecord[], loops: readonly LoopDeclaration[]
     )
 }
 
-async function runLoop(loop: Loop, isWanted: Filter): Promise<{ objects: number; reports: ReconcileReport[] }> {
+async function runLoop(
+  loop: Loop,
+  isWanted: Filter,
+  masker: Masker,
+): Promise<{ objects: number; reports: ReconcileReport[] }> {
   const { kind } = loop.setup.declaration
   const withDefaults = defaulter(kind)
   const objects = [...loop.setup.parents.view.values()]
     .filter((object) => isWanted(kind, object))
     .sort((a, b) => formatKey(a.metadata).localeCompare(formatKey(b.metadata)))
+  for (const object of objects) masker.include(object)
   const reports: (ReconcileReport | undefined)[] = []
   const queue = objects.entries()
   const work = async (): Promise<void> => {
@@ -98,7 +106,12 @@ async function runLoop(loop: Loop, isWanted: Filter): Promise<{ objects: number;
   return { objects: objects.length, reports: reports.filter((report) => report !== undefined) }
 }
 
-async function plan(operator: OperatorDeclaration, client: Client, options: PlanOptions): Promise<Plan> {
+async function plan(
+  operator: OperatorDeclaration,
+  client: Client,
+  masker: Masker,
+  options: PlanOptions,
+): Promise<Plan> {
   const { namespaces = [], manifests } = options
   const [home = client.namespace] = namespaces
   const all = [...operator.controllers, ...operator.watchers]
@@ -118,7 +131,7 @@ async function plan(operator: OperatorDeclaration, client: Client, options: Plan
   for (const warning of await Promise.all(declarations.map(({ kind }) => outdated(client, kind))))
     if (warning) warnings.add(warning)
 
-  const rehearsal = new Rehearsal(client)
+  const rehearsal = new Rehearsal(client, masker.about())
   const tried: WriteRecord[] = []
   for (const manifest of manifests ?? []) tried.push(await tryManifest(rehearsal, manifest, home))
   const outside = tried.find(({ namespace }) => namespace && namespaces.length > 0 && !namespaces.includes(namespace))
@@ -138,7 +151,7 @@ async function plan(operator: OperatorDeclaration, client: Client, options: Plan
     namespaces: namespaces.length > 0 ? namespaces : undefined,
     declarations,
     dryRun: true,
-    log: silentLogger,
+    log: operatorLogger(silentLogger, masker),
     tracing: noTracing,
     registry: new Registry(),
     onReconcile() {},
@@ -149,7 +162,7 @@ async function plan(operator: OperatorDeclaration, client: Client, options: Plan
     engine.cache.start()
     await Promise.race([engine.cache.synced(), rehearsal.failure])
     for (const loop of engine.loops) {
-      const result = await runLoop(loop, isWanted)
+      const result = await runLoop(loop, isWanted, rehearsal.secrets)
       objects += result.objects
       reports.push(...result.reports)
     }
@@ -162,7 +175,7 @@ async function plan(operator: OperatorDeclaration, client: Client, options: Plan
     )
 
   for (const { object, result, message = '' } of reports) {
-    const [who, why] = [`${object.kind.kind} ${formatKey(object)}`, redact(message, rehearsal.secrets)]
+    const [who, why] = [`${object.kind.kind} ${formatKey(object)}`, rehearsal.secrets.mask(message)]
     if (result === 'error') errors.add(`${who} failed, so its plan may be incomplete: ${why}`)
     if (result === 'stalled') errors.add(`${who} would be stalled: ${why}`)
     if (result === 'waiting') warnings.add(`${who} has more to do later: ${why}`)

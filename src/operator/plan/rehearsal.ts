@@ -12,7 +12,7 @@ import { isApiError } from '../../client/errors.ts'
 import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { formatKey, type KubeObject, type ManagedFieldsEntry, type ObjectKey } from '../../resource/object.ts'
-import { isSecret } from '../../resource/secrets.ts'
+import type { Masker } from '../../resource/secrets.ts'
 import { afterHandover } from './handover.ts'
 
 type Send = (call: Call) => Promise<KubeObject>
@@ -31,7 +31,7 @@ export function patched(target: unknown, patch: unknown): unknown {
 export class Rehearsal {
   readonly client: Client
   /** Every Secret that went by, whose values must not be shown. */
-  readonly secrets: Set<object> = new Set()
+  readonly secrets: Masker
   /** By id: what would replace an object that is deleted first, with the server's defaults. */
   readonly successors: Map<string, KubeObject> = new Map()
   /** Ids of objects that would be deleted and leave their dependents. */
@@ -44,7 +44,8 @@ export class Rehearsal {
   readonly #keptManagers: Map<string, readonly ManagedFieldsEntry[]> = new Map()
   #fail: (error: unknown) => void = () => {}
 
-  constructor(client: Client) {
+  constructor(client: Client, secrets: Masker) {
+    this.secrets = secrets
     this.#real = client
     this.client = this.#dress(client.intercept((call, next) => this.#call(call, next)))
     this.failure = new Promise((_, reject) => (this.#fail = reject))
@@ -67,8 +68,7 @@ export class Rehearsal {
   }
 
   #see<T extends object | undefined>(object: T): T {
-    if (object && isSecret(object)) this.secrets.add(object)
-    return object
+    return this.secrets.see(object)
   }
 
   #dress(client: Client): Client {
