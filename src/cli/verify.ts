@@ -19,7 +19,11 @@ export function register(program: Command): void {
         'disturbed runs with clean ones. Exits with 1 on a finding, and with 2 if it cannot run.',
     )
     .addOption(projectOption())
-    .option('--only <case>', 'a check (crash, stale, quiet, repair, path, exit) or a case; repeatable', repeated)
+    .option(
+      '--only <case>',
+      'a check (crash, stale, quiet, repair, path, exit, copy, restore, orphan) or a case; repeatable',
+      repeated,
+    )
     .option('--seed <n>', 'decides the edits, the delays and the sample (default: random)', atLeast(0))
     .option('--sample <n>', 'how many single faults to try, beside the combined runs (default: 6)', atLeast(0))
     .option('--exhaustive', 'try every fault alone, and every edit of every child')

@@ -78,7 +78,7 @@ export class Baseline {
       await run.act(line, action)
       snapshots.push(await snapshotOf(run))
       writes.push(run.kit.writes.slice(earlier).flatMap((each) => (succeeded(each) && writeOf(run, each)) || []))
-      if (index === 0 && snapshots.length === script.parts.length - 1) noteUnready(run, script)
+      if (index === 0 && script.parts[snapshots.length]?.type === 'delete') noteUnready(run, script)
     }
     if (run.kit.reconciles.length === 0 && target.operator.controllers.length + target.operator.watchers.length > 0)
       throw new ConfigError(

@@ -2,14 +2,17 @@
 import { ConfigError } from '../../resource/errors.ts'
 import { Baseline, NoBaseline } from './baseline.ts'
 import type { Case } from './case.ts'
+import { copyCases, withNewObjects } from './copy.ts'
 import { crashCases } from './crash.ts'
 import { exitCases } from './exit.ts'
 import { firstLook, judge, type Verdict } from './judge.ts'
+import { orphanCases } from './orphan.ts'
 import { pathCases } from './path.ts'
 import { quietCases } from './quiet.ts'
 import { shuffled } from './random.ts'
 import { repairCases } from './repair.ts'
 import { TITLES } from './report.ts'
+import { restoreCases } from './restore.ts'
 import { scriptOf } from './script.ts'
 import { checkAdvice } from './spec-fields.ts'
 import { staleCases } from './stale.ts'
@@ -41,7 +44,15 @@ interface Family {
   list(): Case[] | Promise<Case[]>
 }
 
-const FAMILIES = { crash: crashCases, repair: repairCases, stale: staleCases, quiet: quietCases, exit: exitCases }
+const FAMILIES = {
+  crash: crashCases,
+  repair: repairCases,
+  stale: staleCases,
+  quiet: quietCases,
+  exit: exitCases,
+  restore: restoreCases,
+  orphan: orphanCases,
+}
 
 function begins(name: string, prefix: string): boolean {
   return name === prefix || name.startsWith(`${prefix}/`) || (name.startsWith('path/') && name.startsWith(`${prefix}.`))
@@ -68,7 +79,10 @@ function familiesOf(target: Target): Family[] {
   const others = Object.entries(FAMILIES).flatMap(([check, list]) =>
     baselines.map((baseline) => ({ prefix: `${check}/${baseline.script.name}`, baseline, list: () => list(baseline) })),
   )
-  return [...others, ...paths]
+  const copies = baselines
+    .map(withNewObjects)
+    .map((baseline) => ({ prefix: `copy/${baseline.script.name}`, baseline, list: () => copyCases(baseline) }))
+  return [...others, ...copies, ...paths]
 }
 
 export async function runCampaign(
@@ -151,6 +165,9 @@ export async function runCampaign(
     verdicts: [...verdicts.values()].sort((a, b) => a.name.localeCompare(b.name)),
     cases: ran.sort(),
     notDrawn: notDrawn.length,
-    masked: [...new Set(families.flatMap(({ baseline }) => baseline.masks.learned))],
+    // What is masked in a copy only repeats what is masked in its original.
+    masked: [
+      ...new Set(families.flatMap(({ prefix, baseline }) => (begins(prefix, 'copy') ? [] : baseline.masks.learned))),
+    ],
   }
 }

@@ -1,10 +1,9 @@
 /** Clean exit: the deletion at the end of each scenario finishes, and leaves only what is declared to stay. */
-import { childLabel } from '../../controller/marks.ts'
 import type { StatefulSet } from '../../kinds/workloads.ts'
 import type { ObjectOf } from '../../resource/kind.ts'
 import type { Baseline } from './baseline.ts'
 import { type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
-import type { Seen } from './mirror.ts'
+import { originOf, type Seen } from './mirror.ts'
 import { outsideOf } from './observe.ts'
 import { type Run, succeeded } from './run.ts'
 import { identify, type Thing } from './snapshot.ts'
@@ -20,31 +19,39 @@ function claimPrefixes({ kit }: Run): string[] {
     )
 }
 
-function isOperatorsWork(run: Run, { object: { kind, metadata } }: Seen): boolean {
-  const origin = metadata.labels?.[childLabel(run.target.operator.name)]
+function isOperatorsWork(run: Run, { object }: Seen): boolean {
+  const { kind, metadata } = object
+  const origin = originOf(run.target, object)
   if (run.mirror.claimed.has(metadata.uid) || (origin && origin !== 'used')) return true
   if (kind === 'Pod') return metadata.generateName !== undefined && !metadata.ownerReferences
   return kind === 'PersistentVolumeClaim' && claimPrefixes(run).some((prefix) => metadata.name.startsWith(prefix))
 }
 
-/** @param untouched - The state of other systems before the run. */
-export async function leftBehind(run: Run, untouched?: Thing): Promise<Symptom | undefined> {
-  const { stays = [] } = run.target.verification
-  const { mirror } = run
-  const describe = ({ kind, object: { metadata } }: Seen, actual: string): Difference => ({
+function describe(run: Run, { kind, object: { metadata } }: Seen, actual: string): Difference {
+  return {
     object: metadata.generateName
       ? `${kind.kind} ${metadata.generateName}*`
       : identify(kind, metadata, run.kit.namespace).label,
     actual,
-  })
-  const stuck = mirror.objects
+  }
+}
+
+export function stuckDeletion(run: Run): Symptom | undefined {
+  const stuck = run.mirror.objects
     .filter(({ object }) => object.metadata.deletionTimestamp)
-    .map((seen) => describe(seen, `held by ${seen.object.metadata.finalizers?.join(', ') ?? 'its node'}`))
-  if (stuck.length > 0) return run.symptom('The deletion never finishes.', () => stuck)
-  const left = mirror.objects
+    .map((seen) => describe(run, seen, `held by ${seen.object.metadata.finalizers?.join(', ') ?? 'its node'}`))
+  return stuck.length > 0 ? run.symptom('The deletion never finishes.', () => stuck) : undefined
+}
+
+/** @param untouched - The state of other systems before the run. */
+export async function leftBehind(run: Run, untouched?: Thing): Promise<Symptom | undefined> {
+  const { stays = [] } = run.target.verification
+  const stuck = stuckDeletion(run)
+  if (stuck) return stuck
+  const left = run.mirror.objects
     .filter((seen) => isOperatorsWork(run, seen))
     .filter(({ kind, object }) => !stays.some((exception) => covers(exception, kind, object.metadata.name)))
-    .map((seen) => describe(seen, 'exists'))
+    .map((seen) => describe(run, seen, 'exists'))
   const problem = 'The deletion leaves objects behind. Remove them, or list them under "stays" in src/verify.ts.'
   if (left.length > 0) return run.symptom(problem, () => left)
   const [now] = await outsideOf(run)

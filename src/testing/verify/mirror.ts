@@ -27,6 +27,11 @@ function workloadKinds(kinds: readonly Kind[]): Kind[] {
   return [Pod, PersistentVolumeClaim, ...(has(Deployment) ? [ReplicaSet] : [])]
 }
 
+/** Which call made a child, or `used`. `undefined` for any other object. */
+export function originOf({ operator }: Target, { metadata }: AnyObject): string | undefined {
+  return metadata.labels?.[childLabel(operator.name)]
+}
+
 /** One run's objects, kept by watches that no fault touches. Asking it costs the API server nothing. */
 export class Mirror {
   /** UIDs of objects outside the run's namespace that belong to the run all the same. */

@@ -17,15 +17,19 @@ export async function outsideOf(run: Run): Promise<Thing[]> {
   }
 }
 
-export async function snapshotOf(run: Run): Promise<Snapshot> {
-  const { operator } = run.target
-  const [changed, parents] = [changedKinds(operator), parentKinds(operator)]
-  const isWorkloadPart = ({ kind, metadata }: AnyObject): boolean =>
+/** Whether a built-in workload controller made the object, and would make it again. */
+export function isWorkloadPart({ target }: Run, { kind, metadata }: AnyObject): boolean {
+  return (
     ['Pod', 'ReplicaSet', 'ControllerRevision'].includes(kind) &&
     !!metadata.ownerReferences?.some((owner) => /^(apps|batch)\//.test(owner.apiVersion)) &&
-    !parents.some((each) => each.kind === kind)
+    !parentKinds(target.operator).some((each) => each.kind === kind)
+  )
+}
+
+export async function snapshotOf(run: Run): Promise<Snapshot> {
+  const changed = changedKinds(run.target.operator)
   const things = run.mirror.objects
-    .filter(({ object }) => changed.some((kind) => isOfKind(object, kind)) && !isWorkloadPart(object))
+    .filter(({ object }) => changed.some((kind) => isOfKind(object, kind)) && !isWorkloadPart(run, object))
     .map((seen) => thingOf(seen.kind, seen.object, run.kit.namespace, run.isParent(seen)))
   return { things: [...things, ...(await outsideOf(run))], tallies: talliesOf(run) }
 }

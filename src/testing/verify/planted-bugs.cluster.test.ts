@@ -108,6 +108,41 @@ const bugs = [
     case: 'stale/growth/skip/2',
     shows: 'ConfigMap shard-2\n- exists',
   },
+  {
+    bug: 'a marker that travels with a copy',
+    options: planted.markerThatTravels,
+    only: 'copy',
+    case: 'copy/samples',
+    shows: 'ConfigMap copy-demo\n- exists\n+ does not exist',
+  },
+  {
+    bug: "a copy whose cleanup removes the original's record",
+    options: planted.recordSharedWithCopy,
+    only: 'copy',
+    case: 'copy/samples',
+    shows: 'Outside the cluster\n- state[0]: "size-1"',
+  },
+  {
+    bug: 'a password that is made whenever status is empty',
+    options: planted.passwordGuardedByStatus,
+    only: 'restore',
+    case: 'restore/samples',
+    shows: 'Secret demo\n- data.password: "(masked',
+  },
+  {
+    bug: 'a record in another system that is filed by UID',
+    options: planted.recordFiledByUid,
+    only: 'restore',
+    case: 'restore/samples',
+    shows: 'Outside the cluster\n+ state[1]: "<uid>"',
+  },
+  {
+    bug: 'a cleanup that deletes an orphaned child',
+    options: planted.childDeletedByName,
+    only: 'orphan/samples/down',
+    case: 'orphan/samples/down',
+    shows: 'ConfigMap demo\n- exists\n+ was deleted',
+  },
 ]
 
 // Most of a run is waiting.

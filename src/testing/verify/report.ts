@@ -38,6 +38,9 @@ export const TITLES: Readonly<Record<Check, string>> = {
   repair: 'Repair',
   path: 'No memory of the path',
   exit: 'Clean exit',
+  copy: 'Copy',
+  restore: 'Restore from backup',
+  orphan: 'Orphaning delete',
 }
 
 const MOST_DIFFERENCES = 20

@@ -1,6 +1,6 @@
 import { isApiError } from '../../client/errors.ts'
 import type { ReconcileReport } from '../../controller/report.ts'
-import type { Operator } from '../../operator/define-operator.ts'
+import { defineOperator, type Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
@@ -40,6 +40,7 @@ export class Run {
   readonly #settler: Settler = new Settler(this)
   #dead: boolean = false
   #closing: boolean = false
+  #onlyConverts: boolean = false
 
   private constructor(target: Target, kit: TestOperator) {
     this.target = target
@@ -86,6 +87,19 @@ export class Run {
   async stop(): Promise<void> {
     this.life = undefined
     await this.kit.stop()
+  }
+
+  /** For an operator that is stopped: serves its conversions, if it has any, during `action`. */
+  async withConversions(action: () => Promise<void>): Promise<void> {
+    if (!this.target.operator.webhooks.some(({ type }) => type === 'conversion')) return action()
+    this.#onlyConverts = true
+    try {
+      await this.start()
+      await action()
+    } finally {
+      this.#onlyConverts = false
+      await this.stop()
+    }
   }
 
   /** From this instant no request gets through, until a new operator starts. */
@@ -147,7 +161,9 @@ export class Run {
   }
 
   async #launch(options: StartOptions): Promise<RunningOperator> {
-    const fresh = await this.target.fresh()
+    const whole = await this.target.fresh()
+    const conversions = whole.webhooks.filter(({ type }) => type === 'conversion')
+    const fresh = this.#onlyConverts ? defineOperator({ name: whole.name, webhooks: conversions }) : whole
     const operator = this.target.wide ? limitedTo(this.kit.namespace, fresh) : fresh
     this.#settler.restarted()
     const running = await operator.start({

@@ -3,8 +3,9 @@ import type { ManifestObject } from '../../documents/read.ts'
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kinds/extension.ts'
 import { ConfigError, messageOf } from '../../resource/errors.ts'
 import type { KubeObject } from '../../resource/object.ts'
+import { originOf, type Seen } from './mirror.ts'
 import type { Run } from './run.ts'
-import type { Target } from './target.ts'
+import { isOfKind, parentKinds, type Target } from './target.ts'
 import type { Scenario, Step } from './verification.ts'
 
 /** Something that happens, after which everything settles. */
@@ -46,8 +47,8 @@ export async function applySamples(run: Run, samples: readonly ManifestObject[])
   return attempt('Applying the samples', () => applyObjects(kit.client, placed))
 }
 
-/** The past is set up before the operator is installed, so its webhooks, which nothing serves yet, have no say. */
-async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
+/** For what happens while the operator is down, or not installed yet, when nothing serves its admission webhooks. */
+export async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
   const { client } = target.cluster
   const removed: object[] = []
   for (const kind of target.operator.webhooks.length > 0
@@ -66,9 +67,15 @@ async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>
   await applyObjects(client, removed)
 }
 
+/** The objects of the operator's kinds that are nobody's children. */
+export function rootsOf(run: Run): Seen[] {
+  return run.mirror.objects
+    .filter((seen) => run.isParent(seen) && !seen.object.metadata.ownerReferences)
+    .filter(({ object }) => [undefined, 'used'].includes(originOf(run.target, object)))
+}
+
 async function deleteParents(run: Run): Promise<void> {
-  const roots = run.mirror.objects.filter((seen) => run.isParent(seen) && !seen.object.metadata.ownerReferences)
-  for (const { kind, object } of roots)
+  for (const { kind, object } of rootsOf(run))
     await attempt(`Deleting ${kind.kind} ${object.metadata.name}`, () => run.kit.client.delete(kind, object.metadata))
 }
 
@@ -118,6 +125,12 @@ export function scriptOf(target: Target, name: string, scenario: Scenario): Scri
       { type: 'delete', line: "Delete the operator's objects.", action: deleteParents },
     ],
   }
+}
+
+/** The parts that bring the operator's objects about. The steps are among them only if no sample is such an object. */
+export function installParts({ operator }: Target, { samples, parts }: Script): Part[] {
+  const hasParent = samples.some((sample) => parentKinds(operator).some((kind) => isOfKind(sample, kind)))
+  return parts.filter(({ type }) => type !== 'delete' && !(hasParent && type === 'step'))
 }
 
 /** Plays everything but the deletion. */

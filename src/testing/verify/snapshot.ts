@@ -35,12 +35,12 @@ export type Fields = ReadonlyMap<string, string>
 const UUID = /\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g
 const TIME = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)/g
 
-/** Counters, allocations, and the engine's hashes of what is compared anyway. */
+/** Counters, allocations, and the engine's annotations, other than the one that names a child's parent. */
 const BOOKKEEPING = new RegExp(
   [
     /^metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields)\b/,
     /^metadata\.annotations\["(deployment\.kubernetes\.io\/revision|deprecated\.daemonset\.template\.generation)"\]/,
-    /^metadata\.annotations\["[^"]*\.setpoint\.dev\/(hash|[^"]*\.ensured)"\]/,
+    /^metadata\.annotations\["[^"]*\.setpoint\.dev\/(?!parent")/,
     /^metadata\.annotations\["(pv|volume|volume\.beta)\.kubernetes\.io\/(bind|bound|selected|storage-provisioner)/,
     /^metadata\.ownerReferences\[.*\]\.blockOwnerDeletion$/,
     /^status\b.*\.(observedGeneration|lastEvaluation)$/,

@@ -2,8 +2,8 @@ import type { Kind } from '../../resource/kind.ts'
 import type { TestCluster } from '../cluster.ts'
 import type { TestOperator } from '../kit-api.ts'
 
-/** One of the six checks of `verify`. */
-export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit'
+/** One of the checks of `verify`. */
+export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | 'copy' | 'restore' | 'orphan'
 
 /** What a step can do: act as an administrator in the run's namespace, and give orders to the simulated node. */
 export type StepContext = Pick<

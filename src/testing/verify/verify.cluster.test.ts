@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { defineController, defineKind, defineOperator } from '../../index.ts'
+import { defineController, defineConversion, defineKind, defineOperator, defineValidator } from '../../index.ts'
 import { ConfigMap } from '../../kinds/index.ts'
 import { testCluster } from '../cluster.ts'
 import { noisyButSound, optionalChildKept, unownedObject, widgets } from './fixtures/planted.ts'
@@ -11,7 +11,7 @@ vi.setConfig({ testTimeout: 600_000 })
 test.concurrent('finds nothing in an operator full of random values, generated names and times', async () => {
   const { findings, cases, masked, text } = await verify({ ...noisyButSound(), sample: 2 })
   expect(findings, text).toEqual([])
-  expect(new Set(cases.map((name) => name.split('/')[0])).size).toBe(6)
+  expect(new Set(cases.map((name) => name.split('/')[0])).size).toBe(9)
   expect(masked).toEqual(['ConfigMap demo data.digest', 'Secret demo data.token'])
   expect(text).toMatch(/--exhaustive runs the other \d+ cases/)
 })
@@ -68,11 +68,19 @@ test.concurrent.each(['Cluster', 'Namespaced'])(
     const { findings, cases, text } = await verify({
       operator: () => defineOperator({ name: `teams-${elsewhere}`, controllers: [teams] }),
       samples: [{ apiVersion: Team.apiVersion, kind: 'Team', metadata: { name: 'red' }, spec: {} }],
-      only: ['crash/samples/stop', 'repair/samples/down', 'exit'],
+      only: ['crash/samples/stop', 'repair/samples/down', 'exit', 'copy', 'restore', 'orphan'],
       sample: 0,
     })
     expect(findings, text).toEqual([])
-    expect(cases).toEqual(['crash/samples/stop/every', 'exit/samples', 'repair/samples/down/all'])
+    expect(cases).toEqual([
+      'copy/samples',
+      'crash/samples/stop/every',
+      'exit/samples',
+      'orphan/samples/down',
+      'orphan/samples/running',
+      'repair/samples/down/all',
+      'restore/samples',
+    ])
     expect(text).toContain('its runs took turns')
   },
 )
@@ -86,4 +94,25 @@ test.concurrent.each([
   [{ samples: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' } }] }, 'nothing to do'],
 ])('says what is wrong with %j', async (options, message) => {
   await expect(verify({ ...unownedObject(true), only: ['exit'], ...options })).rejects.toThrow(message)
+})
+
+test.concurrent('restores and orphans objects that need a conversion and a validator', async () => {
+  const version = (name) =>
+    defineKind({ group: 'versioned.verify.example.com', version: name, kind: 'Note', spec: z.object({}) })
+  const [Stored, Served] = [version('v2'), version('v1')]
+  const notes = defineController(Served, {
+    owns: [ConfigMap],
+    reconcile: async ({ metadata }, { apply }) => void (await apply(ConfigMap, metadata.name, {})),
+  })
+  const webhooks = [
+    defineConversion(Served, Stored, { up: ({ spec }) => ({ spec }), down: ({ spec }) => ({ spec }) }),
+    defineValidator(Served, { validate() {} }),
+  ]
+  const { findings, cases, text } = await verify({
+    operator: () => defineOperator({ name: 'notes', controllers: [notes], webhooks }),
+    samples: [{ apiVersion: Served.apiVersion, kind: 'Note', metadata: { name: 'memo' }, spec: {} }],
+    only: ['restore', 'orphan/samples/down'],
+  })
+  expect(findings, text).toEqual([])
+  expect(cases).toEqual(['orphan/samples/down', 'restore/samples'])
 })
