@@ -102,7 +102,9 @@ test.concurrent('restores and orphans objects that need a conversion and a valid
   const [Stored, Served] = [version('v2'), version('v1')]
   const notes = defineController(Served, {
     owns: [ConfigMap],
-    reconcile: async ({ metadata }, { apply }) => void (await apply(ConfigMap, metadata.name, {})),
+    async reconcile({ metadata }, { apply }) {
+      await apply(ConfigMap, metadata.name, {})
+    },
   })
   const webhooks = [
     defineConversion(Served, Stored, { up: ({ spec }) => ({ spec }), down: ({ spec }) => ({ spec }) }),
