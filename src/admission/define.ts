@@ -2,7 +2,7 @@ import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { resourceName, type Kind } from '../resource/kind.ts'
 import { isDnsLabel } from '../resource/names.ts'
-import { formatLabels } from '../resource/selector.ts'
+import { formatLabels, namespacesProblem } from '../resource/selector.ts'
 import type { Admission, AdmissionOptions, MutatorOptions, ValidatorOptions } from './admission.ts'
 import type { Conversion, ConversionOptions } from './conversion.ts'
 import type { Webhook, WebhookHost, WebhookServer } from './webhook.ts'
@@ -60,8 +60,9 @@ function declare(
   if (!isDnsLabel(name)) refuse('its name must be up to 63 lower-case letters, digits and dashes')
   if (!Number.isInteger(timeoutSeconds) || timeoutSeconds < 1 || timeoutSeconds > 30)
     refuse('timeout must be whole seconds, from "1s" to "30s"')
-  for (const option of ['operations', 'namespaces'] as const)
-    if (options[option]?.length === 0) refuse(`${option} must not be empty; leave it out for the default`)
+  if (options.operations?.length === 0) refuse('operations must not be empty; leave it out for the default')
+  const problem = namespacesProblem(options.namespaces)
+  if (problem) refuse(problem)
   for (const labels of [options.labels, options.namespaceLabels]) formatLabels(labels)
   return { ...options, type, kind, name, timeoutSeconds, handle, serve }
 }

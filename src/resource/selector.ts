@@ -1,6 +1,7 @@
+/** Label and namespace selectors. One that is malformed is refused, because skipping the bad part would select more. */
 import { ConfigError } from './errors.ts'
 import { fieldOf } from './json.ts'
-import { isLabelValue } from './names.ts'
+import { isLabelValue, isNamespaceName } from './names.ts'
 
 /** One clause of a label selector. */
 export interface LabelRequirement {
@@ -19,11 +20,72 @@ export interface LabelSelector {
 /** Labels that must all match, such as `{ app: 'web' }`, or a full selector. */
 export type Labels = Readonly<Record<string, string>> | LabelSelector
 
+function refuse(problem: string): never {
+  throw new ConfigError(`Cannot select labels: ${problem}.`)
+}
+
+/** Names a value's type and never its content, which may come from a Secret. */
+function typeOf(value: unknown): string {
+  if (value === undefined || value === null) return String(value)
+  return `of type ${typeof value === 'object' ? Object.prototype.toString.call(value).slice(8, -1) : typeof value}`
+}
+
+function entriesOf(map: unknown, what: string): [string, unknown][] {
+  // A Map or a Promise has no entries, and would select everything.
+  if (typeOf(map) !== 'of type Object') refuse(`${what} is ${typeOf(map)}. Give an object such as { app: "web" }`)
+  return Object.entries(map as object)
+}
+
+function equality([key, value]: [string, unknown]): LabelRequirement {
+  if (typeof value !== 'string')
+    refuse(`the value of "${key}" is ${typeOf(value)}. Give a string, or use the operator Exists to allow any value`)
+  return { key, operator: 'In', values: [value] }
+}
+
+function checked(requirement: LabelRequirement): LabelRequirement {
+  const [key, operator] = [fieldOf(requirement, 'key'), fieldOf(requirement, 'operator')]
+  const values = fieldOf(requirement, 'values') ?? []
+  if (typeof key !== 'string') refuse(`the key of an expression is ${typeOf(key)}. Give a label's name`)
+  if (!Array.isArray(values)) refuse(`the values of "${key}" are ${typeOf(values)}. Give a list of strings`)
+  for (const value of values) equality([key, value])
+  const operators = values.length > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']
+  if (!operators.some((each) => each === operator))
+    throw new ConfigError(
+      `Cannot select label "${key}" with ${JSON.stringify(operator)}: use In or NotIn with values, or Exists or DoesNotExist with none.`,
+    )
+  return requirement
+}
+
+/** Throws a `ConfigError` for anything but a map of strings or a well-formed selector. */
 export function requirementsOf(labels: Labels = {}): LabelRequirement[] {
-  const isSelector = Object.values(labels).some((value) => typeof value !== 'string')
-  const { matchLabels = {}, matchExpressions = [] } = (isSelector ? labels : { matchLabels: labels }) as LabelSelector
-  const equalities = Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] }))
-  return [...equalities, ...matchExpressions]
+  const entries = entriesOf(labels, 'the selector')
+  const isClause = ([key, value]: [string, unknown]): boolean =>
+    (key === 'matchLabels' || key === 'matchExpressions') && typeof value !== 'string'
+  if (!entries.some(isClause)) return entries.map(equality)
+  const stray = entries.find((entry) => !isClause(entry))
+  if (stray) refuse(`"${stray[0]}" is beside matchLabels or matchExpressions. Move it into matchLabels`)
+  const { matchLabels, matchExpressions } = labels as LabelSelector
+  const expressions: readonly LabelRequirement[] = matchExpressions ?? []
+  if (typeOf(expressions) !== 'of type Array') refuse(`matchExpressions is ${typeOf(expressions)}. Give a list`)
+  const requirements = [
+    ...entriesOf(matchLabels ?? {}, 'matchLabels').map(equality),
+    ...Array.from(expressions, checked),
+  ]
+  const missing = entries.find(([, value]) => value == null)
+  if (missing && requirements.length === 0)
+    refuse(`${missing[0]} is ${typeOf(missing[1])}, which would select everything. Give {} if you mean that`)
+  return requirements
+}
+
+/** What is wrong with an option that lists namespaces, if anything. */
+export function namespacesProblem(namespaces: unknown): string | undefined {
+  if (namespaces === undefined) return undefined
+  if (!Array.isArray(namespaces)) return `namespaces is ${typeOf(namespaces)}. Give a list of names`
+  if (namespaces.length === 0) return 'namespaces must not be empty; leave it out for the default'
+  for (const name of namespaces)
+    if (typeof name !== 'string' || !isNamespaceName(name))
+      return `namespaces holds ${JSON.stringify(name)}, but a namespace is up to 63 lower-case letters, digits and dashes`
+  return undefined
 }
 
 export function matchesLabels(
@@ -46,10 +108,6 @@ export function formatRequirement({ key, operator, values = [] }: LabelRequireme
     )
   if (operator === 'Exists') return key
   if (operator === 'DoesNotExist') return `!${key}`
-  if ((operator !== 'In' && operator !== 'NotIn') || values.length === 0)
-    throw new ConfigError(
-      `Cannot select label "${key}" with ${JSON.stringify(operator)}: use In or NotIn with values, Exists or DoesNotExist.`,
-    )
   if (values.length === 1) return `${key}${operator === 'In' ? '=' : '!='}${values[0]}`
   return `${key} ${operator.toLowerCase()} (${values.toSorted().join(',')})`
 }
