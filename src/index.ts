@@ -16,7 +16,16 @@ export {
 export { type Controller, defineController } from './controller/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/define-watcher.ts'
 export type { ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/report.ts'
-export { type Filter, type Query, type Watch, watching, type WatchingOptions, type Writes } from './controller/uses.ts'
+export {
+  type Filter,
+  type Query,
+  reading,
+  type ReadingOptions,
+  type Watch,
+  watching,
+  type WatchingOptions,
+  type Writes,
+} from './controller/uses.ts'
 export type { OperatorOptions } from './operator/declaration.ts'
 export { defineOperator, type Operator } from './operator/define-operator.ts'
 export type { RunningOperator, StartOptions } from './operator/options.ts'

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events'
 import type { Client } from '../client/api.ts'
-import { messageOf } from '../resource/errors.ts'
+import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
-import { formatLabels } from '../resource/selector.ts'
+import { formatLabels, namespacesProblem } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { catchUp } from './catch-up.ts'
 import { Informer } from './informer.ts'
@@ -44,6 +44,8 @@ export class Cache {
   #outage: 'none' | 'logged' = 'none'
 
   constructor(options: CacheOptions) {
+    const problem = namespacesProblem(options.namespaces)
+    if (problem) throw new ConfigError(`Cannot start the watches: ${problem}.`)
     this.#options = options
     setMaxListeners(0, this.#stopping.signal)
   }
@@ -52,11 +54,16 @@ export class Cache {
     return [...this.#informers.values()]
   }
 
-  /** Call before `start`. The view's namespaces are narrowed to the operator's. */
+  /** Call before `start`. A view that names no namespaces covers the operator's. */
   view(kind: Kind, options: ViewOptions = {}): View {
-    const { client, manager, pageSize, namespaces: allowed } = this.#options
-    const { labels, fields, metadataOnly = false } = options
-    const namespaces = options.namespaces?.filter((each) => allowed?.includes(each) ?? true) ?? allowed
+    const { client, log, manager, pageSize, namespaces: allowed } = this.#options
+    const { labels, fields, unconfined, metadataOnly = false } = options
+    const namespaces = options.namespaces?.filter((each) => unconfined || !allowed || allowed.includes(each)) ?? allowed
+    if (namespaces?.length === 0)
+      log.warn(
+        `No ${resourceName(kind)} in ${options.namespaces?.join(', ')} are reconciled, because this install is limited to ` +
+          `${allowed?.join(', ')}. Add one of those namespaces to --namespace, unless another install covers them.`,
+      )
     const informers = [...new Set((kind.scope === 'Namespaced' && namespaces) || [undefined])].map((namespace) => {
       const id = [
         kind.apiVersion,

@@ -8,6 +8,8 @@ import type { Change, Indexer } from './object-store.ts'
 export interface ViewOptions {
   /** Absent for all. */
   readonly namespaces?: readonly string[]
+  /** Takes `namespaces` as given. Otherwise they are narrowed to the operator's, so that two installs share no work. */
+  readonly unconfined?: boolean
   readonly labels?: Labels
   readonly fields?: string
   readonly metadataOnly?: boolean

@@ -2,16 +2,11 @@ import { ConfigError } from '../resource/errors.ts'
 import { cloneJson, equalJson } from '../resource/json.ts'
 import { resourceName, type BodyOf, type DraftOf, type Kind } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
-import type { Client, DeleteOptions, MergePatch, Selection } from './api.ts'
+import type { ApplyOptions, Client, DeleteOptions, PatchOptions, Selection } from './api.ts'
 import { isApiError } from './errors.ts'
 import { cannot } from './explain.ts'
+import type { Change, Patch, StoreApplyOptions, StoreKey, Subresource, SubresourceOf } from './store-types.ts'
 import { sleep } from './waiting.ts'
-
-/** An object's name in the store's namespace, or its name and namespace. */
-export type StoreKey = string | ObjectKey
-
-/** Edits a copy of an object, or returns its replacement. After a conflict it runs again, on the newer object. */
-export type Change<T> = (draft: T) => T | void | Promise<T | void>
 
 /** The objects of one kind as a key-value store. Every read goes to the server. */
 export interface Store<K extends Kind> {
@@ -27,13 +22,33 @@ export interface Store<K extends Kind> {
   updateSubresource(key: StoreKey, subresource: 'status', change: Change<DraftOf<K>>): Promise<DraftOf<K>>
   /** Creates an object or replaces its content. Its status stays, and so does metadata that `body` does not set. */
   upsert(body: BodyOf<K>): Promise<DraftOf<K>>
-  /** Applies a merge patch. */
-  patch(key: StoreKey, patch: MergePatch<DraftOf<K>>): Promise<DraftOf<K>>
+  /** Applies a merge patch, a JSON Patch for an array, or a strategic merge patch with `{ type: 'strategic' }`. */
+  patch: Patch<DraftOf<K>>
+  /** Server-side apply. Fields that the same `fieldManager` applied before and that `body` leaves out are removed. */
+  apply(body: BodyOf<K>, options: StoreApplyOptions): Promise<DraftOf<K>>
+  /**
+   * One subresource of the kind's objects.
+   *
+   * @example
+   * ```ts
+   * await store(Pod).subresource('eviction').create('web-0')
+   * await store(Deployment).subresource('scale').patch('web', { spec: { replicas: 3 } })
+   * ```
+   */
+  subresource<Name extends string>(name: Name): SubresourceOf<K, Name>
   /** Resolves with false if there was no such object. */
   delete(key: StoreKey, options?: DeleteOptions): Promise<boolean>
 }
 
 const MAX_ATTEMPTS = 30
+
+/** The subresources whose bodies are of another kind than their object. */
+const BODY_TYPES: ReadonlyMap<string, Pick<KubeObject, 'apiVersion' | 'kind'>> = new Map([
+  ['binding', { apiVersion: 'v1', kind: 'Binding' }],
+  ['eviction', { apiVersion: 'policy/v1', kind: 'Eviction' }],
+  ['scale', { apiVersion: 'autoscaling/v1', kind: 'Scale' }],
+  ['token', { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest' }],
+])
 
 /** A store of `kind`. Keys and bodies that name no namespace use `namespace`, or else the client's. */
 export function createStore<K extends Kind>(
@@ -63,30 +78,77 @@ export function createStore<K extends Kind>(
     return client.call({ verb: 'update', kind, name, namespace, subresource, body })
   }
 
+  // Reading the object serves for a subresource of the same kind, and needs no further right.
+  const read = (key: StoreKey, subresource?: string): Promise<DraftOf<K>> =>
+    client.call({ verb: 'get', kind, ...keyOf(key), subresource: subresource === 'scale' ? subresource : undefined })
+
   const update = (key: StoreKey, change: Change<DraftOf<K>>, subresource?: string): Promise<DraftOf<K>> =>
     retried(['Conflict'], async () => {
-      const live = await client.get(kind, keyOf(key))
+      const live = await read(key, subresource)
       const draft = cloneJson(live)
       const returned = await change(draft)
       // In JavaScript, `(draft) => (draft.spec = spec)` returns a value by accident.
       const isReplacement =
         typeof returned === 'object' && returned !== null && 'metadata' in returned && 'kind' in returned
-      return write(live, isReplacement ? returned : draft, kind.hasStatus ? subresource : undefined)
+      return write(live, isReplacement ? returned : draft, subresource)
     })
+
+  const patcher =
+    (subresource?: string): Patch<DraftOf<K>> =>
+    (key: StoreKey, body: object, options?: Pick<PatchOptions, 'type'>) =>
+      client.call<DraftOf<K>>({ verb: 'patch', kind, ...keyOf(key), subresource, body, type: options?.type })
+
+  /** Sends a whole body, with its type and name filled in. */
+  const send = (
+    verb: 'create' | 'apply',
+    key: StoreKey,
+    given: { readonly metadata?: object },
+    options: Pick<ApplyOptions, 'fieldManager' | 'force' | 'subresource'>,
+  ): Promise<DraftOf<K>> => {
+    const { name, namespace } = keyOf(key)
+    const { fieldManager, force, subresource } = options
+    if (verb === 'apply' && !fieldManager)
+      throw new ConfigError(
+        `${cannot({ verb, resource: resourceName(kind), name, namespace })}: give a fieldManager that no other writer of ` +
+          'this object uses, because an apply removes what the same manager applied before.',
+      )
+    const type = BODY_TYPES.get(subresource ?? '') ?? { apiVersion: kind.apiVersion, kind: kind.kind }
+    const body = { ...type, ...given, metadata: { ...given.metadata, name } }
+    return client.call({ verb, kind, name, namespace, subresource, body, fieldManager, force })
+  }
+
+  const subresourceOf = (subresource: string): Subresource<DraftOf<K>, object> => ({
+    get: (key) => read(key, subresource),
+    create: async (key, body = {}) => send('create', key, body, { subresource }),
+    update: (key, change) => update(key, change, subresource),
+    patch: patcher(subresource),
+    apply: async (key, body, options) => send('apply', key, body, { ...options, subresource }),
+  })
 
   return {
     get: (key) => client.find(kind, keyOf(key)),
     list: (selection) => client.list(kind, { ...selection, namespace: selection?.namespace ?? namespace }),
     add,
     update: (key, change) => update(key, change),
-    updateSubresource: (key, subresource, change) => update(key, change, subresource),
+    updateSubresource: (key, subresource, change) => update(key, change, kind.hasStatus ? subresource : undefined),
     upsert: (body) =>
       retried(['Conflict', 'AlreadyExists', 'NotFound'], async () => {
         const metadata = metadataOf(body)
         const live = await client.find(kind, keyOf({ name: metadata.name ?? '', namespace: metadata.namespace }))
         return live ? write(live, replacement(live, body, cloneJson(metadata))) : add(body)
       }),
-    patch: (key, patch) => client.patch(kind, keyOf(key), patch),
+    patch: patcher(),
+    async apply(body, options) {
+      const { name = '', namespace } = metadataOf(body)
+      return send('apply', { name, namespace }, body, { ...options, subresource: undefined })
+    },
+    subresource<Name extends string>(name: Name) {
+      // With no name, each call would go to the object itself.
+      if (!name)
+        throw new ConfigError(`Cannot use a subresource of ${resourceName(kind)}: give its name, such as "scale".`)
+      // Only the server can vouch for the type of a subresource's replies.
+      return subresourceOf(name) as SubresourceOf<K, Name>
+    },
     delete: (key, options) => client.delete(kind, keyOf(key), options),
   }
 }

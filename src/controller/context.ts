@@ -1,10 +1,11 @@
 import type { DeleteOptions } from '../client/api.ts'
 import type { Store } from '../client/store.ts'
+import type { SubresourceOf } from '../client/store-types.ts'
 import type { OperatorState, StandardStatus } from '../resource/conditions.ts'
 import type { BodyOf, DraftOf, Kind, ObjectOf, StatusOf } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import type { Logger } from '../telemetry/logger.ts'
-import type { Query, Writes, WriteVerb } from './uses.ts'
+import type { GetOnly, Query, Writes, WriteVerb } from './uses.ts'
 
 /** A kind listed in `owns`. */
 export interface DeclaredInOwns<Name extends string> extends Kind {
@@ -71,24 +72,53 @@ export type StatusFields<Status> = [Status] extends [never]
     ? { [Field in keyof Own]?: Own[Field] }
     : never
 
-type VerbsOn<W extends Writes, Name> = W extends unknown
-  ? Name extends W['kind']['kind']
+/** The entries of `writes` for one kind. */
+type WritesOn<W extends Writes, Name> = W extends unknown ? (Name extends W['kind']['kind'] ? W : never) : never
+
+type OnSubresources = { readonly subresources: readonly [string, ...string[]] }
+type ObjectVerbs<W extends Writes> = Exclude<W, OnSubresources>['verbs'][number]
+type SubresourceNames<W extends Writes> = Extract<W, OnSubresources>['subresources'][number]
+type SubresourceVerbs<W extends Writes, Name> = W extends OnSubresources
+  ? Name extends W['subresources'][number]
     ? W['verbs'][number]
     : never
   : never
 
+type WithoutGetOnly<K extends Kind> = K extends unknown ? (keyof GetOnly extends keyof K ? never : K) : never
+
+/** The names of the kinds that a handler may list. */
+type Listable<Read extends Kind, Written extends Writes> = (
+  WithoutGetOnly<Read> | Exclude<Written, { readonly names: readonly string[] }>['kind']
+)['kind']
+
 interface MethodsByVerb {
   create: 'add'
-  update: 'update' | 'updateSubresource'
-  patch: 'patch'
+  update: 'update'
+  patch: 'patch' | 'apply'
   delete: 'delete'
 }
 
-/** The part of a {@link Store} that the given verbs allow. */
-export type StoreFor<K extends Kind, V extends WriteVerb> = Pick<
+type StoreMethods<W extends Writes> =
+  | MethodsByVerb[ObjectVerbs<W>]
+  | ('create' | 'update' extends ObjectVerbs<W> ? 'upsert' : never)
+  | ('update' extends SubresourceVerbs<W, 'status'> ? 'updateSubresource' : never)
+
+type SubresourceMethods<V extends WriteVerb> = 'get' | V | ('patch' extends V ? 'apply' : never)
+
+/** The subresources that the entries `W` of `writes` declare, each with the methods that its verbs allow. */
+export interface DeclaredSubresources<K extends Kind, W extends Writes> {
+  /** One of the kind's subresources in `writes`, such as `eviction` or `scale`. */
+  subresource<Name extends SubresourceNames<W>>(
+    name: Name,
+  ): Pick<SubresourceOf<K, Name>, keyof SubresourceOf<K, Name> & SubresourceMethods<SubresourceVerbs<W, Name>>>
+}
+
+/** The part of a {@link Store} that the entries `W` of `writes` allow, and the methods in `More`. */
+export type StoreFor<K extends Kind, W extends Writes, More extends keyof Store<K>> = Pick<
   Store<K>,
-  'get' | 'list' | MethodsByVerb[V] | ('create' | 'update' extends V ? 'upsert' : never)
->
+  'get' | More | StoreMethods<W>
+> &
+  ([SubresourceNames<W>] extends [never] ? unknown : DeclaredSubresources<K, W>)
 
 /**
  * What a handler can do while it works on one object. The functions are bound, so destructure freely.
@@ -148,14 +178,16 @@ export interface Context<
     name: Name<Parent, K>,
   ): Promise<ObjectOf<K> | undefined>
   /** Like `get`, for every object that matches. */
-  list<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
-    kind: K,
-    query?: Query,
-  ): Promise<ObjectOf<K>[]>
-  /** Direct access to a kind on the API server: reads, the verbs in `writes`, and `patch` and `delete` on owned kinds. */
+  list<K extends Declared<Listable<Parent | Owned | Read, Written>>>(kind: K, query?: Query): Promise<ObjectOf<K>[]>
+  /** Direct access to a kind on the API server: reads, the verbs and subresources in `writes`, and `patch` and `delete` on owned kinds. */
   store<K extends Declared<(Parent | Owned | Read | Written['kind'])['kind']>>(
     kind: K,
-  ): StoreFor<K, VerbsOn<Written | Writes<Owned, 'patch' | 'delete'>, K['kind']>>
+  ): StoreFor<
+    K,
+    WritesOn<Written, K['kind']>,
+    | (K['kind'] extends Listable<Parent | Owned | Read, Written> ? 'list' : never)
+    | (K['kind'] extends Owned['kind'] ? 'patch' | 'delete' : never)
+  >
   /** Whether the cluster serves an `optional` kind now. The object is reconciled again when that changes. */
   served(kind: Declared<(Parent | Owned | Read | Written['kind'])['kind']>): boolean
 

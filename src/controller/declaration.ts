@@ -6,7 +6,7 @@ import type { AnyObject, ObjectKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Context } from './context.ts'
-import type { Filter, Indexes, Watch, Writes } from './uses.ts'
+import { type Filter, type Indexes, type Limits, limitsProblem, type Reading, type Watch, type Writes } from './uses.ts'
 
 /** A handler's wish to run again. Made by {@link requeueAfter}. */
 export interface Requeue {
@@ -55,7 +55,7 @@ export interface LoopOptions<
   readonly name?: string
   /** Kinds of its children. Only this operator's children are watched, and a change to one triggers its parent. */
   readonly owns?: Owned
-  /** Kinds that it reads from the API server, with no watch and no memory cost. */
+  /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
   readonly reads?: Read
   /** Kinds that it caches. A change to an object that a pass has read triggers that pass's object. */
   readonly watches?: Watched
@@ -92,7 +92,7 @@ export interface LoopDeclaration<K extends Kind = Kind> extends LoopOptions<AnyO
   readonly kind: K
   readonly name: string
   readonly owns: readonly Kind[]
-  readonly reads: readonly Kind[]
+  readonly reads: readonly Reading[]
   readonly watches: readonly Watch[]
   readonly writes: readonly Writes[]
 }
@@ -112,7 +112,28 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
     if (value !== undefined && milliseconds(value) === 0) refuse(`${option} must be above zero, or left out`)
   if (options.operatorState && !kind.hasStatus) refuse('operatorState needs a kind with a status subresource')
   if (options.conditions && !kind.hasStatus) refuse('conditions needs a kind with a status subresource')
-  const declared = watches.map((entry): Watch => ('watched' in entry ? entry : { watched: entry }))
+  const declared = watches.map((entry): Watch => ({
+    ...('watched' in entry ? entry : { watched: entry }),
+    unconfined: true,
+  }))
   for (const filter of [options, ...declared]) formatLabels(filter.labels)
+  const checkLimits = (where: string, limited: Kind, limits: Limits = {}): void => {
+    const problem = limitsProblem(limited, limits)
+    if (problem) refuse(`${where}${problem}`)
+  }
+  const others: readonly Reading[] = [
+    kind,
+    ...owns,
+    ...declared.map(({ watched }) => watched),
+    ...writes.map((each) => each.kind),
+  ]
+  if (others.some(({ reading }) => reading)) refuse('reading() narrows only an entry of "reads"')
+  checkLimits('', kind, options)
+  for (const watch of declared) checkLimits(`in its watch of ${watch.watched.kind}, `, watch.watched, watch)
+  for (const write of writes) {
+    checkLimits(`in its writes of ${write.kind.kind}, `, write.kind, write)
+    if (write.subresources?.some((each) => typeof each !== 'string' || !/^[a-zA-Z][\w-]*$/.test(each)))
+      refuse(`in its writes of ${write.kind.kind}, each subresource must be a plain name such as "scale"`)
+  }
   return { ...options, kind, name, owns, reads, writes, watches: declared }
 }

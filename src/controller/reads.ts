@@ -4,6 +4,7 @@ import { TerminalError } from '../resource/errors.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
+import { listableIn } from './access.ts'
 import type { Pass } from './pass.ts'
 import { type Source, sourcesOf } from './setup.ts'
 import type { Query } from './uses.ts'
@@ -82,13 +83,18 @@ export async function list(pass: Pass, kind: Kind, query: Query = {}): Promise<A
     index && (sources.find(({ indexers }) => Object.keys(index).every((name) => indexers.has(name))) ?? sources[0])
   if (index && !indexed)
     throw new TerminalError(`Cannot look up ${kind.kind} by an index without a watch. Add it to "watches".`)
-  const spans = ({ view }: Source): boolean => (namespace ? view.spans(namespace) : !view.options.namespaces)
+  const namespaces = namespace ? [namespace] : listableIn(setup.declaration, kind, setup.namespaces)
+  if (namespaces.length === 0 && !indexed)
+    throw new TerminalError(
+      `Cannot list ${resourceName(kind)}: ${setup.declaration.name} may only get them by name. Add the kind itself to "reads" or "watches".`,
+    )
+  const spans = ({ view }: Source): boolean => namespaces.every((each) => view.spans(each))
   const source =
     indexed ?? sources.find((each) => !each.view.options.metadataOnly && spans(each) && each.view.includesAll(labels))
   const [cached, matches] = source ? select(source, query) : [undefined, matcherOf({ namespace, labels })]
   if (sources.length > 0) pass.dependOn(kind, JSON.stringify([namespace, formatLabels(labels), index]), matches)
   let objects: (AnyObject | undefined)[]
-  if (!cached) objects = await listLive(pass, kind, namespace, query)
+  if (!cached) objects = await listLive(pass, kind, namespaces, query)
   else if (source?.view.options.metadataOnly)
     objects = await Promise.all(cached().map(({ metadata }) => pass.fetch(kind, metadata)))
   else objects = cached()
@@ -101,10 +107,9 @@ export async function list(pass: Pass, kind: Kind, query: Query = {}): Promise<A
 async function listLive(
   { setup, signal }: Pass,
   kind: Kind,
-  namespace: string | undefined,
+  namespaces: readonly (string | undefined)[],
   { labels }: Query,
 ): Promise<AnyObject[]> {
-  const namespaces = kind.scope === 'Cluster' || namespace ? [namespace] : (setup.namespaces ?? [undefined])
   const mayBeAbsent =
     kind.optional ||
     [...setup.declaration.reads, ...setup.declaration.owns].some((each) => each.optional && sameKind(each, kind))

@@ -2,8 +2,8 @@ import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { succeed, tempFolder } from '../cli/fixtures/command.ts'
 import { parseManifests } from '../documents/read.ts'
-import { defineConversion, defineValidator } from '../index.ts'
-import { Pod } from '../kinds/index.ts'
+import { defineConversion, defineValidator, defineWatcher, watching } from '../index.ts'
+import { Pod, Secret } from '../kinds/index.ts'
 import { cloneJson } from '../resource/json.ts'
 import { chartFiles } from './chart.ts'
 import { crdsOf } from './crds.ts'
@@ -17,6 +17,9 @@ const same = (object) => object
 const { operator } = notesOperator(
   'notes',
   {
+    watchers: [
+      defineWatcher(Pod, { namespaces: ['no', '7', 'other'], watches: [watching(Secret, { namespaces: ['vault'] })] }),
+    ],
     webhooks: [defineValidator(Pod, { validate() {} }), defineConversion(Old, Note, { up: same, down: same })],
     deployment({ metadata, spec }) {
       spec.replicas = 2
@@ -48,7 +51,7 @@ function comparable(objects) {
 
 test.each([
   ['ops', []],
-  ['123', ['no', 'team']],
+  ['123', ['no', '7', 'team']],
 ])(
   "in namespace %j watching %j, it gives the plain install, with the author's text intact",
   async (namespace, watchNamespaces) => {

@@ -7,7 +7,7 @@ import { crdsOf } from './crds.ts'
 import { deploymentOf, metricsService } from './deployment.ts'
 import { labelled, serviceAccount, webhookObjects } from './install.ts'
 import { type InstallObject, type InstallOptions, managerName, podLabels } from './manifest.ts'
-import { clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles, namespaceRoles } from './roles.ts'
+import { clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles, namedRoles, namespaceRoles } from './roles.ts'
 import { Template, when } from './template.ts'
 
 /** What a chart says about itself. */
@@ -67,6 +67,12 @@ export async function chartFiles(
   const eachWatched = `{{- range ${SCOPED} }}`
   const watchedList = template.items(eachWatched, '- {{ toString . | toJson }}', '{{- end }}')
   const roles = await render(namespaceRoles(account, template.value('toString .')))
+  const filterRoles = await Promise.all(
+    namedRoles(account, 'filter').map(async ([within, objects]) =>
+      when(`or (not ${SCOPED}) (has "${within}" (toStrings ${SCOPED}))`, await render(objects)),
+    ),
+  )
+  const accessRoles = await render(namedRoles(account, 'access').flatMap(([, objects]) => objects))
 
   const files = {
     'Chart.yaml': await toYaml([chartFile(name, about)]),
@@ -78,7 +84,9 @@ export async function chartFiles(
         SCOPED,
         `${eachWatched}\n${roles}{{- end }}\n${await render(clusterScopedRoles(account))}`,
         await render(clusterWideRoles(account)),
-      ),
+      ) +
+      filterRoles.join('') +
+      accessRoles,
     'templates/deployment.yaml': await template.render([
       templatedDeployment(deploymentOf(operator, { ...options, namespace }), template),
     ]),

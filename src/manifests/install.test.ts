@@ -1,13 +1,22 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
-import { countObjects, defineController, defineOperator, defineValidator, defineWatcher, optional } from '../index.ts'
+import {
+  countObjects,
+  defineController,
+  defineOperator,
+  defineValidator,
+  defineWatcher,
+  optional,
+  reading,
+  watching,
+} from '../index.ts'
 import { ConfigMap, Deployment, Namespace, Node, Pod, Secret, Service } from '../kinds/index.ts'
 import { crdsOf } from './crds.ts'
 import { noteKind, notesOperator } from './fixtures/operator.ts'
 import { installObjects } from './install.ts'
 import { renderInstall } from './render.ts'
-import { ALL_VERBS, grant, managerRules, toRules } from './rules.ts'
+import { ALL_VERBS, managerRules, toRules } from './rules.ts'
 
 const Note = noteKind('notes')
 const reconcile = () => {}
@@ -42,8 +51,8 @@ describe('the manager role', () => {
       services: 'get list watch create patch delete',
       secrets: 'get list',
       nodes: 'get list watch',
-      deployments: 'get list patch',
-      'deployments/scale': 'patch',
+      deployments: 'get list',
+      'deployments/scale': 'get patch',
       configmaps: 'get list watch patch',
       namespaces: 'get list',
       pods: 'get list watch',
@@ -53,19 +62,81 @@ describe('the manager role', () => {
   })
 
   test('merging rules neither adds nor loses a right, in any order', () => {
-    const some = fc.tuple(fc.constantFrom(Pod, Secret, Deployment, Note), fc.subarray([...ALL_VERBS]))
-    const rights = (group, resources, verbs) =>
-      resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}.${group}`))
+    const some = fc.record({
+      kind: fc.constantFrom(Pod, Secret, Deployment, Note),
+      verbs: fc.subarray([...ALL_VERBS]),
+      subresource: fc.constantFrom(undefined, 'status'),
+      names: fc.option(fc.shuffledSubarray(['a', 'b', 'a b'], { minLength: 1 }), { nil: undefined }),
+    })
+    const rights = (group, resources, verbs, names = ['*']) =>
+      resources.flatMap((resource) =>
+        verbs.flatMap((verb) => names.map((name) => `${verb} ${resource}.${group} ${name}`)),
+      )
     fc.assert(
-      fc.property(fc.array(some), (pairs) => {
-        const grants = pairs.map(([kind, verbs]) => grant(kind, verbs))
+      fc.property(fc.array(some), (grants) => {
         const rules = toRules(grants)
-        expect(new Set(rules.flatMap((rule) => rights(rule.apiGroups[0], rule.resources, rule.verbs)))).toEqual(
-          new Set(grants.flatMap((each) => rights(each.group, [each.resource], each.verbs))),
+        const declared = grants.flatMap(({ kind, subresource, verbs, names }) =>
+          rights(kind.group, [subresource ? `${kind.plural}/${subresource}` : kind.plural], verbs, names),
         )
+        const given = rules.flatMap((rule) => rights(rule.apiGroups[0], rule.resources, rule.verbs, rule.resourceNames))
+        expect(new Set(given)).toEqual(new Set(declared))
         expect(toRules(grants.toReversed())).toEqual(rules)
       }),
       { seed: 1 },
+    )
+  })
+
+  test('gives the verbs of a subresource to nothing else, and never adds get to one that runs commands', () => {
+    const writes = [{ kind: Pod, verbs: ['create'], subresources: ['eviction', 'exec'] }]
+    const granted = allowed({ controllers: [defineController(Note, { writes, reconcile })] })
+    expect([granted.pods, granted['pods/eviction'], granted['pods/exec']]).toEqual(['get list', 'create', 'create'])
+  })
+})
+
+describe('named namespaces', () => {
+  const operator = defineOperator({
+    name: 'notes',
+    controllers: [
+      defineController(Note, {
+        namespaces: ['a', 'b'],
+        watches: [watching(Secret, { namespaces: ['vault'] })],
+        finalize() {},
+        reconcile,
+      }),
+    ],
+    webhooks: [
+      defineValidator(Note, { reads: [reading(ConfigMap, { namespaces: ['vault'], verbs: ['get'] })], validate() {} }),
+    ],
+  })
+  const held = (options) =>
+    Object.fromEntries(
+      installObjects(operator, options)
+        .filter(({ rules, metadata }) => rules && /-(manager|filter|access)-role$/.test(metadata.name))
+        .map(({ rules, metadata }) => [metadata.namespace ?? 'cluster', verbsByResource(rules)]),
+    )
+  const own = { notes: 'get list watch patch', 'notes/status': 'patch', events: 'create patch' }
+  const vault = { secrets: 'get list watch', configmaps: 'get' }
+
+  test('get Roles, and the ClusterRole stays, empty, so that applying narrows an earlier one', () => {
+    expect(held({})).toEqual({ cluster: {}, a: own, b: own, vault })
+  })
+
+  test("in a limited install, a controller gets only the install's, and a watch all of its own", () => {
+    expect(held({ watchNamespaces: ['a', 'c'] })).toEqual({ a: own, c: {}, vault })
+  })
+
+  test("two installs do not overwrite each other's bindings there", () => {
+    const [a, b] = ['a', 'b'].map((namespace) =>
+      names(installObjects(operator, { namespace, watchNamespaces: [namespace] })).filter((name) =>
+        name.includes('vault/'),
+      ),
+    )
+    expect(new Set([...a, ...b]).size).toBe(4)
+  })
+
+  test('an install that leaves a controller none says so', async () => {
+    expect((await renderInstall(operator, { watchNamespaces: ['c'] })).warnings).toContainEqual(
+      expect.stringContaining('"note" has nothing to work on: it is limited to a, b, and this install to c.'),
     )
   })
 })

@@ -5,7 +5,7 @@ import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { deploymentOf, metricsService, servesSecureMetrics } from './deployment.ts'
 import { defaultNamespace, type InstallObject, type InstallOptions, managerName, manifest } from './manifest.ts'
 import { type Account, clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles } from './roles.ts'
-import { heldRole, namespaceRoles } from './roles.ts'
+import { heldRole, namedRoles, namespaceRoles } from './roles.ts'
 import { webhookInstall } from './webhooks.ts'
 
 /** A namespace that others use is never ours to restrict, and one that must already exist is not ours to delete. */
@@ -48,6 +48,8 @@ export function installObjects(operator: OperatorDeclaration, options: InstallOp
     ...(scoped
       ? [...watched.flatMap((within) => namespaceRoles(account, within)), ...clusterScopedRoles(account)]
       : clusterWideRoles(account)),
+    ...namedRoles(account, 'filter').flatMap(([within, roles]) => (!scoped || watched.includes(within) ? roles : [])),
+    ...namedRoles(account, 'access').flatMap(([, roles]) => roles),
     ...leaseRoles(account),
     ...(!scoped || servesSecureMetrics(deployment) ? metricsRoles(account) : []),
     metricsService(operator.name, namespace),

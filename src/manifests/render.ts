@@ -1,4 +1,5 @@
 /** The text of a project's install/ folder. Equal declarations give equal bytes. */
+import { whyIdle } from '../controller/access.ts'
 import { toYaml } from '../documents/write.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { type ChartAbout, chartFiles } from './chart.ts'
@@ -50,6 +51,9 @@ export async function renderInstall(
     files: new Map(files.map(([path, text]) => [path, GENERATED + text])),
     warnings: [
       ...oversized,
+      ...[...operator.controllers, ...operator.watchers].flatMap(
+        (loop) => whyIdle(loop, options.watchNamespaces) ?? [],
+      ),
       ...clusterRoles.map(
         ({ metadata }) =>
           `The install keeps ClusterRoleBinding ${metadata.name}: no Role covers cluster-scoped objects.`,

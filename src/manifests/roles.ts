@@ -7,12 +7,13 @@ import {
   SubjectAccessReview,
   TokenReview,
 } from '../kinds/access.ts'
+import { WATCH } from '../controller/access.ts'
 import { Lease } from '../kinds/core.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Permission } from '../resource/permission.ts'
 import { definedKinds } from './crds.ts'
 import { type InstallObject, managerName, manifest } from './manifest.ts'
-import { ALL_VERBS, grant, managerRules, toRules, WATCH } from './rules.ts'
+import { ALL_VERBS, grant, managerGrants, managerRules, namedNamespaces, toRules } from './rules.ts'
 
 /** An operator, and the namespace of its ServiceAccount. */
 export interface Account {
@@ -25,14 +26,12 @@ function role(name: string, rules: readonly Permission[], namespace?: string): I
   return manifest(namespace ? Role : ClusterRole, { name, namespace }, { rules })
 }
 
-/** A role that the operator holds, and its binding. Nothing, if there are no rules. */
-export function heldRole(
+function boundRole(
   { operator, namespace }: Account,
   purpose: string,
   rules: readonly Permission[],
   within?: string,
 ): InstallObject[] {
-  if (rules.length === 0) return []
   const held = role(`${operator.name}-${purpose}-role`, rules, within)
   const binding = manifest(
     within ? RoleBinding : ClusterRoleBinding,
@@ -43,6 +42,28 @@ export function heldRole(
     },
   )
   return [held, binding]
+}
+
+/** A role that the operator holds, and its binding. Nothing, if there are no rules. */
+export function heldRole(
+  account: Account,
+  purpose: string,
+  rules: readonly Permission[],
+  within?: string,
+): InstallObject[] {
+  return rules.length > 0 ? boundRole(account, purpose, rules, within) : []
+}
+
+/** It stays, empty, when every right is in a named namespace: `kubectl apply` would leave a wider one in place. */
+function managerRole(account: Account, within?: string): InstallObject[] {
+  const { operator } = account
+  const isNarrowed = managerGrants(operator).some(({ namespaces }) => namespaces)
+  return (isNarrowed ? boundRole : heldRole)(
+    account,
+    'manager',
+    managerRules(operator, within ? 'Namespaced' : undefined),
+    within,
+  )
 }
 
 /** Roles that an administrator can bind to the people who use the operator's kinds. */
@@ -62,13 +83,26 @@ function userRoles(operator: OperatorDeclaration, within?: string): InstallObjec
 }
 
 export function clusterWideRoles(account: Account): InstallObject[] {
-  return [...heldRole(account, 'manager', managerRules(account.operator)), ...userRoles(account.operator)]
+  return [...managerRole(account), ...userRoles(account.operator)]
 }
 
 /** The roles of one watched namespace. */
 export function namespaceRoles(account: Account, within: string): InstallObject[] {
-  const { operator } = account
-  return [...heldRole(account, 'manager', managerRules(operator, 'Namespaced'), within), ...userRoles(operator, within)]
+  return [...managerRole(account, within), ...userRoles(account.operator, within)]
+}
+
+/**
+ * The Role and binding of each namespace that the declarations name.
+ * Their names hold the install's own namespace, since several installs may read from one namespace.
+ */
+export function namedRoles(
+  account: Account,
+  use: 'filter' | 'access',
+): [namespace: string, objects: InstallObject[]][] {
+  return [...namedNamespaces(account.operator, use)].map(([within, rules]) => [
+    within,
+    heldRole(account, `${account.namespace}-${use}`, rules, within),
+  ])
 }
 
 /** What a namespace-scoped install still needs for cluster-scoped kinds, which no Role can grant. */

@@ -3,10 +3,12 @@ import { randomBytes } from 'node:crypto'
 import type { Client } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
 import { applyObjects } from '../cluster/install.ts'
+import { ensureNamespace } from '../cluster/namespaces.ts'
 import { untilAuthorized } from '../cluster/service-account.ts'
 import { Namespace } from '../kinds/core.ts'
 import { crdsOf, definedKinds } from '../manifests/crds.ts'
 import { managerName } from '../manifests/manifest.ts'
+import { namedNamespaces } from '../manifests/rules.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { StartOptions } from '../operator/options.ts'
 import type { KubeObject } from '../resource/object.ts'
@@ -47,11 +49,13 @@ export async function setStage(
   const kinds = [...loops.flatMap(({ kind, owns }) => [kind, ...owns]), ...definedKinds(operator)]
   const scene = { namespaces, clusterLabels, kinds }
   const installed: KubeObject[] = []
+  const named = (['filter', 'access'] as const).flatMap((use) => [...namedNamespaces(operator, use).keys()])
+  const isNamed = (name: string | undefined): name is string => named.some((each) => each === name)
 
   async function strike(created: readonly KubeObject[]): Promise<void> {
     const removeAll = (objects: readonly KubeObject[]): Promise<unknown> =>
       Promise.all(objects.map((object) => remove(client, object)))
-    await removeAll(installed.filter(({ metadata }) => !metadata.namespace))
+    await removeAll(installed.filter(({ metadata }) => !metadata.namespace || isNamed(metadata.namespace)))
     await Promise.all(ownNamespaces.map((name) => client.delete(Namespace, { name })))
     if (options.namespace) return
     const left = await objectsIn(client, { kinds, namespaces: [namespace] })
@@ -65,8 +69,11 @@ export async function setStage(
     const install = { namespace: operatorNamespace, watchNamespaces: namespaces, instance, ...WEBHOOKS }
     await client.patch(Namespace, { name: namespace }, { metadata: { labels: clusterLabels } })
     await cluster.installCrds(...crdsOf(operator, install))
-    for (const object of isolatedInstall(namespace, operator, install, watch === 'all'))
+    for (const object of isolatedInstall(namespace, operator, install, watch === 'all')) {
+      // Other tests may use such a namespace too, so it stays when this one ends.
+      if (isNamed(object.metadata.namespace)) await ensureNamespace(client, object.metadata.namespace)
       installed.push(...(await applyObjects(client, [object])))
+    }
     await untilAuthorized(client, installed)
     return {
       namespace,

@@ -1,6 +1,7 @@
 /** Keeps what an operator needs in the cluster, but for its Deployment. It sends only what changed since last time. */
 import type { Client } from '../../client/api.ts'
 import { applyObjects, installCrds } from '../../cluster/install.ts'
+import { ensureNamespace } from '../../cluster/namespaces.ts'
 import { untilAuthorized } from '../../cluster/service-account.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import { Deployment } from '../../kinds/workloads.ts'
@@ -41,6 +42,8 @@ export class Installer {
     // The operator has pointed a configuration at its URL, and the server refuses a Service beside that.
     for (const object of [...gone, ...changed.filter(isWebhookConfiguration)]) await this.#delete(object)
     await installCrds(this.#client, await Promise.all(changedCrds.map((crd) => this.#fitted(crd))))
+    for (const { kind, metadata } of changed)
+      if (kind === 'Role' && metadata.namespace) await ensureNamespace(this.#client, metadata.namespace)
     await untilAuthorized(this.#client, await applyObjects(this.#client, changed))
     for (const object of [...changedCrds, ...changed]) this.#applied.set(idOf(object), object)
     return [...new Set([...changedCrds, ...changed, ...gone].map(topicOf))]

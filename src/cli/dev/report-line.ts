@@ -62,6 +62,7 @@ function what(write: WriteRecord, self: ObjectId): string {
     if (subresource === 'status') return state ? `status (${state})` : 'status'
     if (before && !equalJson(before.metadata.finalizers, after?.metadata.finalizers)) return 'finalizer'
   }
+  if (subresource === 'eviction') return `evicted ${nameOf(write, self)}`
   if (verb === 'delete') return `deleted ${target}`
   if (reverted) return `repaired ${target} (changed by ${reverted})`
   return `${verb === 'create' || (verb === 'apply' && !before) ? 'created' : 'updated'} ${target}`

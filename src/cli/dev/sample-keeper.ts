@@ -2,17 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
 import { applyObjects } from '../../cluster/install.ts'
+import { ensureNamespace } from '../../cluster/namespaces.ts'
 import type { Manifest } from '../../documents/read.ts'
-import { Namespace } from '../../kinds/core.ts'
 import { readSamples } from '../../project/samples.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { hashJson } from '../../resource/json.ts'
 import { formatKey, type KubeObject } from '../../resource/object.ts'
 import { note, warn } from '../output.ts'
-
-export async function ensureNamespace(client: Client, name: string): Promise<void> {
-  if (!(await client.find(Namespace, { name }))) await client.apply(Namespace, { metadata: { name } })
-}
 
 export class SampleKeeper {
   readonly #client: Client

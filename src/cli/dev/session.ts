@@ -16,7 +16,7 @@ import { describeFailure } from '../program.ts'
 import { readPackage, type Settings } from '../settings.ts'
 import { Installer } from './installer.ts'
 import { formatDuration } from './report-line.ts'
-import { ensureNamespace, SampleKeeper } from './sample-keeper.ts'
+import { SampleKeeper } from './sample-keeper.ts'
 import { Sources } from './sources.ts'
 import type { Target } from './target.ts'
 import type { Loaded } from './worker.ts'
@@ -168,7 +168,6 @@ export class Session {
       const account = { name: managerName(name), namespace: settings.namespace ?? defaultNamespace(name) }
       const options = this.#options.startOptions(loaded)
       const { watchNamespaces: namespaces } = settings
-      for (const watched of namespaces ?? []) await ensureNamespace(this.#options.target.client, watched)
       const changed = await this.#installer.install(loaded)
       await this.#signIn(account)
 

@@ -76,7 +76,7 @@ function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: R
   let [after, deleted] = [before, false]
   for (const write of writes) {
     // Each reply is based on the stored object, so only its own difference counts.
-    if (write.verb === 'delete') [after, deleted] = [undefined, true]
+    if (write.verb === 'delete' || write.subresource === 'eviction') [after, deleted] = [undefined, true]
     else if (after && write.before && write.after)
       after = patched(after, mergePatch(write.before, write.after)) as AnyObject
     else after = write.after ?? after
@@ -92,7 +92,8 @@ function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: R
   // Two values that are both masked may still differ.
   const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus))
   if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
-  const restarts = restartsPods(action, rehearsal.orphaning.has(id), before, after)
+  const evicted = writes.some(({ subresource }) => subresource === 'eviction')
+  const restarts = evicted || restartsPods(action, rehearsal.orphaning.has(id), before, after)
   const { apiVersion } = kind
   return cloneJson({
     action,
@@ -106,13 +107,33 @@ function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: R
   })
 }
 
+/** Shown as a change of a Scale, because a custom kind may keep its replicas in any field. */
+function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: Rehearsal): PlannedChange | undefined {
+  const replicas = scaled.get(idOf(kind, { name, namespace }))
+  if (!replicas || replicas.from === replicas.to) return undefined
+  const [before, after] = [replicas.from, replicas.to].map((count) => ({ kind: 'Scale', spec: { replicas: count } }))
+  const { apiVersion } = kind
+  return {
+    action: 'update',
+    apiVersion,
+    kind: kind.kind,
+    namespace,
+    name,
+    restartsPods: replicas.to < replicas.from,
+    before,
+    after,
+  }
+}
+
 export function changesOf(writes: readonly WriteRecord[], rehearsal: Rehearsal): PlannedChange[] {
   const byObject = new Map<string, [WriteRecord, ...WriteRecord[]]>()
   for (const write of writes.filter(({ error }) => !error)) {
-    const id = idOf(write.kind, write)
+    const id = idOf(write.kind, write) + (write.subresource === 'scale' ? ' scale' : '')
     const earlier = byObject.get(id)
     if (earlier) earlier.push(write)
     else byObject.set(id, [write])
   }
-  return [...byObject.values()].flatMap((some) => changeOf(some, rehearsal) ?? [])
+  return [...byObject.values()].flatMap(
+    (some) => (some[0].subresource === 'scale' ? scalingOf(some[0], rehearsal) : changeOf(some, rehearsal)) ?? [],
+  )
 }

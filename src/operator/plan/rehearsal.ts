@@ -36,6 +36,8 @@ export class Rehearsal {
   readonly successors: Map<string, KubeObject> = new Map()
   /** Ids of objects that would be deleted and leave their dependents. */
   readonly orphaning: Set<string> = new Set()
+  /** By id: the replicas before and after writes to `scale`, whose replies are not the object. */
+  readonly scaled: Map<string, { readonly from: number; readonly to: number }> = new Map()
   /** Rejects when a list fails, which a cache would retry for ever. */
   readonly failure: Promise<never>
   readonly #real: Client
@@ -104,6 +106,7 @@ export class Rehearsal {
     const call = { ...given, dryRun: true }
     this.#see(call.body && { ...call.body, apiVersion: call.kind.apiVersion, kind: call.kind.kind })
     if (call.verb === 'delete' && call.propagation === 'Orphan') this.orphaning.add(id)
+    if (call.subresource === 'scale' && !pretended) return this.#scale(id, call, next)
     // The server would judge these by an object that it does not have.
     if (pretended && call.verb === 'update') return call.body as KubeObject
     if (pretended && call.verb === 'patch' && !Array.isArray(call.body))
@@ -117,6 +120,15 @@ export class Rehearsal {
     const isNew = call.verb !== 'delete' && !call.subresource && !reply.metadata.resourceVersion
     if (isNew) this.#created.set(idOf(call.kind, reply.metadata), cloneJson(reply))
     return this.#see(reply)
+  }
+
+  async #scale(id: string, call: Call, next: Send): Promise<KubeObject> {
+    const { kind, name, namespace, subresource, signal } = call
+    const replicasOf = (scale: KubeObject): number => Number(fieldOf(fieldOf(scale, 'spec'), 'replicas') ?? 0)
+    const before = await next({ verb: 'get', kind, name, namespace, subresource, signal })
+    const after = await next(call)
+    this.scaled.set(id, { from: replicasOf(before), to: replicasOf(after) })
+    return after
   }
 
   async #afterTakeover(id: string, call: Call): Promise<Call> {
