@@ -16,15 +16,17 @@ const secret = (namespace, name) => cluster.client.apply(Secret, { metadata: { n
 
 /** Runs `work` in one reconcile, with the operator's own rights, and gives its result. */
 async function once(declaration, prepare, work) {
-  let result
+  const runs: Promise<unknown>[] = []
   const t = await runWidgets({
     ...declaration,
-    reconcile: async (_, context) => void (await (result ??= work(context))),
+    async reconcile(_, context) {
+      await (runs[0] ??= work(context))
+    },
   })
   await prepare(t)
   await t.apply(Widget, 'w', {})
-  await eventually(() => result !== undefined)
-  return Object.assign(t, { result: await result })
+  await eventually(() => runs.length > 0)
+  return Object.assign(t, { result: await runs[0] })
 }
 
 describe.concurrent("a handler's store", () => {
@@ -67,7 +69,7 @@ describe.concurrent("a handler's store", () => {
         const scale = store(Deployment).subresource('scale')
         const replies = [
           await scale.patch('d', { spec: { replicas: 1 } }),
-          await scale.update('d', ({ spec }) => void spec.replicas++),
+          await scale.update('d', ({ spec }) => void (spec.replicas += 1)),
           await scale.apply('d', { spec: { replicas: 3 } }, { fieldManager: 'scaler', force: true }),
           await scale.get('d'),
         ]
@@ -214,7 +216,9 @@ describe.concurrent('narrow rights', () => {
       defineController(Widget, {
         namespaces: [both, filtered],
         owns: [ConfigMap],
-        reconcile: async (_, { apply }) => void (await apply(ConfigMap, 'c', {})),
+        async reconcile(_, { apply }) {
+          await apply(ConfigMap, 'c', {})
+        },
         finalize() {},
       }),
       defineController(Widget, { name: 'idle', namespaces: [filtered], reconcile() {} }),

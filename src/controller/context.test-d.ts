@@ -165,6 +165,8 @@ test('a kind that is declared get-only or by name cannot be listed', () => {
   })
   defineValidator(Site, {
     reads: [reading(Secret, { verbs: ['get'] })],
-    validate: async (_, { get }) => void (await get(Secret, 'a')),
+    async validate(_, { get }) {
+      await get(Secret, 'a')
+    },
   })
 })
