@@ -1,7 +1,7 @@
 /** The types of a store's keys, patches and subresources. */
 import type { BodyOf, DraftOf, Kind } from '../resource/kind.ts'
 import type { Frozen, KubeObject, ObjectKey } from '../resource/object.ts'
-import type { JsonPatchOperation, MergePatch } from './api.ts'
+import type { JsonPatchOperation, MergePatch, PatchOptions } from './api.ts'
 import type { Status } from './errors.ts'
 
 /** An object's name in the store's namespace, or its name and namespace. */
@@ -17,12 +17,15 @@ export type StrategicPatch<T> = T extends readonly (infer Item)[]
     ? { readonly [P in keyof T]?: StrategicPatch<T[P]> | null } & { readonly [directive: `$${string}`]: unknown }
     : T
 
-/** Changes part of an object. Only built-in kinds take a strategic merge patch. */
-export interface Patch<T> {
-  (key: StoreKey, patch: StrategicPatch<T>, options: { readonly type: 'strategic' }): Promise<T>
-  (key: StoreKey, patch: readonly JsonPatchOperation[], options?: { readonly type?: 'json' }): Promise<T>
-  (key: StoreKey, patch: MergePatch<T>, options?: { readonly type?: 'merge' }): Promise<T>
-}
+/**
+ * Changes part of an object. Only built-in kinds take a strategic merge patch.
+ * It has one signature, because overloads cannot be called on a union of stores.
+ */
+export type Patch<T> = <Type extends NonNullable<PatchOptions['type']> = 'merge' | 'json'>(
+  key: StoreKey,
+  patch: { merge: MergePatch<T>; json: readonly JsonPatchOperation[]; strategic: StrategicPatch<T> }[Type],
+  options?: { readonly type?: Type },
+) => Promise<T>
 
 /** The options of a store's `apply`. */
 export interface StoreApplyOptions {

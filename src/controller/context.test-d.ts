@@ -128,8 +128,12 @@ test('a subresource takes only its declared verbs, which do not reach the object
 
 test('every type of patch is checked against the kind', () => {
   defineController(Site, {
-    writes: [{ kind: Pod, verbs: ['patch'] }],
-    async reconcile(_, { store }) {
+    writes: [
+      { kind: Pod, verbs: ['patch'] },
+      { kind: Job, verbs: ['patch'] },
+    ],
+    async reconcile(site, { store }) {
+      await (site.spec.tags ? store(Pod) : store(Job)).patch('a', { metadata: { labels: { a: null } } })
       await store(Pod).patch('a', [{ op: 'remove', path: '/metadata/labels/a' }])
       await store(Pod).patch('a', { spec: { containers: [{ name: 'a', $patch: 'delete' }] } }, { type: 'strategic' })
       await store(Pod).apply({ metadata: { name: 'a' } }, { fieldManager: 'a' })
