@@ -56,6 +56,25 @@ test('a rule on the name holds for new objects only, even where CEL cannot see s
   expect(metadata.labels).toEqual({ a: 'b' })
 })
 
+test('a transition rule in status judges only changes of its value', async () => {
+  const Counted = kindOf(fields, {
+    group,
+    kind: 'Counted',
+    status: z.object({ runs: withRule(z.int(), rule('self > oldSelf')) }),
+  })
+  await cluster.installCrds(Counted)
+  const { metadata } = await client.create(Counted, {
+    metadata: { name: 'a', namespace, finalizers: ['example.com/hold'] },
+    spec: { size: 1 },
+  })
+  const count = (runs) => client.patch(Counted, metadata, { status: { runs } }, { subresource: 'status' })
+  await count(2)
+  await expect(count(1)).rejects.toThrow('breaks the rule')
+  expect(
+    (await client.patch(Counted, metadata, { metadata: { finalizers: null } })).metadata.finalizers,
+  ).toBeUndefined()
+})
+
 test('compat does not take the guard for a change of the rule', () => {
   const rootOf = (text) => crdOf([kindOf(fields, rules(text))]).spec.versions[0].schema.openAPIV3Schema
   const unguarded = { ...rootOf('true'), 'x-kubernetes-validations': [rule('self.spec.size <= 5')] }
