@@ -3,8 +3,7 @@ import { messageOf } from '../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { formatKey } from '../resource/object.ts'
-import { isSecret, redact } from '../resource/secrets.ts'
-import { maskedLogger } from '../telemetry/masked-logger.ts'
+import { handlerLogger, maskerOf } from '../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
@@ -38,10 +37,12 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
     const request = readRequest(review.request, admission)
     const { operation } = request
     const warnings: string[] = []
-    const secrets: object[] = [request.object, request.old ?? {}].filter(isSecret)
-    const mask = (text: string): string => redact(text, secrets)
+    // Only what is stored is public. A request may be denied precisely because it holds a Secret's value.
+    const secrets = maskerOf(host.log).about(request.old ?? { metadata: request.object.metadata })
+    secrets.see(request.object)
+    const mask = (text: string): string => secrets.mask(text)
     const own = host.log.child({ webhook: path, operation, namespace: request.namespace, name: request.name })
-    let log = maskedLogger(own, () => (secrets.length > 0 ? mask : undefined))
+    let log = handlerLogger(own, secrets)
     const attributes = {
       'setpoint.webhook': path,
       'setpoint.operation': operation,
@@ -49,7 +50,7 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
     }
     try {
       const verdict = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
-        if (traceId) log = log.child({ trace_id: traceId })
+        if (traceId) log = handlerLogger(log, secrets, { trace_id: traceId })
         return inTime(admission, review, async (signal): Promise<Verdict> => {
           if (await isBookkeeping(request, review, signal)) return { allowed: true }
           const context = admissionContext(request, { admission, client: host.client, log, signal, warnings, secrets })

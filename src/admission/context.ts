@@ -2,7 +2,7 @@ import type { Client } from '../client/api.ts'
 import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../resource/json.ts'
 import { resourceName, sameKind, type DraftOf, type Kind, type ObjectOf } from '../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../resource/object.ts'
-import { isSecret } from '../resource/secrets.ts'
+import type { Masker } from '../resource/secrets.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Admission, AdmissionContext, AdmissionUser } from './admission.ts'
 import { BadReview } from './review.ts'
@@ -22,7 +22,7 @@ interface Surroundings {
   readonly signal: AbortSignal
   readonly warnings: string[]
   /** Every Secret that the handler has seen, whose values must stay out of what it says. */
-  readonly secrets: object[]
+  readonly secrets: Masker
 }
 
 export function readRequest(request: JsonObject, { kind }: Admission): AdmissionRequest {
@@ -59,10 +59,7 @@ export function admissionContext(request: AdmissionRequest, surroundings: Surrou
     if (admission.reads?.some((each) => sameKind(each, kind))) return kind
     throw new TypeError(`it cannot read ${resourceName(kind)} until that kind is in its \`reads\``)
   }
-  const seen = <K extends Kind>(object: DraftOf<K>): ObjectOf<K> => {
-    if (isSecret(object)) secrets.push(object)
-    return object as ObjectOf<K>
-  }
+  const seen = <K extends Kind>(object: DraftOf<K>): ObjectOf<K> => secrets.see(object) as ObjectOf<K>
   return {
     operation,
     subresource,

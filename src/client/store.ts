@@ -70,7 +70,7 @@ export function createStore<K extends Kind>(
     if ((next.metadata?.name ?? name) !== name || (next.metadata?.namespace ?? namespace) !== namespace)
       throw new ConfigError(
         `${cannot({ verb: 'update', resource: resourceName(kind), name, namespace })}: ` +
-          'a name or namespace cannot change. Add a new object and delete this one.',
+          'a name or namespace cannot change. To have an object under another, add a new one.',
       )
     // Whatever the change returned, the write is guarded by the version that it was given.
     const body = { ...next, metadata: { ...next.metadata, name, namespace, uid, resourceVersion } }

@@ -236,6 +236,10 @@ describe.concurrent('narrow rights', () => {
     expect(JSON.stringify(t.logs)).toContain(`in ${filtered} are reconciled, because this install is limited to`)
   })
 
+  test('an operator that would have nothing to work on does not start', async () => {
+    await expect(runWidgets({ namespaces: ['elsewhere'], reconcile() {} })).rejects.toThrow('limited to elsewhere')
+  })
+
   test('a query with an undefined label fails, in the cache and on the server', async () => {
     const labels = { app: undefined }
     await using t = await once(

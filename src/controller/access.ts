@@ -2,7 +2,7 @@
  * What a controller or watcher may do, and where. RBAC is generated from this, and a `list` with no namespace
  * follows it, so a handler asks for exactly what it was granted.
  */
-import { Event } from '../kinds/core.ts'
+import { Event, PodTemplate } from '../kinds/core.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import type { LoopDeclaration } from './declaration.ts'
 import type { Controller } from './define-controller.ts'
@@ -63,6 +63,10 @@ export function accessOf(loop: Controller | Watcher): Access[] {
     ...(hasChildren ? [own(['update'], 'finalizers')] : []),
     // Events about a cluster-scoped object live in a namespace that the operator may not watch.
     { ...own(['create', 'patch']), kind: { ...Event, scope: kind.scope } },
+    // The anchor, by which an orphaning delete reaches children in other namespaces.
+    ...(hasChildren && kind.scope === 'Namespaced'
+      ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: PodTemplate }]
+      : []),
     ...owns.map((owned) => ({ kind: owned, verbs: [...WATCH, 'create', 'patch', 'delete'] })),
     ...reads.map(readAccess),
     ...watches.map(watchAccess),

@@ -2,11 +2,10 @@ import { setMaxListeners } from 'node:events'
 import { createStore } from '../client/store.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { AnyObject } from '../resource/object.ts'
-import { deleteChild } from './child-deletion.ts'
-import { apply, childId, create, prune, replace } from './children.ts'
+import { apply, create, prune, remove, replace } from './children.ts'
 import type { Context } from './context.ts'
-import { ensure, type Ensured } from './ensure.ts'
-import { childKey, childrenOf, ownedView, relationOf } from './family.ts'
+import { ensure } from './ensure.ts'
+import { childId, childKey, childrenOf } from './family.ts'
 import type { Pass } from './pass.ts'
 import { assertDeclared, get, isServed, keyOf, list } from './reads.ts'
 import { attempt } from './setbacks.ts'
@@ -18,8 +17,8 @@ export type AnyContext = Context<Kind, Kind, Kind, Writes>
 /** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
 type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
 
-/** The handler's view of a pass. `ensured` collects what `ensure` finds. */
-export function createContext(pass: Pass, ensured: Ensured): AnyContext {
+/** The handler's view of a pass. */
+export function createContext(pass: Pass): AnyContext {
   const { signal, setup } = pass
   setMaxListeners(0, signal)
   const applied = new Set<string>()
@@ -36,15 +35,12 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
       applied.add(childId(kind, key))
       return apply(pass, kind, key, body, options)
     }),
-    ensure: guarded((kind, name, make) => ensure(pass, ensured, kind, name, make)),
-    replace: guarded((kind, name, body) => replace(pass, kind, name, body)),
-    create: guarded((kind, prefix, body) => create(pass, kind, prefix, body)),
+    ensure: guarded((kind, name, make) => ensure(pass, kind, childKey(pass, kind, name), make)),
+    replace: guarded((kind, name, body) => replace(pass, kind, childKey(pass, kind, name), body)),
+    create: guarded((kind, prefix, body) => create(pass, kind, childKey(pass, kind, prefix), body)),
     children: (kind): AnyObject[] =>
       childrenOf(pass, kind).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
-    remove: guarded(async (kind, name, options) => {
-      const child = ownedView(pass, kind).get(keyOf(pass, kind, name))
-      if (child && relationOf(pass, child) === 'child') await deleteChild(pass, kind, child, options?.propagation)
-    }),
+    remove: guarded((kind, name, options) => remove(pass, kind, keyOf(pass, kind, name), options?.propagation)),
     prune: guarded(async () => {
       // A failed attempt may have stopped short of applying a child that is still wanted.
       if (pass.setbacks.length === 0) await prune(pass, applied)
@@ -64,10 +60,19 @@ export function createContext(pass: Pass, ensured: Ensured): AnyContext {
       const { conditions: _, ...verdict } = health
       pass.health = health.ready === undefined && !health.stalled ? { ...pass.health, ...verdict } : verdict
       // The pass is going to fail, and saying otherwise first would make the conditions flap.
-      return writeStatus(pass, status, pass.setbacks.length > 0 ? { conditions: health.conditions } : health)
+      return writeStatus(
+        pass,
+        status,
+        pass.setbacks.length > 0 || pass.terminating ? { conditions: health.conditions } : health,
+      )
     }),
     event(type, reason, message) {
-      if (!signal.aborted) pass.event({ type, reason: asReason(reason), message })
+      // Retries must fold into one Event, although a message often holds a request's id or a time.
+      const isRetry = pass.memory.failures !== undefined
+      const isVarying = (word: string): boolean =>
+        /\d/.test(word) && (isRetry || (type === 'Warning' && word.length > 7))
+      const series = message.replace(/[\w-]+/g, (word) => (isVarying(word) ? '' : word))
+      if (!signal.aborted) pass.event({ type, reason: asReason(reason), message, series, isNews: !isRetry })
     },
     // Not a getter: V8 puts those in its old generation, where each would keep a whole pass alive.
     log: pass.log(),

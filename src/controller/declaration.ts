@@ -53,6 +53,8 @@ export interface LoopOptions<
 > extends Filter {
   /** Names it in logs, metrics and its finalizer. Default: the kind, in lower case. */
   readonly name?: string
+  /** Names that it had in earlier releases. It takes over their finalizers and children. */
+  readonly formerNames?: readonly string[]
   /** Kinds of its children. Only this operator's children are watched, and a change to one triggers its parent. */
   readonly owns?: Owned
   /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
@@ -104,7 +106,8 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
   const refuse = (problem: string): never => {
     throw new ConfigError(`Cannot define ${JSON.stringify(name)} for ${kind.kind}: ${problem}.`)
   }
-  if (!isDnsLabel(name) || name.length > 55) refuse('its name must be up to 55 lower-case letters, digits and dashes')
+  if ([name, ...(options.formerNames ?? [])].some((each) => !isDnsLabel(each) || each.length > 55))
+    refuse('its name must be up to 55 lower-case letters, digits and dashes')
   for (const [option, value] of Object.entries({ concurrency: options.concurrency, attempts: options.retry?.attempts }))
     if (value !== undefined && !(value >= 1)) refuse(`${option} must be at least 1`)
   const { timeout, resync, retry: { minDelay, maxDelay } = {} } = options

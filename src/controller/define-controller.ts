@@ -8,8 +8,8 @@ export interface ControllerHandlers<T, C> {
   /** Makes the world match the object. It may run at any time, so it must be safe to repeat. */
   reconcile(object: T, context: C): Outcome
   /**
-   * Cleans up outside the cluster before the object goes, or when it leaves the controller's filter.
-   * A finalizer is stored before the first `reconcile`, and removed once this returns nothing.
+   * Cleans up outside the cluster when the object is being deleted, even if it has left the controller's filter.
+   * A finalizer is stored before the first `reconcile`, and removed once this returns nothing and has not said `ready: false`.
    */
   finalize?(object: T, context: C): Outcome
 }

@@ -10,8 +10,10 @@ export interface WatcherCallbacks<T, C> {
   add?(object: T, context: C): Outcome
   /** Runs when the object changed. `old` is the last state that was handled successfully. */
   update?(old: T, object: T, context: C): Outcome
-  /** Runs before the object goes, or when it leaves the watcher's filter, even if `add` never succeeded. */
+  /** Runs when the object is being deleted, even if `add` never succeeded or the object has left the filter. */
   delete?(object: T, context: C): Outcome
+  /** Runs when a live object leaves the watcher's filter. If it comes back, `add` runs again. */
+  leave?(object: T, context: C): Outcome
   /** Runs for an object that was already added: at start, and on a resync, requeue or trigger with no change. */
   sync?(object: T, context: C): Outcome
   /**

@@ -19,6 +19,11 @@ export function isStillApplied(body: { readonly metadata: MetadataInput }, live:
   return holds({ ...body, apiVersion: undefined, kind: undefined, metadata }, live, JSON.parse(fields))
 }
 
+/** Whether a live object has every value of a body, apart from its metadata. */
+export function hasContent(body: object, live: AnyObject): boolean {
+  return holds({ ...body, metadata: undefined }, live, undefined)
+}
+
 /** The server records no owner for these. */
 function isEmpty(value: unknown): boolean {
   return value == null || (Array.isArray(value) && value.length === 0)

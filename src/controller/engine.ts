@@ -10,6 +10,7 @@ import type { Controller } from './define-controller.ts'
 import type { Watcher } from './define-watcher.ts'
 import { EventRecorder } from './events.ts'
 import { Loop } from './loop.ts'
+import { marksOf } from './marks.ts'
 import { createLoopMetrics } from './metrics.ts'
 import { OwnWrites } from './own-writes.ts'
 import { timeoutOf } from './run-pass.ts'
@@ -17,7 +18,7 @@ import { setUp, type Shared } from './setup.ts'
 
 export interface EngineOptions extends Pick<
   Shared,
-  'operator' | 'namespaces' | 'client' | 'log' | 'tracing' | 'onReconcile'
+  'operator' | 'namespaces' | 'client' | 'log' | 'tracing' | 'onReconcile' | 'lease'
 > {
   /** Controllers before watchers: the first of a kind keeps its conditions. */
   readonly declarations: readonly (Controller | Watcher)[]
@@ -57,6 +58,7 @@ export class Engine implements Omit<AuthorityHooks, 'fatal'> {
       dryRun,
       cache: this.cache,
       events: new EventRecorder(operator),
+      knownFinalizers: new Set(declarations.flatMap((each) => marksOf(operator, each).finalizers)),
       ownWrites: new OwnWrites(),
       authority: { owns: (key) => this.authority.owns(key), enter: (key) => this.authority.enter(key) },
       onReconcile:

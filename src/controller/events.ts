@@ -9,6 +9,10 @@ export interface EventInput {
   readonly type: 'Normal' | 'Warning'
   readonly reason: string
   readonly message: string
+  /** Events with one type, reason and series are repeats of one Event, which shows the latest message. Default: the message. */
+  readonly series?: string
+  /** Send it now, although it is a repeat that is not yet due. */
+  readonly isNews?: boolean
 }
 
 interface Series {
@@ -16,6 +20,7 @@ interface Series {
   seen: number
   sent: number
   sentAt: number
+  message?: string
 }
 
 const REMEMBERED = 4096
@@ -23,7 +28,7 @@ const REFRESH_AFTER = 10 * 60_000
 const LONGEST_MESSAGE = 1024
 
 /**
- * Records Events. An Event's name is a hash of its content, so a repeat finds the first one, even after a restart.
+ * Records Events. An Event's name is a hash of its series, so a repeat finds the first one, even after a restart.
  * Repeats update its count at the 2nd, 4th, 8th... occurrence, and otherwise every ten minutes.
  */
 export class EventRecorder {
@@ -34,7 +39,9 @@ export class EventRecorder {
     this.#operator = operator
   }
 
-  async record(client: Client, object: AnyObject, { type, reason, message }: EventInput): Promise<void> {
+  async record(client: Client, object: AnyObject, input: EventInput): Promise<void> {
+    const { type, reason, isNews } = input
+    const message = input.message.slice(0, LONGEST_MESSAGE)
     const { name: about, namespace, uid } = object.metadata
     const stem =
       about
@@ -43,14 +50,19 @@ export class EventRecorder {
         .slice(0, 200)
         .replace(/^-|-$/g, '') || 'object'
     const key = {
-      name: `${stem}.${hashJson([uid, type, reason, message]).slice(0, 16)}`,
+      name: `${stem}.${hashJson([uid, type, reason, input.series ?? message]).slice(0, 16)}`,
       namespace: namespace ?? 'default',
     }
     const series = this.#touch(key.name)
-    if (series.seen < 2 * series.sent && performance.now() - series.sentAt < REFRESH_AFTER) return
-    const [isRepeat, count, now] = [series.sent > 0, series.seen, timestamp()]
-    Object.assign(series, { sent: count, sentAt: performance.now() })
-    const bump = (): Promise<unknown> => client.patch(Event, key, { ...(isRepeat && { count }), lastTimestamp: now })
+    const isDue = series.seen >= 2 * series.sent || performance.now() - series.sentAt >= REFRESH_AFTER
+    if (!isDue && !(isNews && message !== series.message)) return
+    const [isRepeat, count, now] = [series.sent > 0, series.seen - series.sent, timestamp()]
+    Object.assign(series, { sent: series.seen, sentAt: performance.now(), message })
+    // The count goes on from the stored one, to which an earlier process or another replica may have added.
+    const bump = async (): Promise<unknown> => {
+      const stored = await client.patch(Event, key, { message, lastTimestamp: now })
+      return client.patch(Event, key, { count: (stored.count ?? 0) + count })
+    }
     const create = (): Promise<unknown> =>
       client.create(Event, {
         metadata: key,
@@ -59,7 +71,7 @@ export class EventRecorder {
         reportingComponent: this.#operator,
         firstTimestamp: now,
         lastTimestamp: now,
-        message: message.slice(0, LONGEST_MESSAGE),
+        message,
         type,
         reason,
         count,
@@ -67,7 +79,7 @@ export class EventRecorder {
     const [first, refusal, second] = isRepeat ? [bump, 'NotFound', create] : [create, 'AlreadyExists', bump]
     await first().catch((error: unknown) => {
       if (isApiError(error, refusal)) return second()
-      series.sentAt = -Infinity
+      Object.assign(series, { sent: series.sent - count, sentAt: -Infinity })
       throw error
     })
   }

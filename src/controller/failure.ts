@@ -1,9 +1,10 @@
-import { ConnectionError, isApiError } from '../client/errors.ts'
+import { type ApiError, ConnectionError, isApiError } from '../client/errors.ts'
 import { backoff } from '../resource/backoff.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { fullMessageOf, TerminalError } from '../resource/errors.ts'
 import { validateSpec } from '../schema/validate.ts'
-import { Clash, ParentGone, Waiting } from './interruptions.ts'
+import type { LoopDeclaration } from './declaration.ts'
+import { Clash, ParentChanged, Waiting } from './interruptions.ts'
 import type { Pass } from './pass.ts'
 import type { ReconcileReport } from './report.ts'
 
@@ -29,15 +30,27 @@ export interface Failure {
 const LONGEST_POLL = 15_000
 const ROUTINE_FAILURES = 3
 
+export function isNamespaceTerminating(error: unknown): error is ApiError {
+  const causes = isApiError(error, 403) ? error.status.details?.causes : undefined
+  return causes?.some(({ reason }) => reason === 'NamespaceTerminating') ?? false
+}
+
+export function retryDelay(
+  { retry: { minDelay = 100, maxDelay = '5m' } = {} }: LoopDeclaration,
+  failures: number,
+): number {
+  return backoff(failures, milliseconds(minDelay), milliseconds(maxDelay))
+}
+
 /** @param failures - In a row, this one included. */
 export function classify(pass: Pass, error: unknown, failures: number): Failure {
-  const { kind, retry: { minDelay = 100, maxDelay = '5m', attempts = Infinity } = {} } = pass.setup.declaration
-  const delay = backoff(failures, milliseconds(minDelay), milliseconds(maxDelay))
+  const { kind, retry: { attempts = Infinity } = {} } = pass.setup.declaration
+  const delay = retryDelay(pass.setup.declaration, failures)
   const poll = Math.min(delay, LONGEST_POLL)
   const invalid = pass.finalizing ? validateSpec(kind, pass.object) : undefined
   const message = pass.redact(invalid ? `${fullMessageOf(error)} (${invalid})` : fullMessageOf(error))
   const wait = { result: 'waiting', reason: 'Waiting', message } as const
-  if (error instanceof ParentGone) return { ...wait, shown: 'nowhere', delay }
+  if (error instanceof ParentChanged) return { ...wait, shown: 'nowhere', delay }
   if (error instanceof Waiting) return { ...wait, shown: 'status', delay: poll }
   if (error instanceof Clash)
     return { result: 'stalled', reason: 'NameTaken', message, shown: 'everywhere', delay: poll }
@@ -49,9 +62,7 @@ export function classify(pass: Pass, error: unknown, failures: number): Failure 
       shown: 'everywhere',
       delay: pass.finalizing ? delay : undefined,
     }
-  const terminating =
-    isApiError(error, 403) && error.status.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating')
-  if (terminating && !pass.finalizing)
+  if (isNamespaceTerminating(error) && !pass.finalizing)
     return { ...wait, reason: 'NamespaceTerminating', shown: 'status', delay: Math.max(delay, 5000) }
   if (isApiError(error, 409) && failures <= ROUTINE_FAILURES) return { ...wait, shown: 'nowhere', delay }
   const cutOff = error instanceof ConnectionError

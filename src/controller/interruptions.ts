@@ -3,9 +3,9 @@ export class Waiting extends Error {
   override readonly name: string = 'Waiting'
 }
 
-/** The object was deleted, or its deletion began, while a pass was working from an older view of it. */
-export class ParentGone extends Waiting {
-  override readonly name: string = 'ParentGone'
+/** The object was edited or deleted while a pass was working from an older view of it. */
+export class ParentChanged extends Waiting {
+  override readonly name: string = 'ParentChanged'
 }
 
 /** A child's name is taken by an object that is not this parent's. That object is not watched, so the pass is retried. */

@@ -1,36 +1,55 @@
 /**
- * Finds objects that left a loop's filter while they held its finalizer, which would otherwise keep it for ever.
- * A watch reports such an object as deleted; one that left while the operator was down takes a sweep.
+ * Follows objects out of a controller's filter, so that one which is deleted later is still cleaned up.
+ *
+ * Installs that share a name share a finalizer, so the finalizer alone does not say whose an object is. The record on
+ * the object does. A label on each held object lets a second watch, of metadata only, see those outside the filter.
  */
-import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
-import { hasFinalizer } from './finalizers.ts'
+import { matcherOf } from '../cache/matching.ts'
+import { equalJson } from '../resource/json.ts'
+import { type AnyObject, formatKey } from '../resource/object.ts'
+import { hasFinalizer } from './marks.ts'
+import { fingerprint, type ParentRecord, storedRecord } from './record.ts'
 import type { Setup } from './setup.ts'
 
-export function canHaveLeavers({ declaration: loop }: Setup): boolean {
-  const finalizes = loop.type === 'watcher' ? (loop.add ?? loop.delete) : loop.finalize
-  return Boolean(loop.labels ?? loop.fields ?? loop.namespaces) && (finalizes !== undefined || loop.owns.length > 0)
+/**
+ * Whose finalizer an object outside the filter holds. A `copy` carries this install's marks, but they were written on
+ * another object. Without a record there is no telling, and the object counts as another install's.
+ */
+export function claimOn({ marks, install }: Setup, object: AnyObject): 'ours' | 'copy' | 'theirs' | undefined {
+  if (!hasFinalizer(object, ...marks.finalizers)) return undefined
+  const record = storedRecord(object, marks)
+  if (!record?.heldBy) return 'theirs'
+  const { filter, lease } = record.heldBy
+  if (!equalJson(filter, install.filter) && !(lease && lease === install.lease)) return 'theirs'
+  return record.for === fingerprint(object) ? 'ours' : 'copy'
 }
 
-function isHeld({ marks }: Setup, object: AnyObject): boolean {
-  return hasFinalizer(object, marks.finalizer, marks.pendingFinalizer)
+/** Whether an object has been outside the filter of the install that last held it. */
+export function hasLeft({ left, heldBy }: ParentRecord, object: AnyObject): boolean {
+  try {
+    return left ?? !matcherOf({ ...heldBy?.filter })(object)
+  } catch {
+    // Someone has damaged the record. Running `add` again is safe.
+    return true
+  }
 }
 
-/** The object with a key that the cache lacks, if it is a leaver. */
-export async function findLeaver(setup: Setup, key: string, signal: AbortSignal): Promise<AnyObject | undefined> {
-  const live = await setup.client.find(setup.declaration.kind, parseKey(key), { signal })
-  return live && isHeld(setup, live) && !setup.parents.view.selects(live) ? setup.cache.freeze(live) : undefined
+/** Whether there may be work to do for an object outside the filter. Its metadata is enough to tell. */
+export function needsAttention(setup: Setup, object: AnyObject): boolean {
+  const claim = claimOn(setup, object)
+  if (!claim || setup.parents.view.get(object.metadata)) return false
+  if (claim === 'copy' || object.metadata.deletionTimestamp) return true
+  const record = storedRecord(object, setup.marks)
+  const isFollowed = record?.left && object.metadata.labels?.[setup.marks.held]
+  return claim === 'ours' && !(isFollowed && equalJson(record.heldBy, setup.install))
 }
 
-/** Reads the metadata of the whole kind, keeping none of it. */
+/** Finds the held objects that lack the label, as when a release has added a filter. It keeps nothing that it reads. */
 export async function sweepForLeavers(setup: Setup, signal: AbortSignal, found: (key: string) => void): Promise<void> {
-  const {
-    client,
-    declaration: { kind },
-    parents: { view },
-  } = setup
+  const { view } = setup.parents
   if (!view.served) return
-  for (const namespace of (kind.scope === 'Namespaced' && setup.namespaces) || [undefined])
-    await client.listEach(kind, { namespace, metadataOnly: true, signal }, (object) => {
-      if (isHeld(setup, object) && !view.get(object.metadata)) found(formatKey(object.metadata))
+  for (const { selection } of view.informers)
+    await setup.client.listEach(view.kind, { namespace: selection.namespace, metadataOnly: true, signal }, (object) => {
+      if (needsAttention(setup, object)) found(formatKey(object.metadata))
     })
 }

@@ -1,8 +1,10 @@
 import { setMaxListeners } from 'node:events'
+import type { Change } from '../cache/object-store.ts'
 import { paced } from '../cache/paced.ts'
 import { persist } from '../cache/persist.ts'
 import type { Permit } from '../lease/authority.ts'
 import { type Priority, WorkQueue } from '../queue/work-queue.ts'
+import { ConnectionError, isApiError } from '../client/errors.ts'
 import { backoff } from '../resource/backoff.ts'
 import { messageOf } from '../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../resource/object.ts'
@@ -10,18 +12,24 @@ import { Roster } from '../resource/roster.ts'
 import { conclude } from './conclude.ts'
 import { resolveDoubts } from './doubts.ts'
 import { Timeout } from './failure.ts'
-import { canHaveLeavers, findLeaver, sweepForLeavers } from './leavers.ts'
-import { Memories, type Memory } from './memory.ts'
+import { heldUntil } from './hold.ts'
+import { claimOn, sweepForLeavers } from './leavers.ts'
+import { locate, type Located } from './locate.ts'
+import { Memories, type Memory, type Stripped } from './memory.ts'
 import type { LoopMetrics, MeasuredLoop } from './metrics.ts'
 import { logEnding, reportOf, resultOf } from './outcome.ts'
 import { Pass } from './pass.ts'
 import type { ReconcileReport, Trigger } from './report.ts'
 import { runPass } from './run-pass.ts'
 import type { Setup } from './setup.ts'
-import { chooseStep } from './steps.ts'
+import { chooseStep, unknownFinalizerMessage, unknownFinalizers } from './steps.ts'
 import { connectTriggers, isEdit, mergeTriggers } from './triggers.ts'
 
 const DEFAULT_CONCURRENCY = 8
+/** How long a deleted object outside the filter is left to its own install before the log mentions it. */
+const OTHER_INSTALLS_TURN = 60_000
+/** Failures in a row after which a reconcile that cannot begin is logged as a warning. */
+const ROUTINE_DELAYS = 3
 
 /** Runs one controller or watcher: takes keys from its queue, runs a pass for each, and plans the next. */
 export class Loop implements MeasuredLoop {
@@ -30,10 +38,11 @@ export class Loop implements MeasuredLoop {
   readonly concurrency: number
   readonly #queue: WorkQueue<Trigger>
   readonly #metrics: LoopMetrics
-  readonly #memories: Memories = new Memories()
+  readonly #memories: Memories
   readonly #passes: Roster<Pass> = new Roster()
   /** Work outside the queue that may add to it. */
   readonly #pending: Set<Promise<void>> = new Set()
+  readonly #unknownFinalizers: Set<string> = new Set()
   readonly #stopping: AbortController = new AbortController()
 
   constructor(setup: Setup, measure: (loop: MeasuredLoop) => LoopMetrics) {
@@ -41,6 +50,7 @@ export class Loop implements MeasuredLoop {
     this.name = setup.declaration.name
     this.concurrency = setup.declaration.concurrency ?? DEFAULT_CONCURRENCY
     this.#metrics = measure(this)
+    this.#memories = new Memories(setup.marks)
     this.#queue = new WorkQueue({
       concurrency: this.concurrency,
       merge: mergeTriggers,
@@ -51,7 +61,7 @@ export class Loop implements MeasuredLoop {
     connectTriggers(setup, {
       enqueue: (key, trigger, priority) => this.#enqueue(key, trigger, priority),
       enqueueAll: (trigger) => this.#enqueueAll(trigger, () => true),
-      saw: (key, object) => this.#memories.notePropagation(key, object),
+      saw: (change) => this.#saw(change),
       deciding: (work) => this.#track(work),
     })
   }
@@ -74,9 +84,9 @@ export class Loop implements MeasuredLoop {
 
   /** Starts work once this loop's own caches are in, so that a kind which cannot be listed holds up only its users. */
   start(): void {
-    const { cache, parents, watched, owned, declaration, log } = this.setup
+    const { cache, parents, held, watched, owned, declaration, log } = this.setup
     const { signal } = this.#stopping
-    const views = [parents.view, ...watched.map(({ view }) => view), ...owned]
+    const views = [parents.view, ...(held ? [held] : []), ...watched.map(({ view }) => view), ...owned]
     const begin = (): void => {
       this.#queue.start()
       this.#sweep()
@@ -127,7 +137,24 @@ export class Loop implements MeasuredLoop {
 
   /** One pass outside the queue, for an object that need not be stored. */
   runOnce(object: AnyObject, permit: Permit): Promise<ReconcileReport | undefined> {
-    return this.#run(object, { uid: object.metadata.uid }, [{ cause: 'start' }], permit, false)
+    return this.#run(
+      { object, standing: 'selected', isOriginal: true },
+      { uid: object.metadata.uid },
+      [{ cause: 'start' }],
+      permit,
+    )
+  }
+
+  #saw(change: Change): void {
+    const { setup } = this
+    // Every replica notes the propagation policy, since any of them may come to work on the object.
+    this.#memories.notePropagation(change)
+    if (setup.authority.owns(change.key)) this.#memories.noteMarks(change)
+    for (const finalizer of change.current ? unknownFinalizers(setup, change.current) : []) {
+      if (!this.#unknownFinalizers.has(finalizer))
+        setup.log.warn({ object: change.key }, unknownFinalizerMessage(finalizer))
+      this.#unknownFinalizers.add(finalizer)
+    }
   }
 
   #track(work: Promise<void>): void {
@@ -148,7 +175,7 @@ export class Loop implements MeasuredLoop {
   }
 
   #sweep(): void {
-    if (!canHaveLeavers(this.setup)) return
+    if (!this.setup.held) return
     const { signal } = this.#stopping
     const failed = (error: unknown): void =>
       this.setup.log.debug(`Cannot look for objects that left the filter yet. ${messageOf(error)}`)
@@ -164,23 +191,60 @@ export class Loop implements MeasuredLoop {
     this.#metrics.dequeued(waited)
     try {
       const known = this.#memories.peek(key)
-      if (known?.doubts) await resolveDoubts(setup, known.doubts, signal).then(() => (known.doubts = undefined))
-      const cached = setup.parents.view.get(parseKey(key))
-      const object = cached ?? (canHaveLeavers(setup) ? await findLeaver(setup, key, signal) : undefined)
-      if (!object) return this.#forget(key)
-      await this.#run(object, this.#memories.of(key, object), triggers, permit, !cached)
+      if (known?.doubts) {
+        await resolveDoubts(setup, known.doubts, signal, permit.signal)
+        known.doubts = undefined
+      }
+      const stripped = this.#memories.stripped.get(key)
+      const located = await locate(setup, key, stripped, signal)
+      if (!located) return this.#forget(key)
+      const memory = this.#memories.of(key, located.object)
+      await this.#run(located, memory, triggers, permit)
+      if (located.standing === 'unselected') this.#watchOtherInstall(key, located.object, triggers)
+      if (stripped) this.#afterRepair(key, stripped, located, memory)
       this.#memories.tidy(key)
     } catch (error) {
-      if (signal.aborted) return
-      // No handler ran: the API server could not say what the object is like now.
+      if (signal.aborted || permit.signal.aborted) return
       const known = this.#memories.peek(key)
       const failures = known ? (known.failures = (known.failures ?? 0) + 1) : 5
       if (known) Object.assign(known, { cutOff: true, edited: known.edited || triggers.some(isEdit) })
-      setup.log.debug({ object: key }, `The pass is put off. ${messageOf(error)}`)
+      const isOutside = isApiError(error) || error instanceof ConnectionError
+      // An outage has been logged by the cache already.
+      const isRoutine = failures <= ROUTINE_DELAYS || setup.cache.problems().length > 0
+      const stack = !isOutside && error instanceof Error ? error.stack : undefined
+      setup.log[!isOutside ? 'error' : isRoutine ? 'debug' : 'warn'](
+        { object: key, stack },
+        `Cannot reconcile the object yet, and will try again. ${messageOf(error)}`,
+      )
+      this.#metrics.finished('error', 0)
       this.#queue.plan(key, backoff(failures, 100, 15_000), { cause: 'retry' }, 'background')
     } finally {
       permit.release()
     }
+  }
+
+  /** Forgets that an object lost its marks, once they are back or its cleanup is over. */
+  #afterRepair(key: string, stripped: Stripped, { object, standing, marked }: Located, memory: Memory): void {
+    const hasNamesake = standing === 'gone' && this.setup.parents.view.get(parseKey(key)) !== undefined
+    const isUnfinished =
+      marked && (memory.failures || (object.metadata.deletionTimestamp && this.#queue.isPlanned(key)))
+    // Cleanup that goes by name must not be retried once a new object has that name.
+    if (isUnfinished && !hasNamesake) return
+    const isOutdated = this.#memories.stripped.get(key) !== stripped
+    if (!isOutdated || object.metadata.deletionTimestamp) this.#memories.stripped.delete(key)
+    if (standing === 'gone') this.#enqueue(key, { cause: 'created' }, 'fresh')
+  }
+
+  /** An object that another install holds is never touched, but that install may no longer exist. */
+  #watchOtherInstall(key: string, object: AnyObject, triggers: readonly Trigger[]): void {
+    if (!object.metadata.deletionTimestamp || claimOn(this.setup, object) !== 'theirs') return
+    if (!triggers.some(({ cause }) => cause === 'resync'))
+      return this.#queue.plan(key, OTHER_INSTALLS_TURN, { cause: 'resync' }, 'background')
+    this.setup.log.warn(
+      { object: key },
+      "This object is outside the controller's filter, and its deletion waits for an install with another filter. " +
+        'If there is none, edit the object to match this filter, and it will be cleaned up.',
+    )
   }
 
   #forget(key: string): void {
@@ -190,19 +254,27 @@ export class Loop implements MeasuredLoop {
   }
 
   async #run(
-    object: AnyObject,
+    located: Located,
     memory: Memory,
     triggers: readonly Trigger[],
     permit: Permit,
-    leaving: boolean,
   ): Promise<ReconcileReport | undefined> {
     const { setup } = this
+    const { object } = located
     memory.edited ||= triggers.some(isEdit)
-    const step = chooseStep(setup, object, memory, triggers, leaving)
+    if (memory.hold) {
+      memory.hold.until = heldUntil(memory.hold, object, triggers)
+      const delay = memory.hold.until - performance.now()
+      if (delay > 0) {
+        this.#queue.plan(formatKey(object.metadata), delay, { cause: 'retry' }, 'fresh')
+        return undefined
+      }
+    }
+    const step = chooseStep(setup, located, memory, triggers)
     if (!step || permit.signal.aborted || this.#stopping.signal.aborted) return undefined
     // This pass stands in for the planned one, and plans the next.
     this.#queue.cancelPlan(formatKey(object.metadata))
-    const pass = new Pass(setup, object, memory, triggers, permit)
+    const pass = new Pass(setup, located, memory, triggers, permit)
     const lost = (): void => pass.abort(new Error('This replica no longer holds the Lease for the object.'))
     permit.signal.addEventListener('abort', lost)
     this.#passes.add(pass)

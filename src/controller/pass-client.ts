@@ -32,6 +32,8 @@ export class PassClient {
   readonly writes: WriteRecord[] = []
   /** Targets of failed writes. The name is empty for a `generateName`. */
   readonly doubts: ObjectId[] = []
+  /** The objects that it has changed, with the reply to the last write of each. Writes that trigger nothing are left out. */
+  readonly changed: (ObjectId & { readonly generation?: number })[] = []
   /** Secrets that went by, whose values must stay out of messages. */
   readonly secrets: Masker
   readonly #shared: Shared
@@ -79,7 +81,12 @@ export class PassClient {
     this.#inFlight.set(reply, wire)
     try {
       const after = this.see(this.#absorb(call, await reply))
+      if (call.subresource === 'token')
+        this.secrets.add({ stringData: { token: fieldOf(fieldOf(after, 'status'), 'token') } })
       if (!call.dryRun) this.record(call, before, after)
+      // The reply to a delete may be a Status, which has no metadata worth reading.
+      const { name = after.metadata?.name, quiet, dryRun: isTried } = call
+      if (!quiet && !isTried) this.changed.push({ ...idOf({ ...call, name }), generation: after.metadata?.generation })
       return after
     } catch (error) {
       if (call.dryRun) throw error

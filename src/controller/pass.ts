@@ -9,9 +9,12 @@ import type { Logger } from '../telemetry/logger.ts'
 import { handlerLogger, maskerOf } from '../telemetry/masked-logger.ts'
 import type { Health } from './context.ts'
 import type { EventInput } from './events.ts'
-import { ParentGone } from './interruptions.ts'
+import { ParentChanged } from './interruptions.ts'
+import type { Located } from './locate.ts'
+import { type Marks, withoutMarks } from './marks.ts'
 import type { Memory } from './memory.ts'
 import { type EngineCall, PassClient } from './pass-client.ts'
+import { currentRecord, type ParentRecord } from './record.ts'
 import type { ObjectId, ReconcileReport, Trigger } from './report.ts'
 import type { Setup } from './setup.ts'
 
@@ -28,6 +31,19 @@ export class Pass {
   readonly object: AnyObject
   /** The newest state known: `object`, or a reply to a write. */
   latest: AnyObject
+  /** The generation that the handler is given, or the one that the engine's own annotations have moved it to. */
+  generation: number | undefined
+  readonly located: Located
+  readonly marks: Marks
+  /** The parent's record, with what this pass has added. */
+  readonly record: ParentRecord
+  /** Whether the parent needs a record although it holds no finalizer. */
+  needsRecord: boolean
+  /** Ids of the children that `ensure` was asked for. */
+  readonly ensured: Set<string> = new Set()
+  anchoring: Promise<void> | undefined
+  /** The first refusal by a terminating namespace that the handler was let past. */
+  terminating: Error | undefined
   handler: ReconcileReport['handler'] | undefined
   /** Whether this pass cleans up. */
   finalizing: boolean = false
@@ -44,12 +60,18 @@ export class Pass {
 
   constructor(
     setup: Setup,
-    object: AnyObject,
+    located: Located,
     memory: Memory,
     triggers: readonly Trigger[],
     permit: Pick<Permit, 'check'>,
   ) {
+    const { object, marked = object } = located
     this.setup = setup
+    this.located = located
+    this.marks = setup.marks
+    this.record = currentRecord(marked, setup.marks)
+    this.needsRecord = marked !== object
+    this.generation = object.metadata.generation
     this.key = formatKey(object.metadata)
     this.memory = memory
     this.triggers = triggers
@@ -73,7 +95,7 @@ export class Pass {
 
   /** A pass with a fresh signal, through which the engine reports that this one timed out. */
   aftermath(): Pass {
-    const pass = new Pass(this.setup, this.object, this.memory, this.triggers, this.api)
+    const pass = new Pass(this.setup, this.located, this.memory, this.triggers, this.api)
     return Object.assign(pass, { latest: this.latest, finalizing: this.finalizing })
   }
 
@@ -101,12 +123,24 @@ export class Pass {
   }
 
   /** Reads the object afresh, and ends the pass if it is gone or has begun to go. */
-  async confirmParent(): Promise<void> {
-    if (this.setup.dryRun) return
+  async confirmParent(): Promise<AnyObject> {
+    if (this.setup.dryRun || this.located.standing === 'gone') return this.object
     const live = await this.fetch(this.setup.declaration.kind, this.object.metadata)
     if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.finalizing))
-      throw new ParentGone('The object is being deleted.')
+      throw new ParentChanged('The object is being deleted.')
     this.#advance(live)
+    return live
+  }
+
+  /** Also ends the pass if the object has been edited, since the new version may want what the old one would delete. */
+  async confirmParentUnchanged(): Promise<void> {
+    const live = await this.confirmParent()
+    const input = (object: AnyObject): object => {
+      const { labels, annotations } = withoutMarks(object).metadata
+      return { ...object, metadata: { labels, annotations }, status: undefined }
+    }
+    if (!this.finalizing && !equalJson(input(this.object), input(live)))
+      throw new ParentChanged('The object was edited during the reconcile.')
   }
 
   /** Changes the object's metadata or status, guarded by its resourceVersion so that nobody's change is lost. */
@@ -115,6 +149,7 @@ export class Pass {
       declaration: { kind },
       dryRun,
     } = this.setup
+    if (this.located.standing === 'gone') return
     for (let tries = 1; ; tries++) {
       const before: AnyObject & { status?: object } = this.latest
       const [old, next] = [before[part] ?? {}, change(before)]
@@ -137,7 +172,10 @@ export class Pass {
       }
       if (dryRun) return this.#rehearse(call, { ...before, [part]: next })
       try {
-        this.#advance(await this.send(call))
+        const after = await this.send(call)
+        // A Deployment's generation also counts changes to its annotations.
+        if (before.metadata.generation === this.generation) this.generation = after.metadata.generation
+        this.#advance(after)
         return
       } catch (error) {
         if (!(isApiError(error, 409) || isApiError(error, 404)) || tries === CONFLICT_TRIES) throw error

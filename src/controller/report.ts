@@ -33,7 +33,7 @@ export interface ReconcileReport {
   readonly controller: string
   readonly object: ObjectId
   readonly uid: string
-  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync'
+  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync' | 'leave'
   readonly triggers: readonly Trigger[]
   readonly writes: readonly WriteRecord[]
   /** Children that were already as described. */

@@ -23,8 +23,15 @@ export function timeoutOf({ declaration }: Setup): number {
 
 /** Resolves with false if status still lacks the failure. */
 async function show(pass: Pass, { shown, result, reason, message, cutOff }: Failure): Promise<boolean> {
-  if (shown === 'nowhere' || isFinallyDeleted(pass.latest)) return true
-  if (shown === 'everywhere' && !cutOff) pass.event({ type: 'Warning', reason, message })
+  if (shown === 'nowhere' || pass.located.standing === 'gone' || isFinallyDeleted(pass.latest)) return true
+  if (shown === 'everywhere' && !cutOff)
+    pass.event({
+      type: 'Warning',
+      reason,
+      message,
+      series: pass.setup.declaration.name,
+      isNews: !pass.memory.failures || pass.memory.failedAt !== pass.generation,
+    })
   const verdict = { ready: false, stalled: result === 'stalled', failed: shown === 'everywhere', reason, message }
   try {
     await writeStatus(pass, {}, verdict)
@@ -37,7 +44,7 @@ async function show(pass: Pass, { shown, result, reason, message, cutOff }: Fail
 
 async function succeed(pass: Pass, step: Step): Promise<Ending> {
   const requeue = (await step.run(pass)) ?? undefined
-  if (step.silent) return {}
+  if (step.silent) return { requeue }
   if (!step.finalizing) await writeStatus(pass, {}, { ...pass.health, ready: pass.health.ready ?? true })
   else if (requeue) await writeStatus(pass, {}, { reason: 'Finalizing', ...pass.health, ready: false })
   return { requeue }

@@ -5,7 +5,8 @@ import type { Client } from '../client/api.ts'
 import type { Authority } from '../lease/authority.ts'
 import { messageOf } from '../resource/errors.ts'
 import { type Kind, sameKind } from '../resource/kind.ts'
-import type { AnyObject } from '../resource/object.ts'
+import { type AnyObject, formatKey } from '../resource/object.ts'
+import { type Labels, requirementsOf } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Tracing } from '../telemetry/tracing.ts'
 import type { Controller } from './define-controller.ts'
@@ -13,7 +14,9 @@ import type { Watcher } from './define-watcher.ts'
 import { Dependencies } from './dependencies.ts'
 import type { EventRecorder } from './events.ts'
 import { type Marks, marksOf } from './marks.ts'
+import { namedParent, placeOf } from './ownership.ts'
 import type { OwnWrites } from './own-writes.ts'
+import type { Install } from './record.ts'
 import type { ReconcileReport } from './report.ts'
 import type { Indexes, Watch } from './uses.ts'
 
@@ -30,6 +33,10 @@ export interface Shared {
   readonly ownWrites: OwnWrites
   readonly authority: Pick<Authority, 'owns' | 'enter'>
   readonly dryRun: boolean
+  /** The key of the Lease that its replicas share, if they elect a leader. */
+  readonly lease?: string
+  /** The finalizers that any of its controllers and watchers answers for. */
+  readonly knownFinalizers: ReadonlySet<string>
   /** Without it, no pass collects the details of a report. `redact` masks the Secret values that the pass saw. */
   readonly onReconcile?: (report: ReconcileReport, redact: (text: string) => string) => void
 }
@@ -47,11 +54,16 @@ export interface Setup extends Shared {
   readonly marks: Marks
   /** Whether this loop keeps the standard conditions. */
   readonly conditions: boolean
+  readonly install: Install
   readonly parents: Source
+  /** The metadata of the parents that it holds, inside its filter or not. Absent without a filter. */
+  readonly held?: View
   readonly watched: readonly Source[]
   readonly owned: readonly View[]
   /** Files children under their `parent` annotation. */
   readonly byParent: Indexer
+  /** Files children that have no owner reference under their `owner` annotation. */
+  readonly byOwner: Indexer
   readonly dependencies: Dependencies
 }
 
@@ -64,23 +76,41 @@ export function setUp(shared: Shared, declaration: Controller | Watcher, conditi
     for (const indexer of indexers.values()) view.addIndex(indexer)
     return { view, indexers, map }
   }
-  const byParent: Indexer = ({ metadata }) => {
-    const parent = metadata.annotations?.[marks.parent]
-    return parent?.startsWith(`${declaration.name}/`) ? [parent.slice(declaration.name.length + 1)] : []
+  const byParent: Indexer = (child) => {
+    const parent = namedParent(child, marks)
+    if (!parent) return []
+    const { namespace } = child.metadata
+    // A child that was restored into another namespace still names the parent in the old one.
+    const hasMoved =
+      parent.namespace && parent.namespace !== namespace && placeOf(child, marks) !== formatKey(child.metadata)
+    return hasMoved ? [formatKey(parent), formatKey({ namespace, name: parent.name })] : [formatKey(parent)]
   }
-  const labels = { matchExpressions: [{ key: marks.child, operator: 'Exists' }] }
-  const owned = declaration.owns.map((kind) => cache.view(kind, { labels }))
-  for (const view of owned) view.addIndex(byParent)
+  const byOwner: Indexer = ({ metadata }) => {
+    const owner = metadata.annotations?.[marks.owner]
+    return owner && !metadata.ownerReferences?.some(({ controller }) => controller) ? [owner] : []
+  }
+  const labelled = (key: string): Labels => ({ matchExpressions: [{ key, operator: 'Exists' }] })
+  const owned = declaration.owns.map((kind) => cache.view(kind, { labels: labelled(marks.child) }))
+  for (const view of owned) for (const indexer of [byParent, byOwner]) view.addIndex(indexer)
+  const { kind, namespaces, labels, fields } = declaration
+  const requirements = requirementsOf(labels)
+  const filter = requirements.length > 0 || fields ? { labels: { matchExpressions: requirements }, fields } : undefined
+  const finalizes =
+    declaration.type === 'watcher' ? (declaration.add ?? declaration.delete ?? declaration.leave) : declaration.finalize
+  const follows = filter && (finalizes !== undefined || owned.length > 0)
   return {
     ...shared,
     log,
     declaration,
     marks,
     conditions,
+    install: { filter, lease: shared.lease },
+    held: follows ? cache.view(kind, { namespaces, labels: labelled(marks.held), metadataOnly: true }) : undefined,
     parents: source(cache.view(declaration.kind, declaration), declaration),
     watched: declaration.watches.map((watch) => source(cache.view(watch.watched, watch), watch)),
     owned,
     byParent,
+    byOwner,
     dependencies: new Dependencies(),
   }
 }

@@ -37,7 +37,7 @@ function setConditions(pass: Pass, conditions: Conditions, inputs: Health['condi
     if (!input) return all.filter((each) => each.type !== type)
     const status: Condition['status'] = input.status ? 'True' : 'False'
     const message = pass.redact(input.message ?? '').slice(0, LONGEST_MESSAGE)
-    const observedGeneration = pass.object.metadata.generation
+    const observedGeneration = pass.generation
     return withCondition(all, { type, status, reason: asReason(input.reason), message, observedGeneration })
   }, conditions)
 }
@@ -95,7 +95,7 @@ export function writeStatus(pass: Pass, fields: object, verdict: Verdict): Promi
     const conditions = setConditions(pass, status.conditions ?? [], inputs)
     if (conditions.length > 0 || status.conditions) status = { ...status, conditions }
     if (!decided) return status
-    if (pass.setup.conditions) status = { ...status, observedGeneration: pass.object.metadata.generation }
+    if (pass.setup.conditions) status = { ...status, observedGeneration: pass.generation }
     return withOperatorState(pass, status, verdict, !equalJson(old, status))
   })
 }

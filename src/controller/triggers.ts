@@ -6,7 +6,9 @@ import { changedFields } from '../resource/changed-fields.ts'
 import { messageOf } from '../resource/errors.ts'
 import { sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../resource/object.ts'
+import { claimOn, needsAttention } from './leavers.ts'
 import { select } from './reads.ts'
+import { ownRecord } from './record.ts'
 import type { Trigger } from './report.ts'
 import type { Setup, Source } from './setup.ts'
 import type { Query } from './uses.ts'
@@ -16,7 +18,7 @@ export interface TriggerSink {
   /** Queues every object. */
   enqueueAll(trigger: Trigger): void
   /** Sees each state of the loop's own objects, even one that no pass will, and its end. */
-  saw(key: string, object: AnyObject | undefined): void
+  saw(change: Change): void
   /** Work that may still queue something. */
   deciding(work: Promise<void>): void
 }
@@ -74,26 +76,35 @@ export function connectTriggers(setup: Setup, sink: TriggerSink): void {
 
   parents.view.onChange((change, initial) => {
     const { key, old, current } = change
-    sink.saw(key, current)
+    sink.saw(change)
     if (initial) return sink.enqueue(key, START, 'background')
     const enqueue = (): void => {
-      // Or two operators that record their evaluations would wake each other for ever.
-      if (old && current && onlyEvaluationsDiffer(old, current)) return
+      if (old && current && onlyBookkeepingDiffers(setup, old, current)) return
       sink.enqueue(key, describe(change), 'fresh')
     }
     const echo = old && current && ownWrites.caused(old, current)
     if (echo) sink.deciding(echo.then((isOwn) => (isOwn ? undefined : enqueue())))
     else enqueue()
   })
+  setup.held?.onChange((change) => {
+    const { key, old, current } = change
+    if (parents.view.get(parseKey(key))) return
+    sink.saw(change)
+    const hasLostLabel = !current && old && !old.metadata.deletionTimestamp && claimOn(setup, old) === 'ours'
+    if (hasLostLabel || (current && needsAttention(setup, current))) sink.enqueue(key, describe(change), 'fresh')
+  })
   follow(parents.view, () => [])
   for (const source of watched) follow(source.view, (object) => mapped(setup, source, object))
   for (const view of owned) follow(view, (child) => [...setup.byParent(child), ...ownerOf(setup, child)])
 }
 
-function onlyEvaluationsDiffer(old: AnyObject, current: AnyObject): boolean {
-  if (old.metadata.generation !== current.metadata.generation) return false
+/** Two operators or installs that each keep a record on one object would otherwise wake each other for ever. */
+function onlyBookkeepingDiffers({ marks }: Setup, old: AnyObject, current: AnyObject): boolean {
+  const [before, after] = [old, current].map(({ metadata }) => metadata.annotations?.[marks.record])
+  if (before === after && old.metadata.generation !== current.metadata.generation) return false
+  const record = ownRecord(current, marks) && `metadata.annotations.${marks.record}`
   const fields = changedFields(old, current)
-  return fields.length > 0 && fields.every((field) => field.startsWith('status.operatorStates'))
+  return fields.length > 0 && fields.every((field) => field === record || field.startsWith('status.operatorStates'))
 }
 
 /** For a child whose annotation is gone, or that another operator made. */

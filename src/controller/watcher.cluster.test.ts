@@ -18,6 +18,7 @@ async function watch(options = {}, kind = Widget) {
     add: (object) => note('add', object),
     update: (old, object) => note('update', old, object),
     delete: (object) => note('delete', object),
+    leave: (object) => note('leave', object),
     sync: (object) => note('sync', object),
     ...options,
   })
@@ -119,16 +120,19 @@ describe.concurrent('a watcher', () => {
     expect(t.calls).toEqual(['add a', 'update a b'])
   })
 
-  test.each(['running', 'down'])('lets go of an object that leaves its filter while it is %s', async (state) => {
-    await using t = await watch({ labels: { watched: 'yes' } })
-    await t.set('a', { watched: 'yes' })
-    if (state === 'down') await t.stop()
-    await t.apply(Widget, 'w', { spec: { text: 'a' } })
-    if (state === 'down') await t.start()
-    await t.waitFor(Widget, 'w', ({ metadata }) => !metadata.finalizers)
-    await t.set('a', { watched: 'yes' })
-    expect(t.calls).toEqual(['add a', 'delete a', 'add a'])
-  })
+  test.each(['running', 'down'])(
+    'calls leave, and not delete, for an object that leaves its filter while it is %s',
+    async (state) => {
+      await using t = await watch({ labels: { watched: 'yes' } })
+      await t.set('a', { watched: 'yes' })
+      if (state === 'down') await t.stop()
+      await t.apply(Widget, 'w', { spec: { text: 'a' } })
+      if (state === 'down') await t.start()
+      await t.settled()
+      await t.set('a', { watched: 'yes' })
+      expect(t.calls).toEqual(['add a', 'leave a', 'add a'])
+    },
+  )
 
   test('shares a kind with another, each recording its evaluation, and stays quiet over a restart', async () => {
     const watchers = [

@@ -35,8 +35,8 @@ export function defineOperator(options: OperatorOptions): Operator {
   const loops = [...controllers, ...watchers]
   for (const [i, loop] of loops.entries())
     for (const other of loops.slice(0, i)) {
-      if (other.name === loop.name)
-        refuse(`two of its controllers or watchers are named "${loop.name}". Give one a "name"`)
+      const shared = marksOf(name, loop).names.find((each) => marksOf(name, other).names.includes(each))
+      if (shared) refuse(`two of its controllers or watchers are named "${shared}". Give one a "name"`)
       if (resourceName(other.kind) !== resourceName(loop.kind)) continue
       const pair = `"${other.name}" and "${loop.name}"`
       if (marksOf(name, other).finalizer === marksOf(name, loop).finalizer)

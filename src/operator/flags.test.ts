@@ -26,6 +26,7 @@ test('takes a switch with a value, as Go flags do', () => {
 test.each([
   [['--leader-elct'], 'Unknown flag --leader-elct. See --help for the flags.'],
   [['--kubeconfig'], '--kubeconfig needs a value: --kubeconfig <file>.'],
+  [['--namespace='], 'Cannot use an empty --namespace'],
   [['--namespace', '--leader-elect'], '--namespace needs a value: --namespace <name>.'],
   [['--shards', 'two'], 'Cannot use "two" as --shards: give a whole number from 1.'],
   [['--log-format', 'xml'], 'Cannot use "xml" as --log-format: give json or text.'],

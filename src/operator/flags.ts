@@ -97,6 +97,8 @@ export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): Sta
     return Number(text(name))
   }
   const namespaces = (given.get('namespace') ?? [env['WATCH_NAMESPACE'] ?? '']).flatMap((list) => list.split(','))
+  if (given.get('namespace')?.some((list) => /^[\s,]*$/.test(list)))
+    throw new ConfigError('Cannot use an empty --namespace: give a name, or leave the flag out to watch all.')
   return {
     kubeconfig: text('kubeconfig'),
     context: text('context'),

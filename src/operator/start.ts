@@ -6,6 +6,7 @@ import { clientFor } from '../client/connect.ts'
 import { findAccess } from '../client/find-access.ts'
 import { claimProcess, currentHome, type Home, runAt } from '../client/home.ts'
 import { notingSecrets } from '../client/noting-secrets.ts'
+import { whyIdle } from '../controller/access.ts'
 import { Engine } from '../controller/engine.ts'
 import { startAuthority } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
@@ -85,7 +86,7 @@ export async function startOperator(
     if (last) await last().finally(close)
   }
   try {
-    const checked = checkOptions(options)
+    const checked = checkOptions(operator, options)
     const access = await findAccess(options)
     const enter = settleIn(access, options, output.masker)
     return await enter(() => assemble(operator, options, { ...checked, ...output, access, enter, closers, close }))
@@ -120,8 +121,16 @@ async function assemble(
   registerProcessMetrics(registry)
   for (const metric of metrics) if (!('counted' in metric)) registry.registerMetric(metric)
   const inspector = await loadInspector(name, addresses.inspector, options)
+  const lease =
+    options.leaderElect || shards !== undefined
+      ? {
+          namespace: options.leaderElectionNamespace ?? namespace,
+          id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
+        }
+      : undefined
   const engine = new Engine({
     ...host,
+    lease: lease && `${lease.namespace}/${lease.id}`,
     namespaces,
     declarations: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
@@ -161,7 +170,7 @@ async function assemble(
   }
 
   closers.push(() => engine.cache.stop())
-  if (options.leaderElect || shards !== undefined) {
+  if (lease) {
     const synced = engine.cache.synced()
     synced.catch(() => {})
     engine.authority = startAuthority({
@@ -171,8 +180,7 @@ async function assemble(
       shards,
       // A replica that cannot list must not take the work from one that can.
       after: synced,
-      namespace: options.leaderElectionNamespace ?? namespace,
-      id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
+      ...lease,
       hooks: {
         catchUp: (signal) => engine.catchUp(signal),
         acquired: (covers) => engine.acquired(covers),
@@ -213,8 +221,10 @@ async function assemble(
   }
 }
 
-function checkOptions(options: StartOptions): Checked {
+function checkOptions({ name, controllers, watchers }: OperatorDeclaration, options: StartOptions): Checked {
   const namespaces = checkNamespaces(options.namespaces)
+  const idle = [...controllers, ...watchers].map((loop) => whyIdle(loop, namespaces))
+  if (idle.length > 0 && idle.every(Boolean)) throw new ConfigError(`Cannot start ${name}. ${idle.join(' ')}`)
   const addresses = {
     metrics: parseAddress('metrics-bind-address', options.metricsBindAddress),
     health: parseAddress('health-probe-bind-address', options.healthProbeBindAddress),

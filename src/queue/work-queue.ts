@@ -100,6 +100,10 @@ export class WorkQueue<Reason> {
     this.#timers.set(key, cancel)
   }
 
+  isPlanned(key: string): boolean {
+    return this.#timers.has(key)
+  }
+
   cancelPlan(key: string): void {
     this.#timers.get(key)?.()
     this.#timers.delete(key)

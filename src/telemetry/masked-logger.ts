@@ -110,11 +110,6 @@ export function handlerLogger(log: Logger, masker: Masker, own: object = {}): Lo
   return new MaskedLogger({ ...settings, own: { ...settings.own, ...own } })
 }
 
-/** A logger whose messages and fields pass through a mask, for as long as `current` gives one. */
-export function maskedLogger(log: Logger, current: () => Mask | undefined): Logger {
-  return new MaskedLogger({ sink: log, masker: maskerOf(log), mask: current })
-}
-
 function maskFields(fields: object, mask: Mask): object {
   const seen = new WeakSet<object>()
   const text = JSON.stringify(fields, (_, value: unknown) => {

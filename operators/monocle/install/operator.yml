@@ -62,6 +62,15 @@ rules:
       - patch
       - delete
   - apiGroups:
+      - ""
+    resources:
+      - podtemplates
+    verbs:
+      - get
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - apps
     resources:
       - controllerrevisions

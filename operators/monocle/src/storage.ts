@@ -47,8 +47,12 @@ export async function growClaim({ names, spec, found }: Instance, { store }: Pic
   const its = `claim "${names.claim}"`
   const isBound = claim.status?.phase === 'Bound'
   const { storageClassName: itsClass, resources } = claim.spec ?? {}
+  // A claim that is lost, or is being restored, is not bound either, but it names a volume or a source.
+  const isEmpty = !isBound && !claim.spec?.volumeName && !claim.spec?.dataSource && !claim.spec?.dataSourceRef
   const remedy = (field: string): string =>
-    isBound ? `The data is untouched. Set spec.${field} back, or remove it.` : 'It is not bound yet, so delete it.'
+    isEmpty
+      ? 'It has never had a volume, so delete it.'
+      : `The data is untouched. Set spec.${field} back, or remove it.`
   if (spec.storageClassName && spec.storageClassName !== itsClass)
     return stalled(
       'ClassChangeRefused',

@@ -86,7 +86,7 @@ describe('on a cluster of its own', () => {
 
   test("says what to do when a kind's scope changes", async () => {
     save('src/site.ts', "kind: 'Site',", "kind: 'Site', scope: 'Cluster',")
-    await dev.says(/kubectl delete crd sites.sites.example.com[^]*keeps running/)
+    await dev.says(/sites.sites.example.com is installed as .* Give the kind another plural[^]*keeps running/)
     save('src/site.ts', " scope: 'Cluster',", '')
     await dev.says(/back to the version that is running/)
   })

@@ -74,7 +74,7 @@ export class Installer {
     if (live && (live.spec.scope !== crd.spec.scope || live.spec.names.kind !== crd.spec.names.kind))
       throw new ConfigError(
         `${crd.metadata.name} is installed as the ${live.spec.scope} kind ${live.spec.names.kind}, and neither can change. ` +
-          `Delete it with all its objects (kubectl delete crd ${crd.metadata.name}), or restart a local cluster.`,
+          'Give the kind another plural or group, or use a fresh local cluster.',
       )
     const webhook = crd.spec.conversion?.webhook
     const url = live?.spec.conversion?.webhook?.clientConfig?.url

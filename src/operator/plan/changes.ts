@@ -22,7 +22,7 @@ export interface PlannedChange {
 
 const SERVER_FIELDS = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields']
 const NOISY_ANNOTATION =
-  /\.setpoint\.dev\/(hash|.*\.ensured)$|^(kubectl\.kubernetes\.io\/last-applied-configuration|deployment\.kubernetes\.io\/revision)$/
+  /\.setpoint\.dev\/(hash|owner|place|.*\.(record|ensured))$|^(kubectl\.kubernetes\.io\/last-applied-configuration|deployment\.kubernetes\.io\/revision)$/
 const STATUS_NOISE = ['lastTransitionTime', 'lastEvaluation', 'observedGeneration']
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/
 

@@ -94,6 +94,15 @@ rules:
       - patch
       - delete
   - apiGroups:
+      - ""
+    resources:
+      - podtemplates
+    verbs:
+      - get
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - apps
     resources:
       - controllerrevisions
@@ -288,6 +297,15 @@ rules:
       - get
       - list
       - watch
+      - patch
+      - delete
+  - apiGroups:
+      - ""
+    resources:
+      - podtemplates
+    verbs:
+      - get
+      - create
       - patch
       - delete
   - apiGroups:
