@@ -26,7 +26,7 @@ export function looksRandom(text: string): boolean {
 export function isInsideWord(text: string, { start, end }: Match): boolean {
   if (end - start >= 20) return false
   const value = text.slice(start, end)
-  if (looksRandom(value) || /[^\p{L}\p{N} ._-]/u.test(value)) return false
+  if (looksRandom(value) || /[^\p{L}\p{N}]/u.test(value)) return false
   return /[\p{L}\p{N}]/u.test(text.charAt(start - 1) + text.charAt(end))
 }
 
