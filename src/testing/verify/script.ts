@@ -2,6 +2,7 @@ import { applyObjects } from '../../cluster/install.ts'
 import type { ManifestObject } from '../../documents/read.ts'
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../../kinds/extension.ts'
 import { ConfigError, messageOf } from '../../resource/errors.ts'
+import type { Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { originOf, type Seen } from './mirror.ts'
 import type { Run } from './run.ts'
@@ -50,21 +51,23 @@ export async function applySamples(run: Run, samples: readonly ManifestObject[])
 /** For what happens while the operator is down, or not installed yet, when nothing serves its admission webhooks. */
 export async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
   const { client } = target.cluster
-  const removed: object[] = []
-  for (const kind of target.operator.webhooks.length > 0
-    ? [MutatingWebhookConfiguration, ValidatingWebhookConfiguration]
-    : [])
+  const kinds =
+    target.operator.webhooks.length > 0 ? [MutatingWebhookConfiguration, ValidatingWebhookConfiguration] : []
+  const emptied: { kind: Kind; name: string; webhooks: unknown }[] = []
+  for (const kind of kinds)
     for (const {
-      metadata: { name, labels, annotations },
-      ...rest
+      metadata: { name },
+      webhooks = [],
     } of await client.list(kind)) {
       // Its selectors name the run's namespace.
-      if (!JSON.stringify(rest).includes(`"${kit.namespace}"`)) continue
-      await client.delete(kind, { name })
-      removed.push({ ...rest, metadata: { name, labels, annotations } })
+      if (!JSON.stringify(webhooks).includes(`"${kit.namespace}"`)) continue
+      // The configuration keeps its UID, by which the test kit deletes it.
+      await client.patch(kind, { name }, { webhooks: null })
+      emptied.push({ kind, name, webhooks })
     }
   await action()
-  await applyObjects(client, removed)
+  for (const { kind, name, webhooks } of emptied)
+    await client.patch(kind, { name }, [{ op: 'add', path: '/webhooks', value: webhooks }])
 }
 
 /** The objects of the operator's kinds that are nobody's children. */
