@@ -38,11 +38,11 @@ const isUsers = ({ metadata }) => metadata.name.endsWith('-used')
 /** Each child's name holds its parent's. */
 const childOf = (parent) => (object) => object.metadata.name.includes(parent) && !isUsers(object)
 
-/** Each object's identity and content. A version may add marks, and a ControllerRevision for its own bookkeeping. */
+/** Each object's identity and content. A version may add marks, and a PodTemplate for its own bookkeeping. */
 function contentOf(objects) {
   return Object.fromEntries(
     objects
-      .filter(({ kind }) => kind !== 'ControllerRevision')
+      .filter(({ kind }) => kind !== 'PodTemplate')
       .map((object) => {
         const { metadata, status: _, ...content } = object
         return [idOf(object), { uid: metadata.uid, deleted: metadata.deletionTimestamp, ...content }]

@@ -27,6 +27,9 @@ function workloadKinds(kinds: readonly Kind[]): Kind[] {
   return [Pod, PersistentVolumeClaim, ...(has(Deployment) ? [ReplicaSet] : [])]
 }
 
+/** The origin of the PodTemplate that the engine keeps beside a parent. It is not the author's work. */
+export const ANCHOR = 'anchor'
+
 /** Which call made a child, or `used`. `undefined` for any other object. */
 export function originOf({ operator }: Target, { metadata }: AnyObject): string | undefined {
   return metadata.labels?.[childLabel(operator.name)]
@@ -90,6 +93,7 @@ export class Mirror {
       .filter(({ object: { kind, metadata } }) => {
         return !this.#earlier.has(metadata.uid) && !FURNITURE.includes(`${kind} ${metadata.name}`)
       })
+      .filter(({ object }) => originOf(this.#target, object) !== ANCHOR)
     const found = new Map<string, Seen>()
     for (let size = -1; size < found.size;) {
       size = found.size

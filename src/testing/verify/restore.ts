@@ -3,15 +3,15 @@
  * children, makes no duplicate and no new password, and still cleans up.
  */
 import { isApiError } from '../../client/errors.ts'
-import { ControllerRevision } from '../../kinds/workloads.ts'
 import { childLabel } from '../../controller/marks.ts'
+import { PodTemplate } from '../../kinds/core.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { isFinishedJob, restorable } from './backup.ts'
 import type { Baseline } from './baseline.ts'
 import type { Case, Difference, Symptom } from './case.ts'
 import { whileDown } from './downtime.ts'
 import { leftBehind } from './exit.ts'
-import { originOf, type Seen } from './mirror.ts'
+import { ANCHOR, originOf, type Seen } from './mirror.ts'
 import { isWorkloadPart, outsideOf, snapshotOf } from './observe.ts'
 import { Run } from './run.ts'
 import { playUntilDeletion } from './script.ts'
@@ -25,18 +25,17 @@ interface Saved extends Seen {
 /** Deleting one of these would take all that is in it, so they only lose their owners. */
 const CONTAINERS = ['Namespace', 'CustomResourceDefinition']
 
-/** The run's objects with their `managedFields`, and the engine's own ControllerRevisions. */
+/** The run's objects with their `managedFields`, and the engine's anchors. */
 async function backUp(run: Run): Promise<Saved[]> {
   const { client } = run.kit
   const objects = run.mirror.objects.filter(({ object }) => !isWorkloadPart(run, object))
-  const labels = { matchExpressions: [{ key: childLabel(run.target.operator.name), operator: 'Exists' }] }
-  const revisions = await client.list(ControllerRevision, { labels })
   const uids = new Set(objects.map(({ object }) => object.metadata.uid))
-  const engines = revisions.filter(
-    ({ metadata }) => !uids.has(metadata.uid) && metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
+  const labels = { [childLabel(run.target.operator.name)]: ANCHOR }
+  const anchors = (await client.list(PodTemplate, { labels })).filter(({ metadata }) =>
+    metadata.ownerReferences?.some(({ uid }) => uids.has(uid)),
   )
   return Promise.all(
-    [...objects, ...engines.map((object) => ({ kind: ControllerRevision, object }))].map(async ({ kind, object }) => ({
+    [...objects, ...anchors.map((object) => ({ kind: PodTemplate, object }))].map(async ({ kind, object }) => ({
       kind,
       object: await client.get(kind, object.metadata),
     })),
