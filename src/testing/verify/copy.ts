@@ -9,6 +9,7 @@ import { fieldOf } from '../../resource/json.ts'
 import type { KubeObject, MetadataInput } from '../../resource/object.ts'
 import { Baseline } from './baseline.ts'
 import type { Case, Difference, Symptom } from './case.ts'
+import { stuckDeletion } from './exit.ts'
 import { snapshotOf } from './observe.ts'
 import { Run } from './run.ts'
 import { installParts, type Part, rootsOf } from './script.ts'
@@ -56,6 +57,11 @@ export function withNewObjects({ target, script }: Baseline): Baseline {
   return new Baseline(target, { ...script, parts: [...installParts(target, script), second] })
 }
 
+/** The engine may leave a finalizer that a copy came with and does not need yet. The deletion shows that it lets go. */
+function isInheritedFinalizer({ path = '', expected, actual = '' }: Difference): boolean {
+  return path.startsWith('metadata.finalizers') && expected === undefined && actual.includes('.setpoint.dev/')
+}
+
 async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> {
   const { script } = baseline
   const { snapshots } = await baseline.clean(0)
@@ -65,7 +71,8 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
   const line = `Copy each object as \`kubectl get | kubectl apply\` does, with "${PREFIX}" before its name.`
   await run.act(line, () => duplicate(run, true))
   const copied = await snapshotOf(run)
-  const unlikeNew = (): Difference[] => baseline.masks.states(snapshots.at(-1) ?? copied, copied)
+  const unlikeNew = (): Difference[] =>
+    baseline.masks.states(snapshots.at(-1) ?? copied, copied).filter((each) => !isInheritedFinalizer(each))
   if (unlikeNew().length > 0)
     return run.symptom('A copy is not treated as a new object.', unlikeNew, { compared: true })
 
@@ -76,7 +83,8 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
   // What the copies leave behind is for `exit` to judge.
   const changed = (): Difference[] => baseline.masks.states(before, after).filter(({ expected }) => expected)
   const harm = (): Difference[] => (lost.length > 0 ? lost : changed())
-  return harm().length > 0 ? run.symptom('Deleting a copy harms the original.', harm, { compared: true }) : undefined
+  if (harm().length > 0) return run.symptom('Deleting a copy harms the original.', harm, { compared: true })
+  return stuckDeletion(run)
 }
 
 /** @param baseline - From {@link withNewObjects}. */
