@@ -12,7 +12,8 @@ export interface Edit {
 }
 
 /** What says which object this is, and whose. Changing it gives the object away, which is not drift. */
-const IDENTITY = /^(apiVersion|kind|metadata\.(name|namespace|uid|ownerReferences))\b|\.setpoint\.dev\/parent"\]$/
+const IDENTITY =
+  /^(apiVersion|kind|metadata\.(name|namespace|uid|ownerReferences))\b|\.setpoint\.dev\/(parent|owner|place)"\]$/
 
 /** The fields by which the items of lists are told apart. Another value there is another item, and its editor's own. */
 function keyFields({ metadata }: KubeObject): Set<string> {
