@@ -4,18 +4,13 @@
  * @packageDocumentation
  */
 export * from './admission/index.ts'
-export type { ChildOptions, ConditionInput, Context, Health } from './controller/context.ts'
-export { countObjects, type CountOptions, type ObjectCount } from './controller/count-objects.ts'
-export {
-  type Outcome,
-  type Requeue,
-  requeueAfter,
-  type RetryPolicy,
-  type SourceContext,
-} from './controller/declaration.ts'
-export { type Controller, defineController } from './controller/define-controller.ts'
-export { defineWatcher, type Watcher } from './controller/define-watcher.ts'
-export type { ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/report.ts'
+export type { ChildOptions, ConditionInput, Context, Health } from './controller/api/context.ts'
+export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
+export { requeueAfter, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'
+export { type Controller, defineController } from './controller/api/define-controller.ts'
+export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
+export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
+export type { ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
 export {
   type Filter,
   type Query,
@@ -25,7 +20,7 @@ export {
   watching,
   type WatchingOptions,
   type Writes,
-} from './controller/uses.ts'
+} from './controller/api/uses.ts'
 export type { OperatorOptions } from './operator/declaration.ts'
 export { defineOperator, type Operator } from './operator/define-operator.ts'
 export type { RunningOperator, StartOptions } from './operator/options.ts'

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { connect } from '../client/connect.ts'
-import { defineController } from '../controller/define-controller.ts'
+import { defineController } from '../controller/api/define-controller.ts'
 import { Namespace } from '../kinds/core.ts'
 import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { defineOperator } from '../index.ts'

@@ -111,8 +111,35 @@ export interface Call extends PatchOptions, ApplyOptions, DeleteOptions, GetOpti
   readonly beforeSend?: () => void
 }
 
-/** Wraps calls. `next` resolves with the server's reply: an object, or a `Status` for some deletes. @internal */
-export type Interceptor = (call: Call, next: (call: Call) => Promise<KubeObject>) => Promise<KubeObject>
+/** One list. `onItem` gets each object as it arrives. */
+export interface ListCall extends ListOptions {
+  readonly kind: Kind
+  readonly onItem: (object: KubeObject) => void
+}
+
+/** One watch. */
+export interface WatchCall extends WatchOptions {
+  readonly kind: Kind
+}
+
+/**
+ * Wraps a client's requests. Each method may change the request, the reply, or answer by itself.
+ *
+ * @example
+ * ```ts
+ * const readOnly: Interceptor = { call: (call, next) => next(call.verb === 'get' ? call : { ...call, dryRun: true }) }
+ * ```
+ */
+export interface Interceptor {
+  /** Wraps each request for one object. `next` resolves with an object, or with a `Status` for some deletes. */
+  call?(call: Call, next: (call: Call) => Promise<KubeObject>): Promise<KubeObject>
+  /** `next` resolves with the list's resourceVersion. */
+  list?(list: ListCall, next: (list: ListCall) => Promise<string>): Promise<string>
+  watch?(
+    watch: WatchCall,
+    next: (watch: WatchCall) => AsyncIterable<WatchEvent<KubeObject>>,
+  ): AsyncIterable<WatchEvent<KubeObject>>
+}
 
 /**
  * A typed client for any kind. Objects are plain JSON exactly as on the wire.
@@ -153,7 +180,7 @@ export interface Client {
   call<T = KubeObject>(call: Call): Promise<T>
   /** The kind that the server serves under these names, from discovery, or `undefined` if it serves none. */
   discover(apiVersion: string, kind: string, options?: RequestOptions): Promise<Kind | undefined>
-  /** A client on the same connections whose single-object calls pass through `interceptor`. Lists and watches obey `signal`. @internal */
+  /** A client on the same connections whose requests pass through `interceptor`, and obey `signal` unless they bring their own. */
   intercept(interceptor: Interceptor, options?: RequestOptions): Client
   /** Fails whatever is in flight and closes every connection. */
   close(): Promise<void>

@@ -50,7 +50,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const access = !home ? await findAccess(options) : home.access ? borrowed(await home.access()) : noAccess()
   const transport = isBare ? new BareTransport(access, settings, home) : new Transport(access, settings)
   const client = createClient(transport, access.namespace, options.fieldManager ?? FIELD_MANAGER)
-  return notingSecrets(client, (secret) => currentHome()?.masker?.add(secret))
+  return client.intercept(notingSecrets({ add: (secret) => currentHome()?.masker?.add(secret) }))
 }
 
 /** A client for a cluster that has been found already. */

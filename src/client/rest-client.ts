@@ -7,18 +7,26 @@ import { isApiError } from './errors.ts'
 import { parseReply } from './explain.ts'
 import { listPages, withType } from './list.ts'
 import type { Transport } from './transport.ts'
-import type { Signals } from './waiting.ts'
 import { watchEvents } from './watch.ts'
 
-type Send = (call: api.Call) => Promise<KubeObject>
+/** The three sorts of request, as the next layer takes them. */
+interface Layer {
+  call(call: api.Call): Promise<KubeObject>
+  list(list: api.ListCall): Promise<string>
+  watch(watch: api.WatchCall): AsyncIterable<api.WatchEvent<KubeObject>>
+}
 
 export function createClient(transport: Transport, namespace: string, fieldManager: string): api.Client {
-  const send: Send = async (call) => {
+  const call: Layer['call'] = async (call) => {
     const request = encodeCall(call, fieldManager)
     const reply = parseReply<KubeObject>((await transport.fetch(request)).toString(), request.target)
     return reply.kind === 'PartialObjectMetadata' ? withType(reply, call.kind, request.target) : reply
   }
-  return new RestClient(transport, namespace, send, [])
+  return new RestClient(transport, namespace, {
+    call,
+    list: (list) => listPages(transport, list.kind, list, [], list.onItem),
+    watch: (watch) => watchEvents(transport, watch.kind, watch, []),
+  })
 }
 
 /** Every single-object method comes down to `call`, so that an interceptor sees them all. */
@@ -26,15 +34,15 @@ class RestClient implements api.Client {
   readonly server: string
   readonly namespace: string
   readonly #transport: Transport
-  readonly #send: Send
-  readonly #signals: Signals
+  readonly #next: Layer
+  readonly #signal: AbortSignal | undefined
 
-  constructor(transport: Transport, namespace: string, send: Send, signals: Signals) {
+  constructor(transport: Transport, namespace: string, next: Layer, signal?: AbortSignal) {
     this.server = transport.server
     this.namespace = namespace
     this.#transport = transport
-    this.#send = send
-    this.#signals = signals
+    this.#next = next
+    this.#signal = signal
   }
 
   get<K extends Kind>(kind: K, key: ObjectKey, options?: api.GetOptions): Promise<DraftOf<K>> {
@@ -52,11 +60,11 @@ class RestClient implements api.Client {
   }
 
   listEach<K extends Kind>(kind: K, options: api.ListOptions, onItem: (object: DraftOf<K>) => void): Promise<string> {
-    return listPages(this.#transport, kind, options, this.#signals, onItem)
+    return this.#next.list({ ...options, kind, onItem, signal: options.signal ?? this.#signal })
   }
 
   watch<K extends Kind>(kind: K, options: api.WatchOptions): AsyncIterable<api.WatchEvent<DraftOf<K>>> {
-    return watchEvents(this.#transport, kind, options, this.#signals)
+    return this.#next.watch({ ...options, kind, signal: options.signal ?? this.#signal })
   }
 
   create<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
@@ -89,16 +97,21 @@ class RestClient implements api.Client {
     const namespace = kind.scope === 'Namespaced' ? call.namespace || this.namespace : undefined
     const isWhole = (verb === 'create' || verb === 'update' || verb === 'apply') && subresource === 'status'
     const body = isWhole ? { apiVersion: kind.apiVersion, kind: kind.kind, ...call.body } : call.body
-    return (await this.#send({ ...call, namespace, body })) as T
+    return (await this.#next.call({ ...call, namespace, body, signal: call.signal ?? this.#signal })) as T
   }
 
   discover(apiVersion: string, kind: string, options?: api.RequestOptions): Promise<Kind | undefined> {
-    return discoverKind(this.#transport, apiVersion, kind, [...this.#signals, options?.signal])
+    return discoverKind(this.#transport, apiVersion, kind, [options?.signal ?? this.#signal])
   }
 
   intercept(interceptor: api.Interceptor, options?: api.RequestOptions): api.Client {
-    const send: Send = (call) => interceptor(call, this.#send)
-    return new RestClient(this.#transport, this.namespace, send, [...this.#signals, options?.signal])
+    const { call, list, watch } = this.#next
+    const next: Layer = {
+      call: (each) => interceptor.call?.(each, call) ?? call(each),
+      list: (each) => interceptor.list?.(each, list) ?? list(each),
+      watch: (each) => interceptor.watch?.(each, watch) ?? watch(each),
+    }
+    return new RestClient(this.#transport, this.namespace, next, options?.signal ?? this.#signal)
   }
 
   close(): Promise<void> {

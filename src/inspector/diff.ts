@@ -1,5 +1,5 @@
 /** What a write changed, field by field, as short text. Secret values are masked before anything is cut. */
-import type { WriteRecord } from '../controller/report.ts'
+import type { WriteRecord } from '../controller/api/report.ts'
 import { equalJson, fieldOf, isJsonObject } from '../resource/json.ts'
 import { clip } from './clip.ts'
 import type { FieldChange } from './wire.ts'
@@ -15,7 +15,7 @@ const LONGEST_PATH = 200
 const LEAD = 40
 
 const BOOKKEEPING =
-  /^(apiVersion|kind|metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|annotations\..*\.setpoint\.dev\/hash))$/
+  /^(apiVersion|kind|metadata\.(name|namespace|uid|resourceVersion|generation|creationTimestamp|managedFields|annotations\..*\.setpoint\.dev\/(hash|owner|place)))$/
 
 /** These move along with every other change to a condition, and matter only when they are all that changed. */
 const CONDITION_STAMP = /^status\.conditions\[.*\]\.(lastTransitionTime|observedGeneration)$/

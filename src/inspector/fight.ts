@@ -1,5 +1,5 @@
 /** Tells a fight with another field manager from a stray edit: the same manager is undone on the same child, repeatedly. */
-import type { ReconcileReport } from '../controller/report.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
 import { labelOf, listFields } from './hot-loop.ts'
 import type { Flag, Story } from './wire.ts'
 

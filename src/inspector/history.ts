@@ -4,7 +4,7 @@
  * Entries are kept as JSON, so that their size is known and no object is held. The oldest go first, once an object has
  * too many, or all together are too many or too large. Beyond that, only a small summary of each live object remains.
  */
-import type { ObjectId, ReconcileReport } from '../controller/report.ts'
+import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
 import { clip } from './clip.ts'
 import type { Redact } from './diff.ts'

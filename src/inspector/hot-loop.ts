@@ -4,7 +4,7 @@
  * Speed alone proves nothing: rollouts, polling and backoff are quick too. What counts is an unbroken streak of passes
  * that all write, and that are woken either by the write before them, or by one object that keeps being edited.
  */
-import type { ObjectId, ReconcileReport, Trigger } from '../controller/report.ts'
+import type { ObjectId, ReconcileReport, Trigger } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
 import type { Flag, Story } from './wire.ts'
 

@@ -1,7 +1,7 @@
 import type { RequestListener } from 'node:http'
-import type { Engine } from '../controller/engine.ts'
-import type { Loop } from '../controller/loop.ts'
-import type { ReconcileReport } from '../controller/report.ts'
+import type { Manager } from '../controller/runtime/manager.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
 import { parseKey } from '../resource/object.ts'
 import type { Redact } from './diff.ts'
 import { History } from './history.ts'
@@ -19,29 +19,33 @@ export interface Inspector {
 }
 
 /** @param bound - The host that the server binds. */
-export function createInspector(operator: string, engine: Engine, bound: string): Inspector {
-  const loops = new Map<string | null, Loop>(engine.loops.map((loop) => [loop.name, loop]))
+export function createInspector(operator: string, manager: Manager, bound: string): Inspector {
+  const loops = new Map<string | null, ControllerLoop>(manager.loops.map((loop) => [loop.name, loop]))
   const history = new History(
-    ({ controller, key }) => loops.get(controller)?.setup.parents.view.get(parseKey(key)) !== undefined,
+    ({ controller, key }) => loops.get(controller)?.sources.parents.view.get(parseKey(key)) !== undefined,
   )
-  for (const { name: controller, setup } of engine.loops)
-    setup.parents.view.onChange(({ key, current }) => current ?? history.tidy({ controller, key }))
+  for (const { name: controller, sources } of manager.loops)
+    sources.parents.view.onChange(({ key, current }) => current ?? history.tidy({ controller, key }))
 
   function answer(): Answer {
-    return { operator, now: Date.now(), problems: [...engine.cache.problems(), ...engine.authority.problems()] }
+    return {
+      operator,
+      now: Date.now(),
+      problems: [...manager.cluster.cache.problems(), ...manager.authority.problems()],
+    }
   }
 
   function detailOf(query: URLSearchParams): Detail | undefined {
     const [loop, key] = [loops.get(query.get('controller')), query.get('key')]
     if (!loop || !key) return undefined
     const subject = { controller: loop.name, key }
-    const object = loop.setup.parents.view.get(parseKey(key))
+    const object = loop.sources.parents.view.get(parseKey(key))
     if (!object && !history.get(subject)) return undefined
     const common = answer()
     const row = rowOf(history, loop, key, object, common.now)
     return {
       ...common,
-      ...treeOf(engine.loops, history, loop, key, common.now),
+      ...treeOf(manager.loops, history, loop, key, common.now),
       row,
       conditions: conditionsOf(object),
       finalizers: object?.metadata.finalizers ?? [],
@@ -51,7 +55,7 @@ export function createInspector(operator: string, engine: Engine, bound: string)
   }
 
   const queries = new Map<string, (query: URLSearchParams) => object | undefined>([
-    ['/api/objects', (query) => overviewOf(engine, history, query, answer())],
+    ['/api/objects', (query) => overviewOf(manager, history, query, answer())],
     ['/api/object', detailOf],
   ])
   return {
@@ -59,7 +63,7 @@ export function createInspector(operator: string, engine: Engine, bound: string)
     record(report, redact) {
       const track = history.record(report, redact)
       const loop = loops.get(report.controller)
-      const uses = loop && usesOf(loop.setup, report, track.uses)
+      const uses = loop && usesOf(loop, report, track.uses)
       track.uses = uses?.length ? uses : undefined
     },
   }

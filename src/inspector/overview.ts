@@ -1,6 +1,6 @@
 /** The first view. Searching, ordering and paging happen here, so the page is as light at 10,000 objects as at 100. */
 import type { Informer } from '../cache/informer.ts'
-import type { Engine } from '../controller/engine.ts'
+import type { Manager } from '../controller/runtime/manager.ts'
 import { resourceName } from '../resource/kind.ts'
 import { formatKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
@@ -34,14 +34,14 @@ function watchOf({ kind, selection, store, problem, synced, served }: Informer):
   }
 }
 
-export function overviewOf(engine: Engine, history: History, query: URLSearchParams, answer: Answer): Overview {
+export function overviewOf(manager: Manager, history: History, query: URLSearchParams, answer: Answer): Overview {
   const words = query.get('q')?.toLowerCase().match(/\S+/g) ?? []
   const chosen = query.get('state')
   const counts: Record<string, number> = {}
   const found: { row: Row; rank: number }[] = []
   let total = 0
-  for (const loop of engine.loops)
-    for (const object of loop.setup.parents.view.values()) {
+  for (const loop of manager.loops)
+    for (const object of loop.sources.parents.view.values()) {
       const row = rowOf(history, loop, formatKey(object.metadata), object, answer.now)
       total++
       if (!matches(row, words)) continue
@@ -60,13 +60,13 @@ export function overviewOf(engine: Engine, history: History, query: URLSearchPar
     matches: found.length,
     total,
     counts,
-    queues: engine.loops.map((loop) => ({
+    queues: manager.loops.map((loop) => ({
       name: loop.name,
       depth: loop.depth(),
       running: loop.ages().length,
       workers: loop.concurrency,
     })),
-    watches: engine.cache.informers.map(watchOf),
-    leases: engine.authority.leases(),
+    watches: manager.cluster.cache.informers.map(watchOf),
+    leases: manager.authority.leases(),
   }
 }

@@ -1,4 +1,4 @@
-import type { Loop } from '../controller/loop.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { fightFlags } from './fight.ts'
 import type { History, Track } from './history.ts'
@@ -11,9 +11,14 @@ const LONG_RUN = 3000
 
 const BY_RESULT: Partial<Record<string, State>> = { error: 'failing', stalled: 'stalled', waiting: 'waiting' }
 
-function standing(loop: Loop, key: string, object?: AnyObject, last?: Track['last']): Pick<Row, 'state' | 'message'> {
+function standing(
+  loop: ControllerLoop,
+  key: string,
+  object?: AnyObject,
+  last?: Track['last'],
+): Pick<Row, 'state' | 'message'> {
   if (!object) return { state: 'gone' }
-  if (!loop.setup.authority.owns(key)) return { state: 'elsewhere', message: progressOf(object) }
+  if (!loop.owns(key)) return { state: 'elsewhere', message: progressOf(object) }
   const trouble = last && BY_RESULT[last.result]
   const age = loop.age(key) ?? 0
   if (age >= LONG_RUN && trouble !== 'failing')
@@ -24,7 +29,13 @@ function standing(loop: Loop, key: string, object?: AnyObject, last?: Track['las
 }
 
 /** Joins what the cache says of an object now with how its last pass ended. */
-export function rowOf(history: History, loop: Loop, key: string, object: AnyObject | undefined, now: number): Row {
+export function rowOf(
+  history: History,
+  loop: ControllerLoop,
+  key: string,
+  object: AnyObject | undefined,
+  now: number,
+): Row {
   const known = history.get({ controller: loop.name, key })
   const track = !object || known?.uid === object.metadata.uid ? known : undefined
   const { state, message } = standing(loop, key, object, track?.last)
@@ -32,7 +43,7 @@ export function rowOf(history: History, loop: Loop, key: string, object: AnyObje
   return {
     controller: loop.name,
     key,
-    kind: loop.setup.declaration.kind.kind,
+    kind: loop.controller.kind.kind,
     state,
     message,
     flags: isHere ? [...hotLoopFlags(track?.streak, now), ...fightFlags(track?.rivalries, now)] : [],

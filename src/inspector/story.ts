@@ -1,5 +1,5 @@
 /** Turns a report into what the timeline shows. It holds no object, and is of bounded size whatever the pass did. */
-import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/report.ts'
+import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/api/report.ts'
 import { formatKey, type ObjectKey } from '../resource/object.ts'
 import { clip } from './clip.ts'
 import { differencesOf, type Redact, showDifference } from './diff.ts'

@@ -1,7 +1,7 @@
 /** An object's children, and theirs, from the caches alone: looking at the page sends nothing to the API server. */
-import type { Loop } from '../controller/loop.ts'
-import type { ObjectId, ReconcileReport } from '../controller/report.ts'
-import type { Setup } from '../controller/setup.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
+import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
+import type { Owned } from '../controller/watch/sources.ts'
 import { fieldOf } from '../resource/json.ts'
 import { sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
@@ -15,20 +15,24 @@ import type { Branch, Child } from './wire.ts'
 const MOST_CHILDREN = 100
 const MOST_NODES = 500
 
-function cached({ owned }: Setup, id: ObjectId): AnyObject | undefined {
-  return owned.find(({ kind }) => sameKind(kind, id.kind))?.get(id)
+function cached({ views }: Owned, id: ObjectId): AnyObject | undefined {
+  return views.find(({ kind }) => sameKind(kind, id.kind))?.get(id)
 }
 
 /** What `ensure` found and does not own. Such an object does not name the parent, so only a pass can tell. */
-export function usesOf(setup: Setup, report: ReconcileReport, earlier: readonly ObjectId[] = []): ObjectId[] {
+export function usesOf(
+  { sources: { owned }, marks }: ControllerLoop,
+  report: ReconcileReport,
+  earlier: readonly ObjectId[] = [],
+): ObjectId[] {
   const key = formatKey(report.object)
-  const marked = (object?: AnyObject): unknown => fieldOf(object?.metadata.labels, setup.marks.child)
+  const marked = (object?: AnyObject): unknown => fieldOf(object?.metadata.labels, marks.child)
   const labelled = report.writes.filter(({ before, after }) => !marked(before) && marked(after))
   // A pass that ended early may not have come to them all.
   const unseen = report.result === 'success' || report.result === 'requeue' ? [] : earlier
   const used = [...unseen, ...report.skipped, ...labelled].filter((id) => {
-    const object = cached(setup, id)
-    return object && !setup.byParent(object).includes(key)
+    const object = cached(owned, id)
+    return object && !owned.byParent(object).includes(key)
   })
   const distinct = new Map(
     used.map(({ kind, name, namespace }) => [labelOf({ kind, name, namespace }), { kind, name, namespace }]),
@@ -36,20 +40,29 @@ export function usesOf(setup: Setup, report: ReconcileReport, earlier: readonly 
   return [...distinct.values()].slice(0, MOST_CHILDREN)
 }
 
-export function treeOf(loops: readonly Loop[], history: History, root: Loop, rootKey: string, now: number): Branch {
+export function treeOf(
+  loops: readonly ControllerLoop[],
+  history: History,
+  root: ControllerLoop,
+  rootKey: string,
+  now: number,
+): Branch {
   const expanded = new Set<string>()
   let room = MOST_NODES
 
-  function membersOf({ name: controller, setup }: Loop, key: string): [AnyObject, string | undefined][] {
-    const children = setup.owned.flatMap((view) => view.lookUp(setup.byParent, key))
-    const used = (history.get({ controller, key })?.uses ?? []).flatMap((id) => cached(setup, id) ?? [])
+  function membersOf(
+    { name: controller, sources: { owned }, marks }: ControllerLoop,
+    key: string,
+  ): [AnyObject, string | undefined][] {
+    const children = owned.views.flatMap((view) => view.lookUp(owned.byParent, key))
+    const used = (history.get({ controller, key })?.uses ?? []).flatMap((id) => cached(owned, id) ?? [])
     return [
-      ...children.map((child): [AnyObject, string | undefined] => [child, child.metadata.labels?.[setup.marks.child]]),
+      ...children.map((child): [AnyObject, string | undefined] => [child, child.metadata.labels?.[marks.child]]),
       ...used.map((object): [AnyObject, string] => [object, 'used']),
     ]
   }
 
-  function branch(owners: readonly Loop[], key: string): Branch {
+  function branch(owners: readonly ControllerLoop[], key: string): Branch {
     // Objects may use each other in a circle.
     const fresh = owners.filter(({ name }) => !expanded.has(`${name} ${key}`))
     for (const { name } of fresh) expanded.add(`${name} ${key}`)
@@ -67,7 +80,7 @@ export function treeOf(loops: readonly Loop[], history: History, root: Loop, roo
     const children = shown.map(({ object, origin, state }): Child => {
       const { metadata } = object
       const childKey = formatKey(metadata)
-      const runners = loops.filter(({ setup }) => setup.parents.view.get(metadata)?.metadata.uid === metadata.uid)
+      const runners = loops.filter(({ sources }) => sources.parents.view.get(metadata)?.metadata.uid === metadata.uid)
       const row = runners[0] && rowOf(history, runners[0], childKey, object, now)
       return {
         ...nameOf(object.kind, metadata, parseKey(key)),

@@ -1,5 +1,5 @@
 /** The text of a project's install/ folder. Equal declarations give equal bytes. */
-import { whyIdle } from '../controller/access.ts'
+import { whyIdle } from '../controller/api/access.ts'
 import { toYaml } from '../documents/write.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { type ChartAbout, chartFiles } from './chart.ts'

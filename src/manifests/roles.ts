@@ -7,7 +7,7 @@ import {
   SubjectAccessReview,
   TokenReview,
 } from '../kinds/access.ts'
-import { WATCH } from '../controller/access.ts'
+import { WATCH } from '../controller/api/access.ts'
 import { Lease } from '../kinds/core.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Permission } from '../resource/permission.ts'

@@ -1,6 +1,6 @@
 /** What an operator may do: exactly the calls that the engine makes for its declarations. */
 import { webhookPermissions } from '../admission/manifests.ts'
-import { type Access, accessOf, readAccess, WATCH } from '../controller/access.ts'
+import { type Access, accessOf, readAccess, WATCH } from '../controller/api/access.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Kind, Scope } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'

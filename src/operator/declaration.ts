@@ -1,8 +1,10 @@
 import type { Metric } from 'prom-client'
 import type { Webhook } from '../admission/webhook.ts'
-import type { ObjectCount } from '../controller/count-objects.ts'
-import type { Controller } from '../controller/define-controller.ts'
-import type { Watcher } from '../controller/define-watcher.ts'
+import type { Interceptor } from '../client/api.ts'
+import type { ObjectCount } from '../controller/api/count-objects.ts'
+import type { Controller } from '../controller/api/define-controller.ts'
+import type { Watcher } from '../controller/api/define-watcher.ts'
+import type { Middleware } from '../controller/api/middleware.ts'
 import type { Deployment } from '../kinds/workloads.ts'
 import type { DraftOf, Kind } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
@@ -13,6 +15,10 @@ export interface OperatorOptions {
   readonly name: string
   readonly controllers?: readonly Controller[]
   readonly watchers?: readonly Watcher[]
+  /** Wraps every reconcile of its controllers and watchers. The first is the outermost. */
+  readonly middleware?: readonly Middleware[]
+  /** Wrap every request of its controllers, watchers, caches and webhooks, but none for Leases. The first is the outermost. */
+  readonly interceptors?: readonly Interceptor[]
   /** Validators, mutators and conversions. */
   readonly webhooks?: readonly Webhook[]
   /** Kinds whose CRDs to install although no controller, watcher or webhook names them. */

@@ -1,7 +1,7 @@
 import { ConfigError } from '../resource/errors.ts'
 import { resourceName } from '../resource/kind.ts'
 import { isDnsLabel } from '../resource/names.ts'
-import { marksOf } from '../controller/marks.ts'
+import { marksOf } from '../controller/api/marks.ts'
 import type { OperatorDeclaration, OperatorOptions } from './declaration.ts'
 import { runStandalone } from './main.ts'
 import type { RunningOperator, StartOptions } from './options.ts'

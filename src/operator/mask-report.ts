@@ -1,5 +1,5 @@
 /** Masks a report for `onReconcile`. A reconcile may copy a Secret's value into an object of any kind. */
-import type { ReconcileReport, WriteRecord } from '../controller/report.ts'
+import type { ReconcileReport, WriteRecord } from '../controller/api/report.ts'
 import { fieldOf, isJsonObject } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { isSecret, MASK } from '../resource/secrets.ts'

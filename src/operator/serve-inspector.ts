@@ -1,14 +1,14 @@
 import { createServer } from 'node:http'
 import { runAt } from '../client/home.ts'
-import type { Engine, EngineOptions } from '../controller/engine.ts'
+import type { Manager, ManagerOptions } from '../controller/runtime/manager.ts'
 import type { Inspector } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'
 import { maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
 
-/** The inspector hears an engine's reports and reads its caches: so it is loaded before the engine, and served after. */
-export interface InspectorWiring extends Pick<EngineOptions, 'onReconcile'> {
-  serve?(engine: Engine): Promise<Listening>
+/** The inspector hears the manager's reports and reads its caches: so it is loaded before the manager, and served after. */
+export interface InspectorWiring extends Pick<ManagerOptions, 'onReconcile'> {
+  serve?(manager: Manager): Promise<Listening>
 }
 
 /** With no address, nothing is loaded and no listener is added, so passes collect no reports. */
@@ -32,8 +32,8 @@ export async function loadInspector(
         tell?.(report, redact)
       }
     },
-    serve(engine) {
-      inspector = createInspector(operator, engine, host)
+    serve(manager) {
+      inspector = createInspector(operator, manager, host)
       return listen(createServer(inspector.listener), 'inspector-bind-address', { host, port })
     },
   }

@@ -5,9 +5,10 @@ import type { Access } from '../client/access.ts'
 import { clientFor } from '../client/connect.ts'
 import { findAccess } from '../client/find-access.ts'
 import { claimProcess, currentHome, type Home, runAt } from '../client/home.ts'
+import { chain } from '../client/interceptors.ts'
 import { notingSecrets } from '../client/noting-secrets.ts'
-import { whyIdle } from '../controller/access.ts'
-import { Engine } from '../controller/engine.ts'
+import { whyIdle } from '../controller/api/access.ts'
+import { Manager } from '../controller/runtime/manager.ts'
 import { startAuthority } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
@@ -102,7 +103,7 @@ async function assemble(
   groundwork: Groundwork,
 ): Promise<RunningOperator> {
   const { namespaces, addresses, shutdownTimeout, log, cached, access, enter, closers, close } = groundwork
-  const { name, webhooks, metrics = [] } = operator
+  const { name, webhooks, middleware, interceptors = [], metrics = [] } = operator
   const { maxConcurrentRequests, shards } = options
   const registry = new Registry()
   const spans = await startTracing({ serviceName: name, log })
@@ -110,10 +111,8 @@ async function assemble(
   const tracing: Tracing = { ...spans, span: (...args) => enter(() => spans.span(...args)) }
   closers.push(() => tracing.stop())
   const observer = observeRequests(registry, tracing)
-  const client = notingSecrets(
-    clientFor(access, { maxConcurrentRequests, log, observer, fieldManager: name, userAgent: name }),
-    (secret) => cached.add(secret),
-  )
+  const plain = clientFor(access, { maxConcurrentRequests, log, observer, fieldManager: name, userAgent: name })
+  const client = plain.intercept(chain([...interceptors, notingSecrets(cached)]))
   closers.push(() => client.close())
   const namespace = options.operatorNamespace ?? ownNamespace(name, access)
   const host = { operator: name, client, log, registry, tracing }
@@ -128,11 +127,12 @@ async function assemble(
           id: options.leaderElectionId ?? operator.leaderElectionId ?? `${name}.setpoint.dev`,
         }
       : undefined
-  const engine = new Engine({
+  const manager = new Manager({
     ...host,
     lease: lease && `${lease.namespace}/${lease.id}`,
     namespaces,
-    declarations: [...operator.controllers, ...operator.watchers],
+    middleware,
+    controllers: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
     pageSize: options.pageSize,
     onReconcile: inspector.onReconcile,
@@ -147,7 +147,7 @@ async function assemble(
     settle(stopping.then(() => cause && Promise.reject(cause)))
     return stopping
   }
-  const checks: (() => string[])[] = [() => engine.cache.problems(), () => engine.authority.problems()]
+  const checks: (() => string[])[] = [() => manager.cluster.cache.problems(), () => manager.authority.problems()]
   const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
 
   const urls: Partial<Record<keyof typeof addresses, string>> = {}
@@ -156,11 +156,11 @@ async function assemble(
     closers.push(() => listening.close())
   }
   if (addresses.health) {
-    const listener = healthListener({ '/healthz': () => engine.stuck(), '/readyz': problems })
+    const listener = healthListener({ '/healthz': () => manager.stuck(), '/readyz': problems })
     opened('health', await listen(createServer(listener), 'health-probe-bind-address', addresses.health))
   }
   if (addresses.metrics) opened('metrics', await serveMetrics(addresses.metrics, options, host))
-  if (inspector.serve) opened('inspector', await inspector.serve(engine))
+  if (inspector.serve) opened('inspector', await inspector.serve(manager))
   // Before the caches, which cannot list objects of an old version until conversion is served.
   if (addresses.webhooks && webhooks[0]) {
     const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
@@ -169,12 +169,12 @@ async function assemble(
     checks.push(() => server.problems())
   }
 
-  closers.push(() => engine.cache.stop())
+  closers.push(() => manager.cluster.cache.stop())
   if (lease) {
-    const synced = engine.cache.synced()
+    const synced = manager.cluster.cache.synced()
     synced.catch(() => {})
-    engine.authority = startAuthority({
-      client,
+    manager.authority = startAuthority({
+      client: plain,
       log,
       registry,
       shards,
@@ -182,15 +182,15 @@ async function assemble(
       after: synced,
       ...lease,
       hooks: {
-        catchUp: (signal) => engine.catchUp(signal),
-        acquired: (covers) => engine.acquired(covers),
-        released: (covers) => engine.released(covers),
+        catchUp: (signal) => manager.catchUp(signal),
+        acquired: (covers) => manager.acquired(covers),
+        released: (covers) => manager.released(covers),
         fatal: (error) => void stop(error),
       },
     })
   }
-  closers.push(() => drain(engine, shutdownTimeout, log))
-  engine.start()
+  closers.push(() => drain(manager, shutdownTimeout, log))
+  manager.start()
   log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
 
   return {
@@ -200,7 +200,7 @@ async function assemble(
     stopped,
     problems,
     get idle() {
-      return engine.idle
+      return manager.idle
     },
     async ready() {
       while (problems().length > 0) {
@@ -208,9 +208,9 @@ async function assemble(
         await sleep(READY_POLL)
       }
     },
-    catchUp: () => engine.cache.catchUp(),
+    catchUp: () => manager.cluster.cache.catchUp(),
     trigger(controller, key) {
-      const loop = engine.loops.find(({ setup }) => setup.declaration === controller)
+      const loop = manager.loops.find(({ controller: declared }) => declared === controller)
       if (!loop)
         throw new TypeError(
           `Cannot trigger "${controller.name}": it is not among the controllers and watchers of ${name}.`,
@@ -244,12 +244,12 @@ function checkNamespaces(namespaces: readonly string[] = []): readonly string[] 
   return namespaces.length > 0 ? [...new Set(namespaces)] : undefined
 }
 
-async function drain(engine: Engine, timeout: number, log: Logger): Promise<void> {
+async function drain(manager: Manager, timeout: number, log: Logger): Promise<void> {
   const deadline = new AbortController()
   const timer = setTimeout(() => deadline.abort(), timeout)
   const late = new Promise<'late'>((resolve) => deadline.signal.addEventListener('abort', () => resolve('late')))
-  await engine.authority.stop(deadline.signal)
-  const handlers = await Promise.race([engine.stopLoops(), late])
+  await manager.authority.stop(deadline.signal)
+  const handlers = await Promise.race([manager.stopLoops(), late])
   clearTimeout(timer)
   if (handlers === 'late') log.warn(`A handler ignored its signal for ${timeout} ms, and is left behind.`)
 }

@@ -89,9 +89,9 @@ export class WorkQueue<Reason> {
     this.#wake()
   }
 
-  /** Adds the key later, in place of any earlier plan for it. */
-  plan(key: string, delay: number, reason: Reason, priority: Priority): void {
-    this.cancelPlan(key)
+  /** Adds the key later, in place of any earlier `addAfter` for it. */
+  addAfter(key: string, delay: number, reason: Reason, priority: Priority): void {
+    this.cancelAfter(key)
     if (this.#state === 'stopped') return
     const cancel = this.#clock.after(delay, () => {
       this.#timers.delete(key)
@@ -100,11 +100,7 @@ export class WorkQueue<Reason> {
     this.#timers.set(key, cancel)
   }
 
-  isPlanned(key: string): boolean {
-    return this.#timers.has(key)
-  }
-
-  cancelPlan(key: string): void {
+  cancelAfter(key: string): void {
     this.#timers.get(key)?.()
     this.#timers.delete(key)
   }
@@ -118,7 +114,7 @@ export class WorkQueue<Reason> {
   /** Starts nothing more, and resolves when the current runs have ended. */
   async stop(): Promise<void> {
     this.#state = 'stopped'
-    for (const key of this.#timers.keys()) this.cancelPlan(key)
+    for (const key of this.#timers.keys()) this.cancelAfter(key)
     this.#entries.clear()
     await Promise.all(Array.from(this.#running.values(), ({ done }) => done))
   }

@@ -1,6 +1,6 @@
 /** What a person needs to see when a wait times out. Secret values are masked. */
 import type { Client } from '../client/api.ts'
-import type { ObjectId, ReconcileReport } from '../controller/report.ts'
+import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import { toYaml } from '../documents/write.ts'
 import { Event } from '../kinds/core.ts'
 import type { DraftOf, Kind } from '../resource/kind.ts'

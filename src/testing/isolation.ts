@@ -3,7 +3,7 @@
  * test's own, or the test's label, and the operator and its webhooks see only objects with that label.
  */
 import type { Client } from '../client/api.ts'
-import type { LoopDeclaration } from '../controller/declaration.ts'
+import type { LoopDeclaration } from '../controller/api/declaration.ts'
 import { installObjects } from '../manifests/install.ts'
 import type { InstallObject, InstallOptions } from '../manifests/manifest.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
@@ -44,15 +44,17 @@ export function claiming(test: string, operator: OperatorDeclaration, client: Cl
   const handled = [...operator.controllers, ...operator.watchers, ...operator.webhooks].map(({ kind }) =>
     resourceName(kind),
   )
-  return client.intercept(async (call, next) => {
-    const { verb, kind, name, subresource, dryRun } = call
-    if (kind.scope !== 'Cluster' || subresource || (verb !== 'create' && verb !== 'apply')) return next(call)
-    const existed = verb === 'apply' && name && (await client.find(kind, { name }, { metadataOnly: true }))
-    const { metadata } = call.body as { metadata?: MetadataInput }
-    const body = { ...call.body, metadata: { ...metadata, labels: { ...metadata?.labels, [TEST_LABEL]: test } } }
-    const object = await next(handled.includes(resourceName(kind)) ? { ...call, body } : call)
-    if (!existed && !dryRun) made.push(object)
-    return object
+  return client.intercept({
+    async call(call, next) {
+      const { verb, kind, name, subresource, dryRun } = call
+      if (kind.scope !== 'Cluster' || subresource || (verb !== 'create' && verb !== 'apply')) return next(call)
+      const existed = verb === 'apply' && name && (await client.find(kind, { name }, { metadataOnly: true }))
+      const { metadata } = call.body as { metadata?: MetadataInput }
+      const body = { ...call.body, metadata: { ...metadata, labels: { ...metadata?.labels, [TEST_LABEL]: test } } }
+      const object = await next(handled.includes(resourceName(kind)) ? { ...call, body } : call)
+      if (!existed && !dryRun) made.push(object)
+      return object
+    },
   })
 }
 

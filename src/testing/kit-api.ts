@@ -1,5 +1,5 @@
 import type { Client, JsonPatchOperation, MergePatch } from '../client/api.ts'
-import type { ReconcileReport } from '../controller/report.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
 import type { Event } from '../kinds/core.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import type { BodyOf, DraftOf, Kind } from '../resource/kind.ts'

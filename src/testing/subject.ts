@@ -1,4 +1,4 @@
-import type { ReconcileReport } from '../controller/report.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'

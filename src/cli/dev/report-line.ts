@@ -1,5 +1,5 @@
 /** One line for one reconcile: the object, why it ran, what it wrote, and how long it took. */
-import type { ObjectId, ReconcileReport, Trigger, WriteRecord } from '../../controller/report.ts'
+import type { ObjectId, ReconcileReport, Trigger, WriteRecord } from '../../controller/api/report.ts'
 import type { StandardStatus } from '../../resource/conditions.ts'
 import { equalJson, fieldOf } from '../../resource/json.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'

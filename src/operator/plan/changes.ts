@@ -1,10 +1,10 @@
 /** Folds the writes of a plan into one change for each object, without what says nothing. */
-import type { WriteRecord } from '../../controller/report.ts'
+import type { WriteRecord } from '../../controller/api/report.ts'
 import { cloneJson, equalJson, fieldOf, isJsonObject, type JsonObject, mergePatch } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
-import { maskSecret } from '../../resource/secrets.ts'
+import type { Mask } from '../../telemetry/masked-logger.ts'
 import { maskObject } from '../mask-report.ts'
-import { idOf, patched, type Rehearsal } from './rehearsal.ts'
+import { idOf, patched, type DryRun } from './dry-run.ts'
 
 /** What would happen to one object. The values of Secrets are masked. */
 export interface PlannedChange {
@@ -70,30 +70,31 @@ function restartsPods(
   return goes || (after !== undefined && rolls && !equalJson(spec(before, 'template'), spec(after, 'template')))
 }
 
-function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: Rehearsal): PlannedChange | undefined {
+function changeOf(
+  writes: readonly [WriteRecord, ...WriteRecord[]],
+  { orphaning }: DryRun,
+  mask: Mask,
+): PlannedChange | undefined {
   const [{ kind, name, namespace, before }] = writes
   const id = idOf(kind, { name, namespace })
   let [after, deleted] = [before, false]
   for (const write of writes) {
-    // Each reply is based on the stored object, so only its own difference counts.
+    // The reply to an apply is based on the stored object, so only each write's own difference counts.
     if (write.verb === 'delete' || write.subresource === 'eviction') [after, deleted] = [undefined, true]
     else if (after && write.before && write.after)
       after = patched(after, mergePatch(write.before, write.after)) as AnyObject
     else after = write.after ?? after
   }
-  const successor = deleted && after && rehearsal.successors.get(id)
-  if (successor) after = maskSecret(successor)
   if (!before && !after && !deleted) return undefined
   const action = !after ? 'delete' : deleted ? 'recreate' : before ? 'update' : 'create'
   const hasOwnStatus = !deleted && writes.some(({ subresource }) => subresource === 'status')
-  const mask = (text: string): string => rehearsal.secrets.mask(text)
   const was = before && essence(maskObject(before, mask, after), hasOwnStatus)
   const will = after && essence(maskObject(after, mask), hasOwnStatus)
   // Two values that are both masked may still differ.
   const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus))
   if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
   const evicted = writes.some(({ subresource }) => subresource === 'eviction')
-  const restarts = evicted || restartsPods(action, rehearsal.orphaning.has(id), before, after)
+  const restarts = evicted || restartsPods(action, orphaning.has(id), before, after)
   const { apiVersion } = kind
   return cloneJson({
     action,
@@ -108,7 +109,7 @@ function changeOf(writes: readonly [WriteRecord, ...WriteRecord[]], rehearsal: R
 }
 
 /** Shown as a change of a Scale, because a custom kind may keep its replicas in any field. */
-function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: Rehearsal): PlannedChange | undefined {
+function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: DryRun): PlannedChange | undefined {
   const replicas = scaled.get(idOf(kind, { name, namespace }))
   if (!replicas || replicas.from === replicas.to) return undefined
   const [before, after] = [replicas.from, replicas.to].map((count) => ({ kind: 'Scale', spec: { replicas: count } }))
@@ -125,7 +126,7 @@ function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: Rehearsal
   }
 }
 
-export function changesOf(writes: readonly WriteRecord[], rehearsal: Rehearsal): PlannedChange[] {
+export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: Mask): PlannedChange[] {
   const byObject = new Map<string, [WriteRecord, ...WriteRecord[]]>()
   for (const write of writes.filter(({ error }) => !error)) {
     const id = idOf(write.kind, write) + (write.subresource === 'scale' ? ' scale' : '')
@@ -134,6 +135,6 @@ export function changesOf(writes: readonly WriteRecord[], rehearsal: Rehearsal):
     else byObject.set(id, [write])
   }
   return [...byObject.values()].flatMap(
-    (some) => (some[0].subresource === 'scale' ? scalingOf(some[0], rehearsal) : changeOf(some, rehearsal)) ?? [],
+    (some) => (some[0].subresource === 'scale' ? scalingOf(some[0], dryRun) : changeOf(some, dryRun, mask)) ?? [],
   )
 }

@@ -1,7 +1,7 @@
 /** Compares what an operator needs with the CRDs that a cluster has, which before an upgrade are the old ones. */
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
-import type { LoopDeclaration } from '../../controller/declaration.ts'
+import type { LoopDeclaration } from '../../controller/api/declaration.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import { fieldOf } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'

@@ -3,14 +3,14 @@ import { Registry } from 'prom-client'
 import type { Client } from '../../client/api.ts'
 import { clientFor, type ConnectOptions } from '../../client/connect.ts'
 import { homeAt, runAt } from '../../client/home.ts'
-import type { LoopDeclaration } from '../../controller/declaration.ts'
-import { Engine } from '../../controller/engine.ts'
-import type { Loop } from '../../controller/loop.ts'
-import type { ObjectId, ReconcileReport, WriteRecord } from '../../controller/report.ts'
+import { chain } from '../../client/interceptors.ts'
+import { notingSecrets } from '../../client/noting-secrets.ts'
+import type { LoopDeclaration } from '../../controller/api/declaration.ts'
+import { Manager } from '../../controller/runtime/manager.ts'
+import type { ControllerLoop } from '../../controller/runtime/controller-loop.ts'
+import type { ObjectId, ReconcileReport, WriteRecord } from '../../controller/api/report.ts'
 import type { Manifest } from '../../documents/read.ts'
-import { soleAuthority } from '../../lease/authority.ts'
 import { ConfigError } from '../../resource/errors.ts'
-import { deepFreeze } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { Masker } from '../../resource/secrets.ts'
@@ -21,7 +21,7 @@ import type { OperatorDeclaration } from '../declaration.ts'
 import { changesOf, type PlannedChange } from './changes.ts'
 import { defaulter, INSTALL_CRDS, outdated, unserved } from './installed.ts'
 import { tryManifest } from './manifests.ts'
-import { idOf, Rehearsal } from './rehearsal.ts'
+import { DryRun, idOf } from './dry-run.ts'
 
 export interface PlanOptions extends Pick<ConnectOptions, 'kubeconfig' | 'context'> {
   /** Default: all. The first is also that of `object`, and of manifests that name none. */
@@ -83,27 +83,23 @@ function around(tried: readonly WriteRecord[], loops: readonly LoopDeclaration[]
     )
 }
 
-async function runLoop(
-  loop: Loop,
+/** The objects of each loop to plan for. Each is pretended as the new version's CRD would default it. */
+function chooseObjects(
+  { cluster, loops }: Manager,
+  dryRun: DryRun,
   isWanted: Filter,
   masker: Masker,
-): Promise<{ objects: number; reports: ReconcileReport[] }> {
-  const { kind } = loop.setup.declaration
-  const withDefaults = defaulter(kind)
-  const objects = [...loop.setup.parents.view.values()]
-    .filter((object) => isWanted(kind, object))
-    .sort((a, b) => formatKey(a.metadata).localeCompare(formatKey(b.metadata)))
-  for (const object of objects) masker.include(object)
-  const reports: (ReconcileReport | undefined)[] = []
-  const queue = objects.entries()
-  const work = async (): Promise<void> => {
-    for (const [i, object] of queue) {
-      const permit = soleAuthority.enter(formatKey(object.metadata))
-      reports[i] = permit && (await loop.runOnce(deepFreeze(withDefaults(object)), permit))
+): [ControllerLoop, string[]][] {
+  return loops.map((loop) => {
+    const { kind } = loop.controller
+    const withDefaults = defaulter(kind)
+    const objects = [...loop.sources.parents.view.values()].filter((object) => isWanted(kind, object))
+    for (const object of objects) {
+      masker.include(object)
+      cluster.cache.record(kind, dryRun.pretend(kind, withDefaults(object)))
     }
-  }
-  await Promise.all(Array.from({ length: Math.min(loop.concurrency, objects.length) }, work))
-  return { objects: objects.length, reports: reports.filter((report) => report !== undefined) }
+    return [loop, objects.map(({ metadata }) => formatKey(metadata)).sort((a, b) => a.localeCompare(b))]
+  })
 }
 
 async function plan(
@@ -131,9 +127,9 @@ async function plan(
   for (const warning of await Promise.all(declarations.map(({ kind }) => outdated(client, kind))))
     if (warning) warnings.add(warning)
 
-  const rehearsal = new Rehearsal(client, masker.about())
+  const [dryRun, secrets] = [new DryRun(), masker.about()]
   const tried: WriteRecord[] = []
-  for (const manifest of manifests ?? []) tried.push(await tryManifest(rehearsal, manifest, home))
+  for (const manifest of manifests ?? []) tried.push(await tryManifest(client, dryRun, secrets, manifest, home))
   const outside = tried.find(({ namespace }) => namespace && namespaces.length > 0 && !namespaces.includes(namespace))
   if (outside)
     throw new ConfigError(
@@ -145,29 +141,33 @@ async function plan(
       ? around(tried, all)
       : () => true
 
-  const engine = new Engine({
+  const reports: ReconcileReport[] = []
+  const manager = new Manager({
     operator: operator.name,
-    client: rehearsal.client,
+    client: client.intercept(chain([...(operator.interceptors ?? []), notingSecrets(secrets), dryRun])),
     namespaces: namespaces.length > 0 ? namespaces : undefined,
-    declarations,
+    controllers: declarations,
+    middleware: operator.middleware,
     dryRun: true,
     log: operatorLogger(silentLogger, masker),
     tracing: noTracing,
     registry: new Registry(),
-    onReconcile() {},
+    onReconcile: (report) => reports.push(report),
   })
-  const reports: ReconcileReport[] = []
+  const { cache } = manager.cluster
   let objects = 0
   try {
-    engine.cache.start()
-    await Promise.race([engine.cache.synced(), rehearsal.failure])
-    for (const loop of engine.loops) {
-      const result = await runLoop(loop, isWanted, rehearsal.secrets)
-      objects += result.objects
-      reports.push(...result.reports)
+    cache.start()
+    await Promise.race([cache.synced(), dryRun.failure])
+    for (const [loop, keys] of chooseObjects(manager, dryRun, isWanted, secrets)) {
+      const earlier = reports.length
+      await loop.runOnce(keys)
+      objects += keys.length
+      // In the order of the keys, and not that in which they finished.
+      reports.push(...reports.splice(earlier).sort((a, b) => formatKey(a.object).localeCompare(formatKey(b.object))))
     }
   } finally {
-    await Promise.all([engine.stopLoops(), engine.cache.stop()])
+    await Promise.all([manager.stopLoops(), cache.stop()])
   }
   if (named && objects === 0 && errors.size === 0)
     throw new ConfigError(
@@ -175,7 +175,7 @@ async function plan(
     )
 
   for (const { object, result, message = '' } of reports) {
-    const [who, why] = [`${object.kind.kind} ${formatKey(object)}`, rehearsal.secrets.mask(message)]
+    const [who, why] = [`${object.kind.kind} ${formatKey(object)}`, secrets.mask(message)]
     if (result === 'error') errors.add(`${who} failed, so its plan may be incomplete: ${why}`)
     if (result === 'stalled') errors.add(`${who} would be stalled: ${why}`)
     if (result === 'waiting') warnings.add(`${who} has more to do later: ${why}`)
@@ -184,6 +184,6 @@ async function plan(
   const writes = reports.flatMap(({ result, writes: some }) =>
     result === 'error' || result === 'stalled' ? some.filter(({ subresource }) => subresource !== 'status') : some,
   )
-  const changes = changesOf([...tried, ...writes], rehearsal)
+  const changes = changesOf([...tried, ...writes], dryRun, (text) => secrets.mask(text))
   return { server: client.server, objects, changes, warnings: [...warnings], errors: [...errors] }
 }

@@ -1,6 +1,6 @@
 import { Cache } from '../../cache/cache.ts'
 import type { View } from '../../cache/view.ts'
-import { childLabel } from '../../controller/marks.ts'
+import { childLabel } from '../../controller/api/marks.ts'
 import { PersistentVolumeClaim, Pod } from '../../kinds/core.ts'
 import { DaemonSet, Deployment, Job, ReplicaSet, StatefulSet } from '../../kinds/workloads.ts'
 import { ConfigError } from '../../resource/errors.ts'

@@ -4,7 +4,7 @@
  * The API server judges an edit: a dry run of the body that the operator had applied must change nothing.
  */
 import { isApiError } from '../../client/errors.ts'
-import { childLabel } from '../../controller/marks.ts'
+import { childLabel } from '../../controller/api/marks.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { maskSecret } from '../../resource/secrets.ts'
 import type { Baseline } from './baseline.ts'

@@ -3,7 +3,7 @@
  * children, makes no duplicate and no new password, and still cleans up.
  */
 import { isApiError } from '../../client/errors.ts'
-import { childLabel } from '../../controller/marks.ts'
+import { childLabel } from '../../controller/api/marks.ts'
 import { PodTemplate } from '../../kinds/core.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { isFinishedJob, restorable } from './backup.ts'

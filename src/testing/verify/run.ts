@@ -1,5 +1,5 @@
 import { isApiError } from '../../client/errors.ts'
-import type { ReconcileReport } from '../../controller/report.ts'
+import type { ReconcileReport } from '../../controller/api/report.ts'
 import { defineOperator, type Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
 import { messageOf } from '../../resource/errors.ts'

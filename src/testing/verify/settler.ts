@@ -5,7 +5,7 @@
  * the operator nor the mirror is behind. Retries and requeues are not waited for but brought forward.
  */
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { ReconcileReport, WriteRecord } from '../../controller/report.ts'
+import type { ReconcileReport, WriteRecord } from '../../controller/api/report.ts'
 import { formatKey, type KubeObject } from '../../resource/object.ts'
 import { motionAmong } from '../motion.ts'
 import { type Difference, fieldDifferences } from './case.ts'

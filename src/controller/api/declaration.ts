@@ -1,0 +1,134 @@
+import { type Duration, milliseconds } from '../../resource/duration.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import type { Kind, ObjectOf } from '../../resource/kind.ts'
+import { isDnsLabel } from '../../resource/names.ts'
+import type { AnyObject, ObjectKey } from '../../resource/object.ts'
+import { formatLabels } from '../../resource/selector.ts'
+import type { Logger } from '../../telemetry/logger.ts'
+import type { Middleware, Result } from './middleware.ts'
+import { type Filter, type Indexes, type Limits, limitsProblem, type Reading, type Watch, type Writes } from './uses.ts'
+
+/** `requeueAfter(expiry - Date.now())` must not spin once the time has passed. */
+const SOONEST_REQUEUE = 100
+
+/** Return this from a handler to run it again after a delay of at least 100 ms, or sooner if something changes. */
+export function requeueAfter(delay: Duration): Result {
+  return { outcome: 'requeue', requeueAfter: Math.max(milliseconds(delay), SOONEST_REQUEUE) }
+}
+
+/** How failures are retried. Delays double, with jitter. */
+export interface RetryPolicy {
+  /** Default 100 ms. */
+  readonly minDelay?: Duration
+  /** Default 5 minutes. */
+  readonly maxDelay?: Duration
+  /** Tries before the object is marked `Stalled` and left until it changes. Default unlimited; cleanup never gives up. */
+  readonly attempts?: number
+}
+
+/** What a `source` gets. */
+export interface SourceContext {
+  /** Queues an object. Does nothing on a replica that does not work on it. */
+  trigger(key: ObjectKey): void
+  /** Fires when the operator stops. */
+  readonly signal: AbortSignal
+  readonly log: Logger
+}
+
+/** The options that controllers and watchers share. */
+export interface LoopOptions<
+  T,
+  Owned = readonly Kind[],
+  Read = readonly Kind[],
+  Watched = readonly (Kind | Watch)[],
+  Written = readonly Writes[],
+> extends Filter {
+  /** Names it in logs, metrics and its finalizer. Default: the kind, in lower case. */
+  readonly name?: string
+  /** Names that it had in earlier releases. It takes over their finalizers and children. */
+  readonly formerNames?: readonly string[]
+  /** Kinds of its children. Only this operator's children are watched, and a change to one triggers its parent. */
+  readonly owns?: Owned
+  /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
+  readonly reads?: Read
+  /** Kinds that it caches. A change to an object that a pass has read triggers that pass's object. */
+  readonly watches?: Watched
+  /** Kinds that it changes through `store` without owning them. */
+  readonly writes?: Written
+  /** Indexes over its own kind, for `list` and for a watch's `map`. */
+  readonly indexes?: Indexes<T>
+  /** Objects worked on at once. Default 8. */
+  readonly concurrency?: number
+  /** When `context.signal` fires for a slow handler. Default 2 minutes. */
+  readonly timeout?: Duration
+  /** Also run for each object this long after its last run. Default never. */
+  readonly resync?: Duration
+  readonly retry?: RetryPolicy
+  /** Default `<operator>.setpoint.dev/<name>`. It is stored on objects, so never change it. */
+  readonly finalizer?: string
+  /**
+   * Whether it keeps `Ready`, `Reconciling`, `Stalled` and `observedGeneration`.
+   * Default: true for the operator's first controller or watcher of a kind from `defineKind`.
+   */
+  readonly conditions?: boolean
+  /** Records each evaluation in `status.operatorStates`, under this key or, for `true`, under `<operator>/<name>`. */
+  readonly operatorState?: boolean | string
+  /** Field managers of an operator that this one replaces. `apply` takes their fields over, so that none is left behind. */
+  readonly formerManagers?: readonly string[]
+  /** Wraps each of its reconciles, inside the operator's middleware. The first is the outermost. */
+  readonly middleware?: readonly Middleware[]
+  /** Triggers objects from outside Kubernetes. Runs once the caches are synced, and again if it throws. */
+  source?(context: SourceContext): void | Promise<void>
+}
+
+/** What a controller and a watcher have in common, with defaults filled in. */
+export interface LoopDeclaration<K extends Kind = Kind> extends LoopOptions<AnyObject> {
+  readonly kind: K
+  readonly name: string
+  readonly owns: readonly Kind[]
+  readonly reads: readonly Reading[]
+  readonly watches: readonly Watch[]
+  readonly writes: readonly Writes[]
+}
+
+export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf<K>>): LoopDeclaration<K> {
+  // The engine calls the author's functions only with objects of this kind.
+  const options = typed as LoopOptions<unknown>
+  const { name = kind.kind.toLowerCase().slice(0, 55), owns = [], reads = [], watches = [], writes = [] } = options
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`Cannot define ${JSON.stringify(name)} for ${kind.kind}: ${problem}.`)
+  }
+  if ([name, ...(options.formerNames ?? [])].some((each) => !isDnsLabel(each) || each.length > 55))
+    refuse('its name must be up to 55 lower-case letters, digits and dashes')
+  for (const [option, value] of Object.entries({ concurrency: options.concurrency, attempts: options.retry?.attempts }))
+    if (value !== undefined && !(value >= 1)) refuse(`${option} must be at least 1`)
+  const { timeout, resync, retry: { minDelay, maxDelay } = {} } = options
+  for (const [option, value] of Object.entries({ timeout, resync, minDelay, maxDelay }))
+    if (value !== undefined && milliseconds(value) === 0) refuse(`${option} must be above zero, or left out`)
+  if (options.operatorState && !kind.hasStatus) refuse('operatorState needs a kind with a status subresource')
+  if (options.conditions && !kind.hasStatus) refuse('conditions needs a kind with a status subresource')
+  const declared = watches.map((entry): Watch => ({
+    ...('watched' in entry ? entry : { watched: entry }),
+    unconfined: true,
+  }))
+  for (const filter of [options, ...declared]) formatLabels(filter.labels)
+  const checkLimits = (where: string, limited: Kind, limits: Limits = {}): void => {
+    const problem = limitsProblem(limited, limits)
+    if (problem) refuse(`${where}${problem}`)
+  }
+  const others: readonly Reading[] = [
+    kind,
+    ...owns,
+    ...declared.map(({ watched }) => watched),
+    ...writes.map((each) => each.kind),
+  ]
+  if (others.some(({ reading }) => reading)) refuse('reading() narrows only an entry of "reads"')
+  checkLimits('', kind, options)
+  for (const watch of declared) checkLimits(`in its watch of ${watch.watched.kind}, `, watch.watched, watch)
+  for (const write of writes) {
+    checkLimits(`in its writes of ${write.kind.kind}, `, write.kind, write)
+    if (write.subresources?.some((each) => typeof each !== 'string' || !/^[a-zA-Z][\w-]*$/.test(each)))
+      refuse(`in its writes of ${write.kind.kind}, each subresource must be a plain name such as "scale"`)
+  }
+  return { ...options, kind, name, owns, reads, writes, watches: declared }
+}

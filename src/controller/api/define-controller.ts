@@ -1,0 +1,44 @@
+import type { Kind, ObjectOf } from '../../resource/kind.ts'
+import type { Context } from './context.ts'
+import { declareLoop, type LoopDeclaration, type LoopOptions } from './declaration.ts'
+import type { Handler, Middleware, Outcome } from './middleware.ts'
+import type { Watch, WatchedKind, Writes } from './uses.ts'
+
+/** The handlers of a controller. */
+export interface ControllerHandlers<T, C> {
+  /** Makes the world match the object. It may run at any time, so it must be safe to repeat. */
+  reconcile(object: T, context: C): Outcome
+  /**
+   * Cleans up outside the cluster when the object is being deleted, even if it has left the controller's filter.
+   * A finalizer is stored before the first `reconcile`, and removed once this returns nothing and has not said `ready: false`.
+   */
+  finalize?(object: T, context: C): Outcome
+}
+
+/** A declared controller. */
+export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
+  readonly reconcile: Handler['run']
+  readonly finalize?: Handler['run']
+  /** Middleware that chooses the handler, and so runs outside the engine's own. @internal */
+  readonly adapter?: Middleware
+  /** Holds the pending finalizer until a reconcile has succeeded, so that `isNew` outlasts a failure and a restart. @internal */
+  readonly marksFirstSuccess?: boolean
+}
+
+/** Declares a controller: one function that says what should exist for each object of a kind. */
+export function defineController<
+  K extends Kind,
+  const Owned extends readonly Kind[] = [],
+  const Read extends readonly Kind[] = [],
+  const Watched extends readonly (Kind | Watch)[] = [],
+  const Written extends readonly Writes[] = [],
+>(
+  kind: K,
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written> &
+    ControllerHandlers<
+      ObjectOf<K>,
+      Context<K, Owned[number], Read[number] | WatchedKind<Watched[number]>, Written[number]>
+    >,
+): Controller<K> {
+  return declareLoop(kind, options) as Controller<K>
+}

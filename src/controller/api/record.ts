@@ -1,0 +1,99 @@
+/**
+ * What a controller writes down about a parent, as JSON in one of the parent's annotations. It is a stored format.
+ *
+ * Annotations travel with `kubectl get | apply` and with backups, so the record names the UID that it is about. On an
+ * object with another UID it says only where that object came from, which lets a restored parent find its children.
+ */
+import { equalJson, hashJson, isJsonObject, type JsonObject } from '../../resource/json.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import { requirementsOf } from '../../resource/selector.ts'
+import { hasFinalizer, type Marks } from './marks.ts'
+import type { Filter } from './uses.ts'
+
+/** One installation of a controller. Several may share a name, and so a finalizer, and split objects by their filters. */
+export interface Install {
+  readonly filter?: Pick<Filter, 'labels' | 'fields'>
+  /** The key of its Lease, by which it knows itself after its filter has changed. */
+  readonly lease?: string
+}
+
+/** A Job that has finished, and that its time to live will remove. */
+export interface FinishedJob {
+  /** The hash of its body. */
+  readonly hash: string
+  readonly uid: string
+  /** Whether `apply` made it, so that `prune` forgets it. */
+  readonly applied?: true
+  /** When it is removed, in milliseconds since 1970. */
+  readonly expires: number
+  readonly status: JsonObject
+}
+
+export interface ParentRecord {
+  /** The fingerprint of the object that this record is about. */
+  readonly for: string
+  /** The fingerprints of the objects that it was copied or restored from, newest first. */
+  readonly was?: readonly string[]
+  /** Who stored the finalizer. */
+  heldBy?: Install
+  /** Whether it has been seen outside that install's filter. */
+  left?: true
+  /** Whether it has had children in other namespaces, and so an anchor. */
+  anchored?: true
+  /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
+  children?: Record<string, string>
+  /** By child id. */
+  jobs?: Record<string, FinishedJob>
+}
+
+const MOST_ANCESTORS = 4
+
+/** A short hash of the UID. The UID itself salts a Secret's digest, and so is not written anywhere else. */
+export function fingerprint({ metadata }: AnyObject): string {
+  return hashJson(metadata.uid).slice(0, 12)
+}
+
+/** The record that an object carries, whichever object it is about. People can edit it, so a damaged one counts as none. */
+export function storedRecord({ metadata: { annotations = {} } }: AnyObject, marks: Marks): ParentRecord | undefined {
+  const text = [marks.record, ...marks.formerRecords].map((key) => annotations[key]).find(Boolean)
+  try {
+    const record: unknown = text && JSON.parse(text)
+    if (!isJsonObject(record) || typeof record['for'] !== 'string') return undefined
+    const { was = [], heldBy = {}, children = {}, jobs = {} } = record
+    const isSound = Array.isArray(was) && [heldBy, children, jobs, ...Object.values(jobs ?? {})].every(isJsonObject)
+    return isSound ? (record as JsonObject & ParentRecord) : undefined
+  } catch {
+    return undefined
+  }
+}
+
+/** The record that an object carries about itself. */
+export function ownRecord(object: AnyObject, marks: Marks): ParentRecord | undefined {
+  const stored = storedRecord(object, marks)
+  return stored?.for === fingerprint(object) ? stored : undefined
+}
+
+/** The record to go on from. A copy starts afresh, and keeps only its ancestry. */
+export function currentRecord(object: AnyObject, marks: Marks): ParentRecord {
+  const [stored, own] = [storedRecord(object, marks), fingerprint(object)]
+  if (stored?.for === own) return stored
+  return { for: own, was: stored && [stored.for, ...(stored.was ?? [])].slice(0, MOST_ANCESTORS) }
+}
+
+export function installOf({ labels, fields }: Filter, lease: string | undefined): Install {
+  const matchExpressions = requirementsOf(labels)
+  return { filter: matchExpressions.length > 0 || fields ? { labels: { matchExpressions }, fields } : undefined, lease }
+}
+
+/**
+ * Whose finalizer an object outside the filter holds. A `copy` carries this install's marks, but they were written on
+ * another object. Without a record there is no telling, and the object counts as another install's.
+ */
+export function claimOn(object: AnyObject, marks: Marks, install: Install): 'ours' | 'copy' | 'theirs' | undefined {
+  if (!hasFinalizer(object, ...marks.finalizers)) return undefined
+  const record = storedRecord(object, marks)
+  if (!record?.heldBy) return 'theirs'
+  const { filter, lease } = record.heldBy
+  if (!equalJson(filter, install.filter) && !(lease && lease === install.lease)) return 'theirs'
+  return record.for === fingerprint(object) ? 'ours' : 'copy'
+}

@@ -1,0 +1,72 @@
+import type { Call } from '../../client/api.ts'
+import { type Kind, resourceName } from '../../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+
+/** An object of some kind. */
+export interface ObjectId extends ObjectKey {
+  readonly kind: Kind
+}
+
+export function targetId({ kind, namespace, name = '' }: Call): ObjectId {
+  return { kind, namespace, name }
+}
+
+/** Identifies an object in sets and in a parent's record, where it is a stored format. */
+export function childId(kind: Kind, key: ObjectKey): string {
+  return `${resourceName(kind)}/${formatKey(key)}`
+}
+
+/** Names an object in a message. */
+export function describe(kind: Kind, key: ObjectKey): string {
+  return `${kind.kind} "${formatKey(key)}"`
+}
+
+/** One reason why an object was queued. */
+export interface Trigger {
+  readonly cause: 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
+  /** What was created, changed or deleted, if not the object itself. */
+  readonly object?: ObjectId
+  /** Paths of the fields that changed. */
+  readonly fields?: readonly string[]
+}
+
+/** Whether someone else changed the object itself. */
+export function isEdit({ cause, object }: Trigger): boolean {
+  return cause === 'changed' && !object
+}
+
+/** One write that a pass sent. `onReconcile` gets it with the values of Secrets masked, in objects of any kind. */
+export interface WriteRecord extends ObjectId {
+  readonly verb: Exclude<Call['verb'], 'get'>
+  readonly subresource?: string
+  readonly before?: AnyObject
+  /** Absent after a delete or a failure. */
+  readonly after?: AnyObject
+  readonly error?: string
+  /** The field manager whose change this write undid. */
+  readonly reverted?: string
+}
+
+/** What one run of a handler did, and why. */
+export interface ReconcileReport {
+  readonly controller: string
+  readonly object: ObjectId
+  readonly uid: string
+  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync' | 'leave'
+  readonly triggers: readonly Trigger[]
+  readonly writes: readonly WriteRecord[]
+  /** Children that were already as described. */
+  readonly skipped: readonly ObjectId[]
+  /** Milliseconds since 1970. */
+  readonly startedAt: number
+  /** Milliseconds. */
+  readonly duration: number
+  /** `waiting` is a pass that ended early through no fault, as for a child that is still being deleted. */
+  readonly result: 'success' | 'requeue' | 'waiting' | 'error' | 'stalled'
+  /** Why it failed or waits. */
+  readonly message?: string
+  /** Failures in a row, this one included. */
+  readonly failures: number
+  /** Milliseconds until the next run, if one is planned. */
+  readonly nextIn?: number
+}

@@ -1,0 +1,128 @@
+import { ConfigError } from '../../resource/errors.ts'
+import type { DraftOf, Kind, ObjectOf } from '../../resource/kind.ts'
+import type { Frozen, KubeObject, ObjectKey } from '../../resource/object.ts'
+import { type Labels, namespacesProblem } from '../../resource/selector.ts'
+
+/** Narrows a watch on the server, so that other objects never enter memory. */
+export interface Filter {
+  /**
+   * Default: every namespace that the operator watches. The operator gets a Role for the kind in each, and no wider right.
+   * A watch covers them whatever `--namespace` says; a controller or watcher works only in those that `--namespace` allows.
+   */
+  readonly namespaces?: readonly string[]
+  readonly labels?: Labels
+  /** A field selector, such as `type=kubernetes.io/tls`. */
+  readonly fields?: string
+}
+
+/** Named ways to look cached objects up. Each gives the values under which to file an object. */
+export type Indexes<T> = Readonly<Record<string, (object: T) => string | readonly string[] | undefined>>
+
+/** Which objects to list. */
+export interface Query {
+  /** Default: every namespace in which the declarations allow listing the kind. */
+  readonly namespace?: string
+  readonly labels?: Labels
+  /** Values to look up in declared indexes, such as `{ node: 'worker-1' }`. */
+  readonly index?: Readonly<Record<string, string>>
+}
+
+/** The options of {@link watching}. */
+export interface WatchingOptions<T> extends Filter {
+  /** Cache only metadata. `get` and `list` then ask the API server, and changes still trigger. */
+  readonly metadataOnly?: boolean
+  readonly indexes?: Indexes<T>
+  /**
+   * The parents to reconcile when an object changes; called with its old and its new state.
+   * Needed only for objects that a reconcile has not read: those that it has read trigger it by themselves.
+   */
+  map?(object: T, parents: (query?: Query) => ObjectKey[]): readonly ObjectKey[]
+}
+
+/** An entry of `watches`. */
+export interface Watch<K extends Kind = Kind> extends WatchingOptions<Frozen<KubeObject>> {
+  readonly watched: K
+  /** Tells the cache that the operator's own namespaces do not narrow `namespaces`. @internal */
+  readonly unconfined?: boolean
+}
+
+/** Declares a watch with a filter, indexes or a mapping to parents. */
+export function watching<K extends Kind, const MetadataOnly extends boolean = false>(
+  kind: K,
+  options: WatchingOptions<MetadataOnly extends true ? Frozen<Pick<DraftOf<K>, keyof KubeObject>> : ObjectOf<K>> & {
+    readonly metadataOnly?: MetadataOnly
+  },
+): Watch<K> {
+  // The engine calls these functions only with objects of this kind.
+  return { ...(options as WatchingOptions<unknown>), watched: kind }
+}
+
+/** Narrows the RBAC of an entry of `reads` or `writes`. */
+export interface Limits {
+  /** Only in these namespaces, whatever `--namespace` says. Default: every namespace that the operator watches. */
+  readonly namespaces?: readonly string[]
+  /** Only the objects with these names, which rules out `list`. */
+  readonly names?: readonly string[]
+}
+
+/** What is wrong with limits, if anything. RBAC takes an empty list of names to mean every object. */
+export function limitsProblem(kind: Kind, { namespaces, names }: Limits): string | undefined {
+  if (namespaces && kind.scope === 'Cluster')
+    return `namespaces cannot narrow ${kind.kind}, which is cluster-scoped. Leave it out, or select by labels or name`
+  const isName = (name: unknown): boolean => typeof name === 'string' && name !== ''
+  if (names !== undefined && !(Array.isArray(names) && names.length > 0 && Array.from(names).every(isName)))
+    return 'names must list one name or more, each a string that is not empty'
+  return namespacesProblem(namespaces)
+}
+
+/** The options of {@link reading}. */
+export interface ReadingOptions extends Limits {
+  /** Default: `get` and `list`, or only `get` with `names`. */
+  readonly verbs?: readonly ['get'] | readonly ['get', 'list']
+}
+
+/** An entry of `reads`. */
+export interface Reading extends Kind {
+  /** Set by {@link reading}. */
+  readonly reading?: ReadingOptions
+}
+
+/** Marks a kind that cannot be listed. It has no value at run time. */
+export interface GetOnly {
+  readonly '~getOnly'?: true
+}
+
+/**
+ * Declares a read with fewer rights than `get` and `list` everywhere.
+ *
+ * @example
+ * ```ts
+ * reads: [reading(Secret, { verbs: ['get'] }), reading(ConfigMap, { namespaces: ['kube-public'], names: ['cluster-info'] })]
+ * ```
+ */
+export function reading<K extends Kind, const Options extends ReadingOptions>(
+  kind: K,
+  options: Options,
+): Options extends { verbs: readonly ['get'] } | { names: readonly string[] } ? K & GetOnly : K
+export function reading(kind: Kind, options: ReadingOptions): Reading {
+  const problem = limitsProblem(kind, options)
+  if (problem) throw new ConfigError(`Cannot declare a read of ${kind.kind}: ${problem}.`)
+  if (options.verbs && !['get', ...(options.names ? [] : ['get,list'])].includes(options.verbs.join()))
+    throw new ConfigError(
+      `Cannot declare a read of ${kind.kind}: verbs must be ["get"], or ["get", "list"] without names.`,
+    )
+  return { ...kind, reading: options }
+}
+
+/** A way to change an object. */
+export type WriteVerb = 'create' | 'update' | 'patch' | 'delete'
+
+/** An entry of `writes`: a kind that the handler reads and changes without owning it. */
+export interface Writes<K extends Kind = Kind, V extends WriteVerb = WriteVerb> extends Limits {
+  readonly kind: K
+  readonly verbs: readonly V[]
+  /** The verbs apply to these, such as `eviction` or `scale`, and not to the object itself. That takes a second entry. */
+  readonly subresources?: readonly string[]
+}
+
+export type WatchedKind<W> = W extends Watch<infer K> ? K : W extends Kind ? W : never

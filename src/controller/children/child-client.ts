@@ -1,0 +1,205 @@
+/** A client for one parent's children. It finds them, marks them, and checks the parent before each write. */
+import type { Cache } from '../../cache/cache.ts'
+import type { View } from '../../cache/view.ts'
+import type { Client } from '../../client/api.ts'
+import { isApiError } from '../../client/errors.ts'
+import { TerminalError } from '../../resource/errors.ts'
+import { equalJson } from '../../resource/json.ts'
+import { type Kind, sameKind } from '../../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+import { isNamespaceTerminating } from '../api/errors.ts'
+import { hasFinalizer, namedParent, type Origin } from '../api/marks.ts'
+import { describe, type ObjectId } from '../api/report.ts'
+import type { Parent } from '../reconcile/parent.ts'
+import type { NoteRead } from '../watch/read-tracker.ts'
+import type { Owned } from '../watch/sources.ts'
+import { keepAnchor } from './anchor.ts'
+import { hasForeignHash, marked, relationOf, takesOwnerReference } from './ownership.ts'
+
+/** What the children of all of a controller's objects have in common. */
+export interface ChildClientOptions {
+  readonly owned: Owned
+  readonly parents: Pick<View, 'get'>
+  readonly cache: Pick<Cache, 'forget'>
+  /** Field managers of an operator that this one replaces. */
+  readonly formerManagers?: readonly string[]
+}
+
+/** What is kept about a parent's children between reconciles. */
+export interface ChildState {
+  /** For children that the server stores differently than they were sent: a hash of both, by child id. */
+  rewritten?: Map<string, string>
+  /** Whether the anchor is known to exist. Anchors are not watched, so an edit of the parent clears this. */
+  anchored?: boolean
+}
+
+export class ChildClient {
+  readonly client: Client
+  readonly parent: Parent
+  readonly state: ChildState
+  readonly options: ChildClientOptions
+  readonly noteRead: NoteRead
+  /** The children that were found as described. */
+  readonly unchanged: ObjectId[] = []
+  #terminating: Error | undefined
+  #anchoring: Promise<void> | undefined
+
+  constructor(client: Client, parent: Parent, state: ChildState, noteRead: NoteRead, options: ChildClientOptions) {
+    this.client = client
+    this.parent = parent
+    this.state = state
+    this.noteRead = noteRead
+    this.options = options
+  }
+
+  /** The first refusal by a terminating namespace that the handler was let past. */
+  get terminating(): Error | undefined {
+    return this.#terminating
+  }
+
+  view(kind: Kind): View {
+    const view = this.options.owned.views.find((each) => sameKind(each.kind, kind))
+    if (view) return view
+    const [controller] = this.parent.marks.names
+    throw new TerminalError(`Cannot manage ${kind.kind} (${kind.apiVersion}): add it to "owns" of ${controller}.`)
+  }
+
+  /** Returns the key, if a child can be made there. */
+  checked(kind: Kind, key: ObjectKey): ObjectKey {
+    const view = this.view(kind)
+    const refuse = (reason: string, why: string): never => {
+      throw new TerminalError(`Cannot make ${describe(kind, key)}: ${why}`, { reason })
+    }
+    if (!view.served) refuse('KindNotServed', `the cluster does not serve ${kind.apiVersion}. Install its CRD.`)
+    if (!view.spans(key.namespace))
+      refuse('NamespaceNotWatched', 'the operator does not watch that namespace. Add it to --namespace.')
+    return key
+  }
+
+  /** The cached children of a kind. */
+  list(kind: Kind): AnyObject[] {
+    return this.#candidates(this.view(kind)).filter((each) => relationOf(this.parent, each) === 'child')
+  }
+
+  /** The cached objects of every kind that name this parent, children or not. */
+  named(): { kind: Kind; object: AnyObject }[] {
+    const { views, byParent } = this.options.owned
+    const key = formatKey(this.parent.object.metadata)
+    return views.flatMap((view) => view.lookUp(byParent, key).map((object) => ({ kind: view.kind, object })))
+  }
+
+  /** The children that have no owner reference, and so are unknown to the garbage collector. */
+  crossNamespace(): { kind: Kind; object: AnyObject }[] {
+    const { parent } = this
+    if (!parent.object.metadata.namespace) return []
+    return this.named().filter(
+      ({ object }) => !takesOwnerReference(parent.object, object.metadata) && relationOf(parent, object) === 'child',
+    )
+  }
+
+  /** Notes that a child needed no write, and returns it. */
+  skip(kind: Kind, live: AnyObject): AnyObject {
+    this.unchanged.push({ kind, name: live.metadata.name, namespace: live.metadata.namespace })
+    return live
+  }
+
+  /**
+   * Call before each write to a child. The parent's deletion may have reached its children before it reached the cache,
+   * and what the garbage collector has just removed or orphaned must not come back.
+   */
+  async beforeWrite(key: ObjectKey): Promise<void> {
+    await this.parent.confirm()
+    if (!takesOwnerReference(this.parent.object, key)) await this.holdParent()
+  }
+
+  /** Stores the finalizer and the anchor, which it takes to delete or to orphan cross-namespace children. */
+  async holdParent(): Promise<void> {
+    const { client, parent, state } = this
+    if (parent.isDeleting) return
+    const hold = async (): Promise<void> => {
+      parent.record.anchored = true
+      await parent.saveMarks(
+        hasFinalizer(parent.latest, ...parent.marks.finalizers) ? undefined : parent.marks.finalizer,
+      )
+      if (!state.anchored) await keepAnchor(client, parent)
+      state.anchored = true
+    }
+    await (this.#anchoring ??= hold())
+  }
+
+  /**
+   * Rethrows any error but the refusal by another namespace that is terminating. The handler goes on past that one, as
+   * if the namespace had deleted the child at once, so that it reaches its other children and `prune` knows them all.
+   */
+  passOverTerminating(key: ObjectKey, error: unknown): void {
+    const { isDeleting, object } = this.parent
+    if (!isNamespaceTerminating(error) || isDeleting || key.namespace === object.metadata.namespace) throw error
+    this.#terminating ??= error
+  }
+
+  /** Writes a child's labels, annotations and owner reference if they are not current, and none of its content. */
+  async mark(kind: Kind, live: AnyObject, origin: Origin, hash?: string): Promise<AnyObject> {
+    const { parent } = this
+    const { marks } = parent
+    const { name, namespace, resourceVersion, labels, annotations, ownerReferences } = live.metadata
+    let metadata: object = { labels: { [marks.child]: origin } }
+    if (origin === 'used') {
+      if (labels?.[marks.child]) return live
+      await parent.confirm()
+    } else {
+      const wanted = marked(parent, live.metadata, origin, {
+        labels,
+        annotations: hash ? { ...annotations, [marks.hash]: hash } : annotations,
+        ownerReferences: ownerReferences && [...ownerReferences],
+      })
+      const isMarked = equalJson([wanted.labels, wanted.annotations], [labels, annotations])
+      if (isMarked && relationOf(parent, live) === 'child') return live
+      await this.beforeWrite(live.metadata)
+      const outdated = !hash && hasForeignHash(parent, live) && { [marks.hash]: null }
+      metadata = { ...wanted, annotations: { ...wanted.annotations, ...outdated } }
+    }
+    return this.client.call({
+      verb: 'patch',
+      kind,
+      name,
+      namespace,
+      body: { metadata: { ...metadata, resourceVersion } },
+    })
+  }
+
+  /** Adopts the children that were restored with the parent, and brings the marks of earlier releases up to date. */
+  async adopt(): Promise<void> {
+    for (const view of this.options.owned.views)
+      for (const child of this.#candidates(view)) {
+        const origin = child.metadata.labels?.[this.parent.marks.child] as Origin
+        if (origin === 'used' || child.metadata.deletionTimestamp) continue
+        const relation = relationOf(this.parent, child)
+        // The next `apply` writes the marks of an applied child together with its content.
+        const isAdopted =
+          relation === 'restored' ||
+          (relation === 'child' && origin !== 'applied') ||
+          (relation === 'inherited' && (await this.#isOriginalGone(child)))
+        if (isAdopted) await this.mark(view.kind, child, origin)
+      }
+  }
+
+  /** The cached objects whose marks point to this parent, or to one that it is a copy of. */
+  #candidates(view: View): AnyObject[] {
+    const { byParent, byOwner } = this.options.owned
+    const { record, object } = this.parent
+    const ofAncestors = (record.was ?? []).flatMap((ancestor) => view.lookUp(byOwner, ancestor))
+    return [...new Set([...view.lookUp(byParent, formatKey(object.metadata)), ...ofAncestors])]
+  }
+
+  /** Whether the parent that a child names is known not to exist, as after a restore into another namespace. */
+  async #isOriginalGone(child: AnyObject): Promise<boolean> {
+    const original = namedParent(child, this.parent.marks)
+    if (!original || this.options.parents.get(original)) return false
+    try {
+      return !(await this.client.find(this.parent.kind, original))
+    } catch (error) {
+      if (!isApiError(error, 403)) throw error
+      return false
+    }
+  }
+}

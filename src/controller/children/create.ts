@@ -1,0 +1,79 @@
+/**
+ * Creates a child once, and then leaves its content alone.
+ *
+ * `kubectl replace` drops an object's labels and owners but keeps its UID. So the parent's record holds a fingerprint
+ * of each child that `ensure` made: that tells a replaced child from an object that the user made.
+ */
+import { randomInt } from 'node:crypto'
+import type { Kind } from '../../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+import { fingerprint, type ParentRecord } from '../api/record.ts'
+import { childId } from '../api/report.ts'
+import { findChild, ownershipConflict } from './apply.ts'
+import { bodyOf, standIn } from './body.ts'
+import type { ChildClient } from './child-client.ts'
+import { expiredJob } from './jobs.ts'
+import { relationOf } from './ownership.ts'
+import { createChild, whileDeleting } from './recreate.ts'
+
+/** How many entries stay in the record for children that the latest reconcile did not ask for. */
+const MOST_UNUSED = 64
+
+/** The characters and lengths that the API server uses for `generateName`. */
+const SUFFIX = { letters: 'bcdfghjklmnpqrstvwxz2456789', length: 5, longestPrefix: 58 }
+
+/** @param onRecreated - Called if someone had deleted the child. */
+export async function ensure(
+  children: ChildClient,
+  kind: Kind,
+  key: ObjectKey,
+  make: () => object | Promise<object>,
+  onRecreated: () => void,
+): Promise<AnyObject> {
+  const { parent } = children
+  const { marks, record } = parent
+  const id = childId(kind, key)
+  children.noteRead(kind, formatKey(key))
+  const found = await findChild(children, kind, key)
+  const finished = expiredJob(record, id, '', found)
+  if (finished) return standIn(bodyOf(parent, kind, key, 'ensured', await make()), finished)
+  if (found?.metadata.deletionTimestamp) return whileDeleting(children, kind, found)
+  const noted = record.children?.[id]
+  let child: AnyObject
+  if (found) {
+    const relation = relationOf(parent, found)
+    const { [marks.parent]: namedParent, [marks.owner]: madeFor = '' } = found.metadata.annotations ?? {}
+    // Sharing another parent's child would share its secrets, and lose it with that parent.
+    if (namedParent && (relation === 'foreign' || relation === 'inherited')) throw ownershipConflict(kind, found)
+    const isOurs =
+      relation === 'child' ||
+      relation === 'restored' ||
+      (relation === 'unowned' && noted === fingerprint(found)) ||
+      (relation === 'orphan' && record.was?.includes(madeFor))
+    child = await children.mark(kind, found, isOurs ? 'ensured' : 'used')
+    if (child === found) children.skip(kind, child)
+  } else {
+    child = await createChild(children, kind, bodyOf(parent, kind, key, 'ensured', await make()), 'create')
+    if (!child.metadata.uid) return child
+    if (noted !== undefined) onRecreated()
+  }
+  parent.keepRecord()
+  ;(record.children ??= {})[id] = relationOf(parent, child) === 'child' ? fingerprint(child) : ''
+  return child
+}
+
+/** Keeps the record from growing for ever when the names of children change. */
+export function trimEnsured({ children = {} }: ParentRecord, ensured: ReadonlySet<string>): void {
+  const unused = Object.keys(children).filter((id) => !ensured.has(id))
+  for (const id of unused.slice(0, -MOST_UNUSED)) delete children[id]
+}
+
+/** The name is chosen here, so that the child can carry it as a mark, and a create whose reply is lost can be looked up. */
+export async function create(children: ChildClient, kind: Kind, prefix: ObjectKey, given: object): Promise<AnyObject> {
+  const suffix = Array.from({ length: SUFFIX.length }, () => SUFFIX.letters[randomInt(SUFFIX.letters.length)]).join('')
+  const key = { ...prefix, name: prefix.name.slice(0, SUFFIX.longestPrefix) + suffix }
+  const body = bodyOf(children.parent, kind, key, 'created', given)
+  children.parent.keepRecord()
+  await children.beforeWrite(key)
+  return children.client.create(kind, { ...body, metadata: { ...body.metadata, generateName: prefix.name } })
+}

@@ -1,0 +1,107 @@
+/** Makes a child where there is none, or in place of one that cannot be changed. */
+import type { Call, Client } from '../../client/api.ts'
+import { isApiError } from '../../client/errors.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import { parseQuantity } from '../../resource/quantity.ts'
+import { isNamespaceTerminating } from '../api/errors.ts'
+import type { Parent } from '../reconcile/parent.ts'
+import { type Body, standIn } from './body.ts'
+import type { ChildClient } from './child-client.ts'
+import { deleteAndWait, waitingFor } from './delete.ts'
+import { withTtlWithheld } from './jobs.ts'
+
+type Verb = 'create' | 'apply'
+
+function creationOf(parent: Parent, kind: Kind, given: Body, verb: Verb): Call {
+  const body = withTtlWithheld(parent, kind, given)
+  const { name, namespace } = body.metadata
+  // `resourceVersion: '1'` makes an apply create-only: it gets a 409 if the object exists.
+  const metadata = verb === 'apply' ? { ...body.metadata, resourceVersion: '1' } : body.metadata
+  return { verb, kind, name, namespace, body: { ...body, metadata } }
+}
+
+export async function createChild(children: ChildClient, kind: Kind, body: Body, verb: Verb): Promise<AnyObject> {
+  await children.beforeWrite(body.metadata)
+  return children.client.call(creationOf(children.parent, kind, body, verb)).catch((error: unknown) => {
+    children.passOverTerminating(body.metadata, error)
+    return standIn(body)
+  })
+}
+
+/** The server's refusal of a create that is only tried, or `undefined` if nothing but the name is in its way. */
+async function refusalOf(client: Client, kind: Kind, { metadata, ...content }: Body | AnyObject): Promise<unknown> {
+  const { name, namespace, labels, annotations } = metadata
+  try {
+    await client.create(kind, { ...content, metadata: { name, namespace, labels, annotations } }, { dryRun: true })
+    return undefined
+  } catch (error) {
+    if (!isApiError(error)) throw error
+    return error.reason === 'AlreadyExists' ? undefined : error
+  }
+}
+
+/** Ends the reconcile until a child is gone, unless it is going with its namespace and so cannot be made again. */
+export async function whileDeleting(children: ChildClient, kind: Kind, live: AnyObject): Promise<AnyObject> {
+  const isElsewhere =
+    kind.scope === 'Namespaced' && live.metadata.namespace !== children.parent.object.metadata.namespace
+  const refusal = isElsewhere && (await refusalOf(children.client, kind, live))
+  if (!isNamespaceTerminating(refusal)) throw waitingFor(kind, live)
+  children.passOverTerminating(live.metadata, refusal)
+  return live
+}
+
+/** Deletes a child and makes it anew, but only once the server has agreed to the new body. */
+export async function recreate(
+  children: ChildClient,
+  kind: Kind,
+  live: AnyObject,
+  body: Body,
+  verb: Verb,
+  propagation: 'Foreground' | 'Orphan',
+): Promise<AnyObject> {
+  const { client, parent } = children
+  const refusal = await refusalOf(client, kind, body)
+  // The server names only the first quota that refuses, so for a claim no sum is proof enough.
+  const mayFit = quotaRefusalOf(refusal) && kind.kind !== 'PersistentVolumeClaim'
+  if (refusal && !(mayFit && fitsOnceFreed(refusal, await refusalOf(client, kind, live)))) {
+    children.passOverTerminating(live.metadata, refusal)
+    return live
+  }
+  // A child taken over from another operator gets our label first, because the watch is what tells when it has gone.
+  await deleteAndWait(children, kind, await children.mark(kind, live, 'used'), propagation)
+  return client.call(creationOf(parent, kind, body, verb))
+}
+
+interface QuotaRefusal {
+  readonly quota: string
+  readonly requested: ReadonlyMap<string, number>
+  readonly used: ReadonlyMap<string, number>
+  readonly limited: ReadonlyMap<string, number>
+}
+
+function amounts(text: string): Map<string, number> {
+  const pairs = text.split(',').map((pair) => pair.split('='))
+  return new Map(pairs.map(([resource = '', quantity = '']) => [resource, parseQuantity(quantity)]))
+}
+
+function quotaRefusalOf(error: unknown): QuotaRefusal | undefined {
+  const message = isApiError(error, 403) ? (error.status.message ?? '') : ''
+  const [, quota, requested = '', used = '', limited = ''] =
+    /exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)/.exec(message) ?? []
+  if (!quota) return undefined
+  return { quota, requested: amounts(requested), used: amounts(used), limited: amounts(limited) }
+}
+
+/**
+ * @param forNew - The server's refusal to create the replacement.
+ * @param forOld - Its refusal to create a second copy of the old object, which says how much that one takes.
+ */
+function fitsOnceFreed(forNew: unknown, forOld: unknown): boolean {
+  const [wanted, freed] = [quotaRefusalOf(forNew), quotaRefusalOf(forOld)]
+  if (!wanted || wanted.quota !== freed?.quota) return false
+  return [...wanted.requested].every(([resource, amount]) => {
+    const [used = Infinity, limit = 0] = [wanted.used.get(resource), wanted.limited.get(resource)]
+    return used - (freed.requested.get(resource) ?? 0) + amount <= limit
+  })
+}

@@ -1,0 +1,151 @@
+/**
+ * The object that a reconcile works on, and the one way to change its metadata and status.
+ *
+ * Every write is guarded by the resourceVersion, so nobody else's change is lost, and a reconcile whose object has
+ * begun to go ends at its next write.
+ */
+import type { Client } from '../../client/api.ts'
+import { isApiError } from '../../client/errors.ts'
+import { equalJson, mergePatch } from '../../resource/json.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import { compareVersions } from '../../resource/version.ts'
+import { ParentChangedError } from '../api/errors.ts'
+import { type Marks, withoutMarks } from '../api/marks.ts'
+import { claimOn, currentRecord, type Install, type ParentRecord } from '../api/record.ts'
+import type { Target } from '../watch/target.ts'
+import { withFinalizer, withRecord } from './finalizers.ts'
+import type { QuietCall } from './interceptors.ts'
+
+/** What a controller's parents have in common. */
+export interface ParentOptions {
+  readonly kind: Kind
+  readonly marks: Marks
+  readonly install: Install
+  /** Whether an object passes the controller's filter. */
+  selects(object: AnyObject): boolean
+}
+
+const CONFLICT_TRIES = 10
+
+/** What a handler may base its decisions on. */
+function inputOf(object: AnyObject): object {
+  const { labels, annotations } = withoutMarks(object).metadata
+  return { ...object, metadata: { labels, annotations }, status: undefined }
+}
+
+export class Parent {
+  /** The version that the handler is given. */
+  readonly object: AnyObject
+  readonly kind: Kind
+  readonly marks: Marks
+  readonly isDeleting: boolean
+  readonly isGone: boolean
+  /** What `saveMarks` stores. Those that add to it call `keepRecord`. */
+  readonly record: ParentRecord
+  readonly #client: Client
+  readonly #options: ParentOptions
+  #latest: AnyObject
+  #generation: number | undefined
+  #needsRecord: boolean
+
+  constructor(client: Client, { object, marked, phase, isGone = false }: Target, options: ParentOptions) {
+    this.object = this.#latest = object
+    this.kind = options.kind
+    this.marks = options.marks
+    this.isDeleting = phase === 'deleting'
+    this.record = currentRecord(marked, options.marks)
+    this.#client = client
+    this.#options = options
+    this.isGone = isGone
+    this.#generation = object.metadata.generation
+    this.#needsRecord = marked !== object
+  }
+
+  /** The newest version known: `object`, or a reply since. */
+  get latest(): AnyObject {
+    return this.#latest
+  }
+
+  /** The generation that the handler was given, or the one to which only our own annotations have moved it. */
+  get generation(): number | undefined {
+    return this.#generation
+  }
+
+  /** Prefers the newest version, which is the cached one, and so costs no memory to keep. */
+  handled(): AnyObject {
+    const { object, latest, generation } = this
+    if (latest === object || (latest.metadata.generation === generation && equalJson(inputOf(object), inputOf(latest))))
+      return latest
+    return { ...object, metadata: { ...object.metadata, generation } }
+  }
+
+  /** Reads the object afresh, and ends the reconcile if it is gone or has begun to go. */
+  async confirm(): Promise<AnyObject> {
+    if (this.isGone) return this.object
+    const live = await this.#client.find(this.kind, this.object.metadata)
+    if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.isDeleting))
+      throw new ParentChangedError('The object is being deleted.')
+    this.#advance(live)
+    return live
+  }
+
+  /** Also ends the reconcile if the object has been edited, since the new version may want what the old one would delete. */
+  async confirmUnchanged(): Promise<void> {
+    const live = await this.confirm()
+    if (!this.isDeleting && !equalJson(inputOf(this.object), inputOf(live)))
+      throw new ParentChangedError('The object was edited during the reconcile.')
+  }
+
+  /** Has the record stored, although the object may hold no finalizer. */
+  keepRecord(): void {
+    this.#needsRecord = true
+  }
+
+  /**
+   * Brings the finalizer, the record and the label up to date, in one write or none.
+   *
+   * @param finalizer - The one finalizer to hold, or `null` for none. By default it stays as it is.
+   */
+  saveMarks(finalizer?: string | null): Promise<void> {
+    const { marks, install, selects } = this.#options
+    return this.edit('metadata', (latest) => {
+      const metadata = withFinalizer(latest, finalizer, marks)
+      // Releasing goes alone, because a write that also changed an annotation would have to pass admission webhooks.
+      if (latest.metadata.deletionTimestamp) return metadata
+      // Another install may have taken over an object that left this one's filter.
+      if (!selects(latest) && claimOn(latest, marks, install) === 'theirs') return latest.metadata
+      return withRecord({ ...latest, metadata }, this.record, this.#needsRecord, marks, install)
+    })
+  }
+
+  /** Writes what `change` makes of one part. After a conflict, `change` runs again on the newer version. */
+  async edit(part: 'metadata' | 'status', change: (latest: AnyObject) => object): Promise<void> {
+    const { kind } = this
+    for (let tries = 1; !this.isGone; tries++) {
+      const before: AnyObject & { status?: object } = this.#latest
+      const [old, next] = [before[part] ?? {}, change(before)]
+      if (equalJson(old, next)) return
+      const { name, namespace, uid, resourceVersion } = before.metadata
+      const [patch, guard] = [mergePatch(old, next), { uid, resourceVersion }]
+      const body = part === 'status' ? { metadata: guard, status: patch } : { metadata: { ...patch, ...guard } }
+      const subresource = part === 'status' && kind.hasStatus ? 'status' : undefined
+      const call: QuietCall = { verb: 'patch', kind, name, namespace, subresource, body, quiet: true }
+      try {
+        const after = await this.#client.call(call)
+        // A Deployment's generation also counts changes to its annotations.
+        if (before.metadata.generation === this.#generation) this.#generation = after.metadata.generation
+        return this.#advance(after)
+      } catch (error) {
+        if (!(isApiError(error, 409) || isApiError(error, 404)) || tries === CONFLICT_TRIES) throw error
+        await this.confirm()
+      }
+    }
+  }
+
+  /** Calls made at once can be answered out of order. */
+  #advance(version: AnyObject): void {
+    if ((compareVersions(version.metadata.resourceVersion, this.#latest.metadata.resourceVersion) ?? 0) >= 0)
+      this.#latest = version
+  }
+}

@@ -1,0 +1,122 @@
+/** The context that a handler gets: each call hands over to `children/` or `reconcile/`. */
+import type { Client } from '../../client/api.ts'
+import { createStore } from '../../client/store.ts'
+import { TerminalError } from '../../resource/errors.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { AnyObject, ObjectKey } from '../../resource/object.ts'
+import { isSecret, type Masker } from '../../resource/secrets.ts'
+import type { AnyContext } from '../api/context.ts'
+import { ParentChangedError, WaitingError } from '../api/errors.ts'
+import { childId, describe } from '../api/report.ts'
+import { apply, replace } from '../children/apply.ts'
+import type { ChildClient } from '../children/child-client.ts'
+import { create, ensure, trimEnsured } from '../children/create.ts'
+import { prune, remove } from '../children/delete.ts'
+import type { EventQueue } from '../reconcile/events.ts'
+import { copyingReplies } from '../reconcile/interceptors.ts'
+import { keyOf, type Reader } from '../reconcile/reads.ts'
+import { asReason, type StatusWriter } from '../reconcile/status.ts'
+
+/** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
+type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
+
+interface Dependencies extends Pick<AnyContext, 'log' | 'signal' | 'dryRun'> {
+  readonly client: Client
+  readonly children: ChildClient
+  readonly reader: Reader
+  readonly status: StatusWriter
+  readonly events: EventQueue
+  readonly masker: Masker
+  readonly isRetry: boolean
+}
+
+/** @returns The context, and a function to call when the handler has returned, which throws what was put off until then. */
+export function createContext(dependencies: Dependencies): [AnyContext, finish: () => void] {
+  const { client, children, reader, status, events, masker, isRetry, log, signal, dryRun } = dependencies
+  const { object, record } = children.parent
+  const [applied, ensured] = [new Set<string>(), new Set<string>()]
+  const deferred: unknown[] = []
+
+  // Calls that the cache answers obey the signal too, and the masker learns the Secrets that they give.
+  const guarded =
+    <A extends unknown[], R>(call: (...args: A) => Promise<R>) =>
+    async (...args: A): Promise<R> => {
+      signal.throwIfAborted()
+      return seen(await call(...args))
+    }
+  const seen = <R>(reply: R): R => {
+    for (const each of Array.isArray(reply) ? reply : [reply]) if (each && typeof each === 'object') masker.see(each)
+    return reply
+  }
+  const seenBody = (kind: Kind, body: object): object => (isSecret(kind) && masker.add(body), body)
+  const childKey = (kind: Kind, name: string | ObjectKey, named?: Set<string>): ObjectKey => {
+    const key = children.checked(kind, keyOf(object, kind, name))
+    named?.add(childId(kind, key))
+    return key
+  }
+
+  const context: Erased<AnyContext> = {
+    apply: guarded((kind, name, body, options) =>
+      apply(children, kind, childKey(kind, name, applied), seenBody(kind, body), options),
+    ),
+    ensure: guarded((kind, name, make) => {
+      const key = childKey(kind, name, ensured)
+      const message = `${describe(kind, key)} was deleted, and has been made anew. Edits to it are lost.`
+      return ensure(children, kind, key, make, () => events.add({ type: 'Warning', reason: 'Recreated', message }))
+    }),
+    replace: guarded((kind, name, body) => replace(children, kind, childKey(kind, name), seenBody(kind, body))),
+    create: guarded((kind, prefix, body) => create(children, kind, childKey(kind, prefix), seenBody(kind, body))),
+    children: (kind): AnyObject[] =>
+      seen(children.list(kind)).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
+    remove: guarded((kind, name, options) => remove(children, kind, keyOf(object, kind, name), options?.propagation)),
+    prune: guarded(async () => {
+      // A failed attempt may have stopped short of applying a child that is still wanted.
+      if (deferred.length === 0) await prune(children, applied)
+    }),
+    async attempt(work) {
+      signal.throwIfAborted()
+      try {
+        return await work()
+      } catch (error) {
+        if (error instanceof ParentChangedError || signal.aborted) throw error
+        deferred.push(error)
+        return undefined
+      }
+    },
+    get: guarded((kind, name) => reader.get(kind, keyOf(object, kind, name))),
+    list: guarded((kind, query) => reader.list(kind, query)),
+    store(kind) {
+      reader.assertDeclared(kind)
+      return createStore(client.intercept(copyingReplies), kind, { namespace: object.metadata.namespace })
+    },
+    served: (kind) => reader.isServed(kind),
+    setStatus: guarded((fields, health = {}) => {
+      status.note(health)
+      // If the reconcile is going to fail, saying otherwise first would make the conditions flap.
+      const willFail = deferred.length > 0 || children.terminating
+      return status.write(fields, willFail ? { conditions: health.conditions } : health)
+    }),
+    event(type, reason, message) {
+      // Retries must fold into one Event, although a message often holds a request's id or a time.
+      const isVarying = (word: string): boolean =>
+        /\d/.test(word) && (isRetry || (type === 'Warning' && word.length > 7))
+      const series = message.replace(/[\w-]+/g, (word) => (isVarying(word) ? '' : word))
+      if (!signal.aborted) events.add({ type, reason: asReason(reason), message, series, isNews: !isRetry })
+    },
+    // Not a getter: V8 puts those in its old generation, where each would keep a whole reconcile alive.
+    log,
+    signal,
+    dryRun,
+  }
+
+  const finish = (): void => {
+    signal.throwIfAborted()
+    // An error that is retried and shown goes first, so that no other is forgotten.
+    const rank = (error: unknown): number =>
+      error instanceof TerminalError ? 2 : error instanceof WaitingError ? 1 : 0
+    if (deferred.length > 0) throw deferred.toSorted((a, b) => rank(a) - rank(b))[0]
+    if (children.terminating) throw children.terminating
+    trimEnsured(record, ensured)
+  }
+  return [context as AnyContext, finish]
+}

@@ -1,0 +1,265 @@
+/** Runs one reconcile: builds its client from interceptors, its context from that client, and runs the middleware. */
+import { setMaxListeners } from 'node:events'
+import type { Cluster } from '../../cache/cluster.ts'
+import type { Interceptor } from '../../client/api.ts'
+import { chain } from '../../client/interceptors.ts'
+import { notingSecrets } from '../../client/noting-secrets.ts'
+import { milliseconds } from '../../resource/duration.ts'
+import { isJsonObject } from '../../resource/json.ts'
+import { formatKey } from '../../resource/object.ts'
+import { validateSpec } from '../../schema/validate.ts'
+import type { Logger } from '../../telemetry/logger.ts'
+import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
+import type { Tracing } from '../../telemetry/tracing.ts'
+import type { Controller } from '../api/define-controller.ts'
+import { type Marks, withoutMarks } from '../api/marks.ts'
+import {
+  type Handler,
+  type Middleware,
+  type Reconcile,
+  type Result,
+  runMiddleware,
+  succeeded,
+} from '../api/middleware.ts'
+import { recordingOperatorState } from '../api/operator-states.ts'
+import type { Install } from '../api/record.ts'
+import { childId, type Trigger } from '../api/report.ts'
+import { ChildClient, type ChildClientOptions } from '../children/child-client.ts'
+import { EventQueue, type EventRecorder } from '../reconcile/events.ts'
+import {
+  announcingEchoes,
+  overlayingCache,
+  retryingWithoutOwnerBlock,
+  WriteGuard,
+  WriteLog,
+} from '../reconcile/interceptors.ts'
+import { Parent, type ParentOptions } from '../reconcile/parent.ts'
+import { Reader, type ReaderOptions } from '../reconcile/reads.ts'
+import { type KeptConditions, StatusWriter } from '../reconcile/status.ts'
+import type { EchoFilter } from '../watch/echo-filter.ts'
+import type { NoteRead, ReadTracker } from '../watch/read-tracker.ts'
+import { readableSources, type Sources } from '../watch/sources.ts'
+import type { Target } from '../watch/target.ts'
+import { classify, retryDelay } from './classify.ts'
+import { createContext } from './context.ts'
+import { reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
+import { afterFailure, type ObjectState } from './object-state.ts'
+import { logging, reporting, type ReportListener } from './reporting.ts'
+import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
+
+/** What the manager gives each of its controllers. */
+export interface ReconcilerOptions {
+  readonly operator: string
+  readonly cluster: Cluster
+  readonly log: Logger
+  readonly tracing: Tracing
+  readonly events: EventRecorder
+  readonly echoes: EchoFilter
+  /** The finalizers that any of the operator's controllers answers for. */
+  readonly finalizers: ReadonlySet<string>
+  /** The operator's own middleware, which goes around each controller's. */
+  readonly middleware?: readonly Middleware[]
+  /** Only told to handlers. What makes a run dry is an interceptor on the cluster's client. */
+  readonly dryRun?: boolean
+  readonly onReconcile?: ReportListener
+}
+
+/** One controller, bound to its caches. */
+export interface Binding {
+  readonly controller: Controller
+  readonly sources: Sources
+  readonly reads: ReadTracker
+  readonly marks: Marks
+  readonly install: Install
+  readonly conditions: KeptConditions
+}
+
+/** The right to work on an object. */
+export interface Turn {
+  /** Fires on shutdown and when the Lease is lost. The reconcile aborts it on a timeout. */
+  readonly abort: AbortController
+  /** Throws unless the Lease is valid at this instant. */
+  checkLease(): void
+}
+
+export type Reconciler = (
+  target: Target,
+  state: ObjectState,
+  triggers: readonly Trigger[],
+  turn: Turn,
+) => Promise<Result>
+
+export function timeoutOf({ timeout = '2m' }: Controller): number {
+  return milliseconds(timeout)
+}
+
+export function resyncOf({ resync }: Controller): number | undefined {
+  return resync === undefined ? undefined : milliseconds(resync)
+}
+
+function handlerOf({ reconcile, finalize = () => {} }: Controller, { phase }: Target): Handler {
+  if (phase === 'left') return { name: 'leave', run() {}, keepsStatus: true }
+  return phase === 'live' ? { name: 'reconcile', run: reconcile } : { name: 'finalize', run: finalize }
+}
+
+export function createReconciler(binding: Binding, options: ReconcilerOptions): Reconciler {
+  const { controller, sources, reads, marks, install, conditions } = binding
+  const { operator, cluster, tracing, onReconcile, dryRun = false } = options
+  const { name, kind, retry, operatorState, adapter, formerManagers } = controller
+  const { cache, namespaces } = cluster
+  const parents = sources.parents.view
+  const parentOptions: ParentOptions = { kind, marks, install, selects: (object) => parents.selects(object) }
+  const childOptions: ChildClientOptions = { owned: sources.owned, parents, cache, formerManagers }
+  const readerOptions: ReaderOptions = { controller, sources: readableSources(sources), cache, namespaces }
+  const [overlay, echoes] = [overlayingCache(cache), announcingEchoes(options.echoes)]
+  const [timeout, resync] = [timeoutOf(controller), resyncOf(controller)]
+  const outermost = [
+    ...(adapter ? [adapter] : []),
+    ...(onReconcile ? [reporting(cache, onReconcile)] : []),
+    ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
+  ]
+  const innermost = [...(options.middleware ?? []), ...(controller.middleware ?? [])]
+
+  return (target, state, triggers, turn) => {
+    const { object, phase } = target
+    const key = formatKey(object.metadata)
+    const failures = state.failing?.count ?? 0
+    const { signal } = turn.abort
+    setMaxListeners(0, signal)
+
+    const masker = maskerOf(options.log).about(object)
+    for (const each of Object.values(state.memory)) if (isJsonObject(each)) masker.see(each)
+    const mask = (text: string): string => masker.mask(text)
+    const own: Record<string, unknown> = { namespace: object.metadata.namespace, name: object.metadata.name }
+    const logWith = (more?: object): Logger => handlerLogger(options.log, masker, { ...own, ...more })
+    const log = handlerLogger(options.log, masker, own)
+
+    // Each call passes these in order. The handler's client obeys its signal, and the engine's can still show a timeout.
+    const [added, writes, guard] = [[] as Interceptor[], new WriteLog(), new WriteGuard(turn.checkLease)]
+    const interceptors = [
+      chain(added),
+      notingSecrets(masker),
+      writes,
+      overlay,
+      echoes,
+      retryingWithoutOwnerBlock,
+      guard,
+    ]
+    const engineClient = cluster.client.intercept(chain(interceptors))
+    const client = engineClient.intercept({}, { signal })
+
+    const noted = new Set<string>()
+    const noteRead: NoteRead = (...read) => void (guard.closed || noted.add(reads.note(key, ...read)))
+    const parent = new Parent(engineClient, target, parentOptions)
+    const children = new ChildClient(client, parent, state, noteRead, childOptions)
+    const reader = new Reader(client, noteRead, readerOptions)
+    const status = new StatusWriter(parent, conditions, mask)
+    const events = new EventQueue(
+      (event) =>
+        options.events.record(cluster.client.intercept(guard), object, { ...event, message: mask(event.message) }),
+      log,
+    )
+    const isRetry = failures > 0
+    const [context, finish] = createContext({
+      client,
+      children,
+      reader,
+      status,
+      events,
+      masker,
+      isRetry,
+      log,
+      signal,
+      dryRun,
+    })
+
+    const reconcile: Reconcile = {
+      controller: name,
+      kind,
+      object: withoutMarks(object),
+      phase,
+      isNew: target.isNew && controller.finalize !== undefined,
+      edited: state.edited ?? false,
+      failures,
+      triggers,
+      keepsConditions: conditions === 'standard',
+      context,
+      memory: state.memory,
+      unchanged: children.unchanged,
+      handler: handlerOf(controller, target),
+      handled: () => parent.handled(),
+      intercept: (interceptor) => void added.push(interceptor),
+      onStatus: (change) => void status.changes.push(change),
+      mask,
+    }
+
+    const resultOf = (error: unknown): Result => {
+      const attempts = (state.failing?.attempts ?? 0) + 1
+      const result = classify(error, { retry, failures: failures + 1, attempts, isDeleting: parent.isDeleting })
+      // Cleanup also runs for an object that does not fit the schema, which may be why it fails.
+      const invalid = parent.isDeleting && validateSpec(kind, object)
+      return { ...result, message: mask(invalid ? `${result.message} (${invalid})` : (result.message ?? '')) }
+    }
+
+    const scheduling: Middleware = async (_, next) => {
+      const result = await next()
+      await events.flush()
+      await guard.close()
+      if (result.outcome === 'skipped') return result
+      if (succeeded(result)) {
+        reads.retain(key, noted)
+        Object.assign(state, { failing: undefined, edited: false })
+        if (phase !== 'live' && result.outcome === 'success') state.memory = {}
+      } else {
+        const delay = result.requeueAfter ?? retryDelay(retry, failures + 1)
+        const failed = { id: childId(kind, object.metadata), generation: parent.generation }
+        const failing = afterFailure(state.failing, result, delay, writes, failed)
+        state.failing = cache.problems().length > 0 ? { ...failing, duringOutage: true } : failing
+        if (result.outcome !== 'stalled' || result.requeueAfter !== undefined) return { ...result, requeueAfter: delay }
+      }
+      const isResyncDue = phase === 'live' && resync !== undefined && resync < (result.requeueAfter ?? Infinity)
+      return isResyncDue ? { ...result, requeueAfter: resync } : result
+    }
+
+    const spanning: Middleware = async (_, next) => {
+      let result: Result | undefined
+      const attributes = { 'setpoint.controller': name, 'setpoint.object': key }
+      const span = tracing.span(`${reconcile.handler.name} ${kind.kind}`, attributes, async (traceId) => {
+        if (traceId) own['trace_id'] = traceId
+        result = await next()
+        // A span fails by what is thrown in it.
+        if (!succeeded(result) && result.outcome !== 'skipped') throw new Error(mask(result.message ?? ''))
+        return result
+      })
+      return span.catch((error: unknown) => result ?? resultOf(error))
+    }
+
+    const runHandler = async (): Promise<Result> => {
+      const returned = await reconcile.handler.run(reconcile.object, context)
+      finish()
+      // An arrow function may return anything by accident.
+      const requeueAfter = returned?.requeueAfter
+      return typeof requeueAfter === 'number' ? { outcome: 'requeue', requeueAfter } : { outcome: 'success' }
+    }
+    const runPhase = (): Promise<Result> => {
+      if (phase === 'live') return reconcileLive(controller, target, children, runHandler)
+      if (phase === 'left') return reconcileLeft(controller, target, parent, runHandler)
+      return reconcileDeleting(target, children, runHandler, () => status.health, options.finalizers)
+    }
+
+    const layers = [
+      ...outermost,
+      logging(logWith, () => cache.problems().length > 0),
+      scheduling,
+      showingFailure(
+        failureShower(parent, status, events),
+        timeout,
+        (error) => (turn.abort.abort(error), resultOf(error)),
+      ),
+      spanning,
+      showingSuccess(status),
+      ...innermost,
+    ]
+    return runMiddleware(layers, reconcile, runPhase, resultOf)
+  }
+}

@@ -1,0 +1,117 @@
+/** Middleware that tells what a reconcile did: to `onReconcile`, and to the log. */
+import type { Cache } from '../../cache/cache.ts'
+import { displacedManager } from '../../cache/intake.ts'
+import type { Call, Interceptor } from '../../client/api.ts'
+import { ConnectionError, isApiError } from '../../client/errors.ts'
+import { messageOf } from '../../resource/errors.ts'
+import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
+import { maskSecret } from '../../resource/secrets.ts'
+import { compareVersions } from '../../resource/version.ts'
+import type { Logger } from '../../telemetry/logger.ts'
+import { TimeoutError } from '../api/errors.ts'
+import { type Middleware, type Reconcile, succeeded } from '../api/middleware.ts'
+import { childId, type ReconcileReport, targetId, type WriteRecord } from '../api/report.ts'
+
+/** Gets each report, and a function that masks the values of the Secrets which that reconcile saw. */
+export type ReportListener = (report: ReconcileReport, mask: (text: string) => string) => void
+
+export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener): Middleware {
+  return async (reconcile, next) => {
+    const { controller, kind, object, triggers, failures, mask } = reconcile
+    const writes: WriteRecord[] = []
+    reconcile.intercept(recordingWrites(writes, reconcile, cache))
+    const [startedAt, started] = [Date.now(), performance.now()]
+    const result = await next()
+    if (result.outcome === 'skipped') return result
+    const report: ReconcileReport = {
+      controller,
+      object: { kind, ...parseKey(formatKey(object.metadata)) },
+      uid: object.metadata.uid,
+      handler: reconcile.handler.name,
+      triggers,
+      writes: writes.map((write) => (write.error ? { ...write, error: mask(write.error) } : write)),
+      skipped: reconcile.unchanged,
+      startedAt,
+      duration: performance.now() - started,
+      result: result.outcome,
+      message: result.message && mask(result.message),
+      failures: succeeded(result) ? 0 : failures + 1,
+      nextIn: result.requeueAfter,
+    }
+    listener(report, mask)
+    return result
+  }
+}
+
+function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pick<Cache, 'peek'>): Interceptor {
+  // The cache does not have every object that a reconcile writes to, so the replies are kept as well.
+  const replies = new Map([[childId(reconcile.kind, reconcile.object.metadata), reconcile.handled()]])
+  const newest = (call: Call): AnyObject | undefined => {
+    const [cached, seen] = [cache.peek(call.kind, targetId(call)), replies.get(childId(call.kind, targetId(call)))]
+    if (!cached || !seen) return cached ?? seen
+    return (compareVersions(cached.metadata.resourceVersion, seen.metadata.resourceVersion) ?? 0) > 0 ? cached : seen
+  }
+  return {
+    async call(call, next) {
+      const { verb, kind, subresource } = call
+      if (call.dryRun || call.metadataOnly) return next(call)
+      const before = verb === 'get' || (verb === 'create' && !subresource) ? undefined : newest(call)
+      const record = (after?: AnyObject, error?: string): void => {
+        if (verb === 'get') return
+        const isRepair = verb === 'apply' && before && after && hashOf(before) && hashOf(before) === hashOf(after)
+        writes.push({
+          ...targetId({ ...call, name: call.name ?? after?.metadata.name }),
+          verb,
+          subresource,
+          error,
+          reverted: isRepair ? displacedManager(before, after) : undefined,
+          before: before && maskSecret(before),
+          after: after && maskSecret(after),
+        })
+      }
+      const reply = await next(call).catch((error: unknown) => {
+        if (isApiError(error, 404)) replies.delete(childId(kind, targetId(call)))
+        if (verb !== 'delete' || !isApiError(error, 404)) record(undefined, messageOf(error))
+        throw error
+      })
+      const after = reply.kind === kind.kind && verb !== 'delete' ? reply : undefined
+      if (after) replies.set(childId(kind, after.metadata), after)
+      record(after)
+      return reply
+    },
+  }
+}
+
+function hashOf({ metadata }: AnyObject): string {
+  return Object.entries(metadata.annotations ?? {})
+    .filter(([key]) => key.endsWith('.setpoint.dev/hash'))
+    .join()
+}
+
+/**
+ * Logs how each reconcile ended. An outage fails every one, and the cache has already said so: those lines are for debugging.
+ *
+ * @param logWith - Gives the reconcile's logger, with fields of the engine's that are never masked.
+ */
+export function logging(logWith: (own: object) => Logger, isOutage: () => boolean): Middleware {
+  return async (reconcile, next) => {
+    const started = performance.now()
+    const result = await next()
+    const { outcome, reason, message = '', error, transient, requeueAfter } = result
+    if (outcome === 'skipped') return result
+    const fields = { handler: reconcile.handler.name, ms: Math.round(performance.now() - started) }
+    if (succeeded(result)) {
+      logWith(fields).debug('Reconciled.')
+      return result
+    }
+    const failures = reconcile.failures + 1
+    const log = logWith({ ...fields, reason, failures, retryInMs: requeueAfter && Math.round(requeueAfter) })
+    const isFromServer = error instanceof ConnectionError || isApiError(error)
+    // A timeout was logged when it struck, and an object that is polled while stalled when it first stalled.
+    const isKnown = error instanceof TimeoutError || (outcome === 'stalled' && requeueAfter && failures > 1)
+    if (outcome === 'waiting' || transient || isKnown || (isFromServer && isOutage())) log.debug(message)
+    else if (outcome === 'stalled') log.warn(message)
+    else log.error({ stack: error instanceof Error && !isFromServer ? error.stack : undefined }, message)
+    return result
+  }
+}

@@ -1,0 +1,43 @@
+/**
+ * Recognises the watch events that echo the operator's own status and finalizer writes.
+ *
+ * A version alone cannot tell, since a write that changes nothing returns someone else's. So only writes guarded by
+ * a resourceVersion count: the step from that version to the reply's is then the operator's and nobody else's.
+ */
+import type { AnyObject } from '../../resource/object.ts'
+
+/** An echo later than this causes one needless reconcile. */
+const KEPT_FOR = 30_000
+
+type Replies = Map<string, Promise<string | undefined>>
+
+export class EchoFilter {
+  #recent: Replies = new Map()
+  #older: Replies = new Map()
+  #rotatedAt: number = performance.now()
+
+  /** Call when the write starts, since its event may overtake its reply. */
+  expect(uid: string, from: string, reply: Promise<AnyObject>): void {
+    if (performance.now() - this.#rotatedAt > KEPT_FOR) {
+      this.#older = this.#recent
+      this.#recent = new Map()
+      this.#rotatedAt = performance.now()
+    }
+    const id = `${uid}@${from}`
+    const reached = reply.then(
+      ({ metadata }) => (metadata.resourceVersion === from ? undefined : metadata.resourceVersion),
+      () => undefined,
+    )
+    // Two controllers may race from one version, and only one of them wins.
+    const rival = this.#recent.get(id)
+    this.#recent.set(id, rival ? rival.then((version) => version ?? reached) : reached)
+  }
+
+  /** `false` at once, unless a write of the operator's started from `old`. */
+  isEcho(old: AnyObject, current: AnyObject): false | Promise<boolean> {
+    const id = `${old.metadata.uid}@${old.metadata.resourceVersion}`
+    const reached = this.#recent.get(id) ?? this.#older.get(id)
+    if (!reached) return false
+    return reached.then((version) => version === current.metadata.resourceVersion)
+  }
+}

@@ -1,0 +1,138 @@
+/** Turns the changes that a controller's caches see into the keys of the objects to reconcile. */
+import type { Change } from '../../cache/object-store.ts'
+import type { View } from '../../cache/view.ts'
+import type { Priority } from '../../queue/work-queue.ts'
+import { changedFields } from '../../resource/changed-fields.ts'
+import { messageOf } from '../../resource/errors.ts'
+import { type Kind, sameKind } from '../../resource/kind.ts'
+import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
+import type { Logger } from '../../telemetry/logger.ts'
+import { maskerOf } from '../../telemetry/masked-logger.ts'
+import type { Marks } from '../api/marks.ts'
+import { ownRecord } from '../api/record.ts'
+import type { Trigger } from '../api/report.ts'
+import type { Query } from '../api/uses.ts'
+import type { EchoFilter } from './echo-filter.ts'
+import type { ParentTracker } from './parent-tracker.ts'
+import type { ReadTracker } from './read-tracker.ts'
+import { select, type Source, type Sources } from './sources.ts'
+
+/** The controller's queue, as event handlers see it. */
+export interface Enqueuer {
+  enqueue(key: string, trigger: Trigger, priority: Priority): void
+  enqueueAll(trigger: Trigger): void
+  /** Keeps the controller from counting as idle while `work` may still enqueue something. */
+  track(work: Promise<void>): void
+}
+
+interface Dependencies {
+  readonly marks: Marks
+  readonly reads: ReadTracker
+  readonly echoes: EchoFilter
+  readonly tracker: ParentTracker
+  readonly log: Logger
+  /** Whether triggers name the fields that changed. That costs a comparison, and only reports show it. */
+  readonly namesFields: boolean
+}
+
+const MOST_TRIGGERS = 8
+const MOST_FIELDS = 16
+const START: Trigger = { cause: 'start' }
+
+/** Folds repeats together. Only triggers about other objects are ever dropped. */
+export function mergeTriggers(triggers: readonly Trigger[], next: Trigger): readonly Trigger[] {
+  const { cause, object: about, fields } = next
+  const same = triggers.find(
+    ({ object, ...each }) =>
+      each.cause === cause &&
+      object?.kind === about?.kind &&
+      object?.name === about?.name &&
+      object?.namespace === about?.namespace,
+  )
+  if (!same) return about && triggers.length >= MOST_TRIGGERS ? triggers : [...triggers, next]
+  if (!fields) return triggers
+  return triggers.with(triggers.indexOf(same), {
+    ...same,
+    fields: [...new Set([...(same.fields ?? []), ...fields])].slice(0, MOST_FIELDS),
+  })
+}
+
+export function addEventHandlers(
+  { parents, held, watched, owned }: Sources,
+  queue: Enqueuer,
+  { marks, reads, echoes, tracker, log, namesFields }: Dependencies,
+): void {
+  const { kind } = parents.view
+  const triggerOf = ({ old, current }: Change): Trigger => {
+    if (!old || !current) return { cause: current ? 'created' : 'deleted' }
+    return { cause: 'changed', fields: namesFields ? changedFields(old, current).slice(0, MOST_FIELDS) : undefined }
+  }
+
+  // A change to one of the controller's own objects enqueues that object, unless it is the echo of our own write.
+  parents.view.onChange((change, initial) => {
+    const { key, old, current } = change
+    tracker.observe(change)
+    if (initial) return queue.enqueue(key, START, 'background')
+    const enqueue = (): void => {
+      if (!old || !current || !onlyBookkeepingDiffers(old, current, marks))
+        queue.enqueue(key, triggerOf(change), 'fresh')
+    }
+    const echo = old && current && echoes.isEcho(old, current)
+    if (echo) queue.track(echo.then((isOwn) => (isOwn ? undefined : enqueue())))
+    else enqueue()
+  })
+  held?.onChange((change) => {
+    if (tracker.observeUnselected(change)) queue.enqueue(change.key, triggerOf(change), 'fresh')
+  })
+
+  // A change to any other object enqueues those that have read it, and those that `related` names.
+  const follow = (view: View, related: (object: AnyObject) => Iterable<string>): void => {
+    for (const informer of view.informers) informer.on('served', () => queue.enqueueAll({ cause: 'served' }))
+    view.onChange((change, initial) => {
+      // Every object is reconciled anyway once the caches have synced.
+      if (initial) return
+      const states = [change.old, change.current].filter((each) => each !== undefined)
+      const keys = new Set([
+        ...reads.readersOf(view.kind, change.key, states),
+        ...states.flatMap((each) => [...related(each)]),
+      ])
+      if (sameKind(view.kind, kind)) keys.delete(change.key)
+      if (keys.size === 0) return
+      const trigger = { ...triggerOf(change), object: { kind: view.kind, ...parseKey(change.key) } }
+      for (const key of keys) if (parents.view.get(parseKey(key))) queue.enqueue(key, trigger, 'fresh')
+    })
+  }
+  follow(parents.view, () => [])
+  for (const { view, map } of watched) follow(view, (object) => mapped(object, map, parents, log))
+  for (const view of owned.views) follow(view, (child) => [...owned.byParent(child), ...ownerOf(child, kind)])
+}
+
+/** Two operators or installs that each keep a record on one object would otherwise wake each other for ever. */
+function onlyBookkeepingDiffers(old: AnyObject, current: AnyObject, marks: Marks): boolean {
+  const [before, after] = [old, current].map(({ metadata }) => metadata.annotations?.[marks.record])
+  if (before === after && old.metadata.generation !== current.metadata.generation) return false
+  const record = before !== after && ownRecord(current, marks) && `metadata.annotations.${marks.record}`
+  const fields = changedFields(old, current)
+  return fields.length > 0 && fields.every((field) => field === record || field.startsWith('status.operatorStates'))
+}
+
+/** The parent by owner reference, for a child whose annotation is gone or that another operator made. */
+function ownerOf({ metadata }: AnyObject, kind: Kind): string[] {
+  const owner = metadata.ownerReferences?.find((each) => each.controller && each.kind === kind.kind)
+  const namespace = kind.scope === 'Cluster' ? undefined : metadata.namespace
+  return owner ? [formatKey({ name: owner.name, namespace })] : []
+}
+
+function mapped(object: AnyObject, map: Source['map'], parents: Source, log: Logger): string[] {
+  const find = (query: Query = {}): ObjectKey[] => select(parents, query)[0]().map(({ metadata }) => metadata)
+  const isNamespaced = parents.view.kind.scope === 'Namespaced'
+  try {
+    return (map?.(object, find) ?? []).map(({ name, namespace = object.metadata.namespace }) =>
+      formatKey({ name, namespace: isNamespaced ? namespace : undefined }),
+    )
+  } catch (error) {
+    const cause = maskerOf(log).about(object).mask(messageOf(error))
+    log.error(`The "map" of the ${object.kind} watch threw for ${formatKey(object.metadata)}: ${cause}`)
+    return []
+  }
+}

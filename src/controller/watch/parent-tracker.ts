@@ -1,0 +1,121 @@
+/**
+ * Finds the object behind a key, also where the cache cannot show it and work is still owed: outside the filter, or
+ * after it lost its finalizer. It also notes what only a passing version of an object shows.
+ */
+import type { Cluster } from '../../cache/cluster.ts'
+import type { Change } from '../../cache/object-store.ts'
+import { timestamp } from '../../resource/conditions.ts'
+import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
+import { hasFinalizer, type Marks } from '../api/marks.ts'
+import { claimOn, type Install, storedRecord } from '../api/record.ts'
+import type { Sources } from './sources.ts'
+import { hasLostMarks, needsAttention, type Target, targetOf, wasFinalizerAddedBy } from './target.ts'
+
+interface Options extends Pick<Sources, 'parents' | 'held'> {
+  readonly cluster: Cluster
+  readonly marks: Marks
+  readonly install: Install
+  /** The field managers whose finalizer, with no record beside it, shows that an object is not new. Absent if nobody asks. */
+  readonly trustedManagers?: readonly string[]
+  /** Whether this replica works on the key. */
+  owns(key: string): boolean
+}
+
+/** An object that may have lost the controller's marks. */
+interface Unmarked {
+  /** The last version that had them. */
+  readonly marked: AnyObject
+  /** The last version seen without them. Absent if the object has only left the watch. */
+  readonly seen?: AnyObject
+}
+
+export class ParentTracker {
+  readonly #options: Options
+  readonly #unmarked: Map<string, Unmarked> = new Map()
+  readonly #propagations: Map<string, Target['propagation']> = new Map()
+
+  constructor(options: Options) {
+    this.#options = options
+  }
+
+  keys(): Iterable<string> {
+    return this.#unmarked.keys()
+  }
+
+  forget(key: string): void {
+    this.#unmarked.delete(key)
+  }
+
+  observe(change: Change): void {
+    const { key, current } = change
+    // Every replica records the propagation policy now: the garbage collector removes its finalizer before we reconcile.
+    if (!current?.metadata.deletionTimestamp) this.#propagations.delete(key)
+    else if (hasFinalizer(current, 'orphan')) this.#propagations.set(key, 'Orphan')
+    else if (hasFinalizer(current, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
+    if (this.#options.owns(key)) this.#noteLostMarks(change)
+  }
+
+  /** Observes a change that the watch of held objects saw, and says whether it calls for a reconcile. */
+  observeUnselected(change: Change): boolean {
+    const { parents, marks, install } = this.#options
+    const { key, old, current } = change
+    if (parents.view.get(parseKey(key))) return false
+    this.observe(change)
+    if (current) return needsAttention(current, marks, install)
+    return old !== undefined && !old.metadata.deletionTimestamp && claimOn(old, marks, install) === 'ours'
+  }
+
+  /** Finds the held objects that lack the label, as when a release has added a filter. It keeps nothing that it reads. */
+  async sweep(signal: AbortSignal, found: (key: string) => void): Promise<void> {
+    const { cluster, parents, held, marks, install } = this.#options
+    const { view } = parents
+    for (const { selection } of held && view.served ? view.informers : [])
+      await cluster.client.listEach(
+        view.kind,
+        { namespace: selection.namespace, metadataOnly: true, signal },
+        (each) => {
+          if (needsAttention(each, marks, install) && !view.get(each.metadata)) found(formatKey(each.metadata))
+        },
+      )
+  }
+
+  async find(key: string, signal: AbortSignal): Promise<Target | undefined> {
+    const { cluster, parents, held, marks, install, trustedManagers } = this.#options
+    const { view } = parents
+    const { marked, seen } = this.#unmarked.get(key) ?? {}
+    const cached = view.get(parseKey(key))
+    const reply =
+      !cached && (held || seen) ? await cluster.client.find(view.kind, parseKey(key), { signal }) : undefined
+    const object = cached ?? (reply && cluster.cache.freeze(reply))
+    const isSame = marked?.metadata.uid === object?.metadata.uid
+    if (marked && seen && !isSame && hasFinalizer(marked, ...marks.finalizers)) {
+      const last = { ...seen, metadata: { ...seen.metadata, deletionTimestamp: timestamp() } }
+      return { ...targetOf(last, marked, true, marks, install), isGone: true }
+    }
+    // The watch is about to deliver an object that passes the filter.
+    if (!object || (!cached && view.selects(object))) return undefined
+    // Outside the filter, a deleted object whose finalizer is gone has been released, by us or by a person.
+    const isLost =
+      marked && isSame && hasLostMarks(marked, object, marks) && (cached || !object.metadata.deletionTimestamp)
+    if (!isLost) this.forget(key)
+    const target = targetOf(object, isLost ? marked : object, cached !== undefined, marks, install)
+    if (target.phase !== 'live') return { ...target, propagation: this.#propagations.get(key) }
+    if (target.isNew || !trustedManagers || storedRecord(target.marked, marks)) return target
+    const live = await cluster.client.find(view.kind, object.metadata, { metadataOnly: true, signal })
+    return live && { ...target, isNew: !wasFinalizerAddedBy(live.metadata, trustedManagers, marks) }
+  }
+
+  /** Removing the finalizer of an object that is already being deleted is deliberate, and is not undone. */
+  #noteLostMarks({ key, old, current }: Change): void {
+    const { marks } = this.#options
+    const known = this.#unmarked.get(key)
+    const isKnown = known?.marked.metadata.uid === old?.metadata.uid
+    if (!old || (!isKnown && (known?.seen || old.metadata.deletionTimestamp))) return
+    const marked = isKnown && known ? known.marked : old
+    if (!current) {
+      if (!isKnown && hasFinalizer(old, ...marks.finalizers)) this.#unmarked.set(key, { marked })
+    } else if (hasLostMarks(marked, current, marks) && (isKnown || !current.metadata.deletionTimestamp))
+      this.#unmarked.set(key, { marked, seen: current })
+    else this.forget(key)
+  }
+}

@@ -1,0 +1,116 @@
+/** The caches that one controller reads: its own objects, what it watches, and its children. */
+import type { Cache } from '../../cache/cache.ts'
+import { matcherOf } from '../../cache/matching.ts'
+import type { Indexer } from '../../cache/object-store.ts'
+import type { View } from '../../cache/view.ts'
+import { messageOf, TerminalError } from '../../resource/errors.ts'
+import { type AnyObject, formatKey } from '../../resource/object.ts'
+import { type Labels, requirementsOf } from '../../resource/selector.ts'
+import type { Logger } from '../../telemetry/logger.ts'
+import { maskerOf } from '../../telemetry/masked-logger.ts'
+import type { Controller } from '../api/define-controller.ts'
+import { type Marks, namedParent, placeOf } from '../api/marks.ts'
+import type { Indexes, Query, Watch } from '../api/uses.ts'
+
+/** A view with the author's indexes. */
+export interface Source {
+  readonly view: View
+  readonly indexers: ReadonlyMap<string, Indexer>
+  readonly map?: Watch['map']
+}
+
+/** The cached children of all of a controller's objects. */
+export interface Owned {
+  readonly views: readonly View[]
+  /** Files children under the key of the parent that they name. */
+  readonly byParent: Indexer
+  /** Files children that have no owner reference under the fingerprint of the parent that they were made for. */
+  readonly byOwner: Indexer
+}
+
+export interface Sources {
+  readonly parents: Source
+  /** The metadata of the parents that hold the controller's finalizer, inside its filter or not. Absent without a filter. */
+  readonly held?: View
+  readonly watched: readonly Source[]
+  readonly owned: Owned
+}
+
+function labelled(key: string): Labels {
+  return { matchExpressions: [{ key, operator: 'Exists' }] }
+}
+
+export function openSources(cache: Cache, controller: Controller, marks: Marks, log: Logger): Sources {
+  const { kind, namespaces, labels, fields, owns, watches, finalize } = controller
+  const source = (view: View, { indexes = {}, map }: { indexes?: Indexes<AnyObject>; map?: Watch['map'] }): Source => {
+    const indexers = new Map(Object.entries(indexes).map(([name, index]) => [name, safeIndexer(name, index, log)]))
+    for (const indexer of indexers.values()) view.addIndex(indexer)
+    return { view, indexers, map }
+  }
+  const mayHoldOutside = (requirementsOf(labels).length > 0 || fields) && (finalize || owns.length > 0)
+  return {
+    owned: openOwned(cache, controller, marks),
+    parents: source(cache.view(kind, controller), controller),
+    held: mayHoldOutside
+      ? cache.view(kind, { namespaces, labels: labelled(marks.held), metadataOnly: true })
+      : undefined,
+    watched: watches.map((watch) => source(cache.view(watch.watched, watch), watch)),
+  }
+}
+
+function openOwned(cache: Cache, { owns }: Controller, marks: Marks): Owned {
+  const byParent: Indexer = (child) => {
+    const parent = namedParent(child, marks)
+    if (!parent) return []
+    const { namespace } = child.metadata
+    // A child that was restored into another namespace still names the parent in the old one.
+    const hasMoved =
+      parent.namespace && parent.namespace !== namespace && placeOf(child, marks) !== formatKey(child.metadata)
+    return hasMoved ? [formatKey(parent), formatKey({ namespace, name: parent.name })] : [formatKey(parent)]
+  }
+  const byOwner: Indexer = ({ metadata }) => {
+    const owner = metadata.annotations?.[marks.owner]
+    return owner && !metadata.ownerReferences?.some(({ controller }) => controller) ? [owner] : []
+  }
+  const views = owns.map((kind) => cache.view(kind, { labels: labelled(marks.child) }))
+  for (const view of views) for (const indexer of [byParent, byOwner]) view.addIndex(indexer)
+  return { views, byParent, byOwner }
+}
+
+/** Every source that a handler can read. */
+export function readableSources({ parents, watched, owned }: Sources): Source[] {
+  return [parents, ...watched, ...owned.views.map((view) => ({ view, indexers: new Map() }))]
+}
+
+/** A function that gives the cached objects which match a query, and a test for any other object. */
+export function select(
+  { view, indexers }: Source,
+  { namespace, labels, index = {} }: Query,
+): [find: () => AnyObject[], matches: (object: AnyObject) => boolean] {
+  const lookUps = Object.entries(index).map(([name, value]) => {
+    const indexer = indexers.get(name)
+    if (!indexer) throw new TerminalError(`Cannot look up ${view.kind.kind} by "${name}": declare it under "indexes".`)
+    return { indexer, value }
+  })
+  const selected = matcherOf({ namespace: view.kind.scope === 'Cluster' ? undefined : namespace, labels })
+  const matches = (object: AnyObject): boolean =>
+    selected(object) && lookUps.every(({ indexer, value }) => indexer(object).includes(value))
+  const [first] = lookUps
+  return [() => (first ? view.lookUp(first.indexer, first.value) : [...view.values()]).filter(matches), matches]
+}
+
+/** One bad object must not stop the watch for the others. */
+function safeIndexer(name: string, index: Indexes<AnyObject>[string], log: Logger): Indexer {
+  let warned = false
+  return (object) => {
+    try {
+      return [index(object) ?? []].flat()
+    } catch (error) {
+      if (warned) return []
+      warned = true
+      const cause = maskerOf(log).about(object).mask(messageOf(error))
+      log.warn(`Index "${name}" leaves out ${object.kind} ${object.metadata.name}: ${cause}`)
+      return []
+    }
+  }
+}
