@@ -2,7 +2,6 @@ import { execFile } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { promisify } from 'node:util'
 import type { Command } from 'commander'
-import { limits } from '../documents/limits.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Crd } from '../schema/crd.ts'
@@ -57,11 +56,11 @@ async function projectCrds(project: string): Promise<Crd[]> {
 
 /** The committed file is what that revision installed, and reading it runs none of its code. */
 async function committedCrds(project: string, revision: string): Promise<Crd[]> {
-  const { parseManifests } = await import('../documents/read.ts')
+  const { FILE_LIMIT, parseManifests } = await import('../documents/read.ts')
   const { crdsIn } = await import('../schema/read-crds.ts')
   const git = async (failure: string, ...args: string[]): Promise<Buffer> => {
     try {
-      return (await promisify(execFile)('git', args, { cwd: project, encoding: 'buffer', maxBuffer: limits.bytes }))
+      return (await promisify(execFile)('git', args, { cwd: project, encoding: 'buffer', maxBuffer: FILE_LIMIT }))
         .stdout
     } catch (error) {
       const absent = error instanceof Error && 'code' in error && error.code === 'ENOENT'

@@ -1,7 +1,7 @@
 /** The choices of `generate` and `build`, kept under `setpoint` in a project's package.json. */
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { fileError } from '../documents/file-error.ts'
+import { fileError } from '../documents/text.ts'
 import type { OutputFile } from '../documents/files.ts'
 import type { InstallOptions } from '../manifests/manifest.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'

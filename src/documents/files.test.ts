@@ -25,10 +25,10 @@ test('makes folders, keeps modes and links, and leaves nothing else behind', asy
 })
 
 test.each([
-  ['while preparing', ['old', 'a/b/c', 'old/d'], /Cannot write .*old\/d: part of the path is a file/],
-  ['after others are in place', ['old', 'e', 'x'.repeat(300)], /Cannot write .*: the name is too long/],
-])('changes nothing when a file fails %s', async (_, names, message) => {
-  await expect(writeFiles(files(...names))).rejects.toThrow(message)
+  ['old/d', /Cannot write .*old\/d: EEXIST/],
+  ['x'.repeat(300), /Cannot write .*: ENAMETOOLONG/],
+])('names a file that it cannot write, and leaves no part of it', async (name, message) => {
+  await expect(writeFiles(files(name))).rejects.toThrow(message)
   expect(await listing()).toEqual(['old'])
   expect(await readFile(at('old'), 'utf8')).toBe('old')
 })

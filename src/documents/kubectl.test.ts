@@ -60,6 +60,41 @@ test('fault 24: reads keys, merges, tags and repeated keys as kubectl does', asy
   expect(await weRead(yaml)).toEqual(kubectlReads(yaml))
 })
 
+test('reads quoted strings and bracketed lists at any indentation, as kubectl does', async () => {
+  const yaml = `${head}spec:
+  double: "
+    echo one
+  "
+  nested:
+    - single: 'one
+two
+
+ three'
+      list: [one,
+two words
+  more, { a: "b
+c" },
+]
+      block: |
+        after
+  plain: one
+    two
+  last: 1
+`
+  expect(await weRead(yaml)).toEqual(kubectlReads(yaml))
+})
+
+test('reads JSON as JSON.parse does', async () => {
+  const spec = {
+    texts: fc.sample(awkwardText, { seed: 1, numRuns: 500 }),
+    values: fc.sample(fc.jsonValue(), { seed: 1 }),
+  }
+  for (const indent of ['', '\t', '  ']) {
+    const json = JSON.stringify({ spec }, null, indent)
+    expect(JSON.stringify(await weRead(json))).toBe(JSON.stringify(spec))
+  }
+})
+
 test('fault 24: on, no, y, 1e3 and any other text that we write is still that text to kubectl', async () => {
   const texts = [...awkwardWords, 'k'.repeat(2000), ...fc.sample(awkwardText, { seed: 24, numRuns: 2000 })]
   const numbers = [0, -1, 0.5, 1e-7, 1e21, 2 ** 53 - 1]

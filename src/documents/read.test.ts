@@ -4,8 +4,8 @@ import { join } from 'node:path'
 import fc from 'fast-check'
 import { expect, onTestFinished, test } from 'vitest'
 import { ConfigError } from '../resource/errors.ts'
-import { limits } from './limits.ts'
-import { parseDocuments, parseManifests, readManifests } from './read.ts'
+import { FILE_LIMIT, parseDocuments, parseManifests, readManifests } from './read.ts'
+import { limits } from './yaml.ts'
 
 const map = (name: string) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { text: 'é\n😀\n' } })
 const yaml = (name: string) =>
@@ -22,7 +22,6 @@ test.each<[string, string | Uint8Array]>([
   ['CRLF', clean.replaceAll('\n', '\r\n')],
   ['UTF-16 from PowerShell', utf16(`\uFEFF${clean.replaceAll('\n', '\r\n')}`)],
   ['big-endian UTF-16', utf16(`\uFEFF${clean}`).swap16()],
-  ['UTF-16 with no BOM', utf16(clean)],
   ['comments and empty documents', `# a\n---\n---\n# b\n${yaml('a')}...\n--- # c\nnull\n---\n${yaml('b')}---\n`],
   ['a List', `apiVersion: v1\nkind: List\nitems:\n${item('a')}${item('b')}`],
   ['a JSON List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [map('a'), map('b')] }, null, '\t')],
@@ -67,12 +66,20 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ['broken JSON', '{\n"a": "hunter2"\n"b": 1}', /^f:[23]: syntax error/],
   ['infinity', 'hunter2: .inf', /^f:1: .*infinity/],
   ['a binary file', Buffer.from('PK\x03\x04hunter2'), /^f:1: .*control character/],
+  ['UTF-16 with no BOM, as kubectl does', utf16('a: hunter2'), /^f:1: .*saved as UTF-8/],
+  ['a merge of a list of words', 'a: 1\n<<: [hunter2]', /^f:2: .*merge only maps/],
+  [
+    'many aliases of a long string',
+    `a: &a ${'hunter2'.repeat(1e5)}\nb: [${'*a,'.repeat(200)}]`,
+    /^f:2: aliases expand/,
+  ],
   ['Latin-1', Buffer.from('a: 1\nb: hunter2é\n', 'latin1'), /^f:2: .*UTF-8/],
   ['an alias bomb', `l0: &l0 hunter2\n${bomb}`, /aliases expand to more than 1000000 values/],
   ['deep YAML', `a: ${'['.repeat(20_000)}${']'.repeat(20_000)}`, /^f:1: .*200 levels/],
   ['deep JSON', `${'['.repeat(201)}${']'.repeat(201)}`, /^f:1: .*200 levels/],
   ['too many values', `a: [${'1,'.repeat(limits.tokens / 2)}]`, /^f has more than \d+ YAML tokens/],
-  ['too much', Buffer.alloc(limits.bytes + 1), /^f is larger than the limit of \d+ MiB/],
+  ['too many values in JSON', `{"a":[${'{},'.repeat(limits.tokens / 3)}{}]}`, /^f has more than \d+ YAML tokens/],
+  ['too much', Buffer.alloc(FILE_LIMIT + 1), /^f is larger than the limit of \d+ MiB/],
   ['a document that is no object', `${yaml('a')}---\nhunter2: 1`, /^f:10: .*apiVersion and kind/],
 ])('refuses %s with the line and the cause, and does not quote it', async (_, content, message) => {
   const error = await parseManifests(content, 'f').catch((error) => error)
@@ -103,5 +110,7 @@ test('reads the manifests of a folder in order of name, and names a path that is
     { object: map('a'), file: join(folder, 'a.yml'), line: 1 },
     { object: map('b'), file: join(folder, 'b.JSON'), line: 1 },
   ])
-  await expect(readManifests([join(folder, 'd')])).rejects.toThrow(/^Cannot read .*d: no such file or folder\.$/)
+  await expect(readManifests([join(folder, 'd')])).rejects.toThrow(
+    /^Cannot read .*d: ENOENT: no such file or directory/,
+  )
 })

@@ -1,18 +1,16 @@
 /**
- * Reads YAML and JSON as kubectl does, in whatever encoding and layout people have it.
+ * Reads YAML and JSON as kubectl does.
  * Errors name the file, the line and the cause. They never quote the content, which may be a credential.
  */
 import { createReadStream } from 'node:fs'
 import { readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { ConfigError } from '../resource/errors.ts'
-import { fileError } from './file-error.ts'
-import { parseJsonStream } from './json-stream.ts'
-import type { ParsedDocument } from './json-stream.ts'
-import { limits } from './limits.ts'
-import { decode, errorAt, tooLarge } from './text.ts'
+import { decode, errorAt, fileError } from './text.ts'
+import type { ParsedDocument } from './yaml.ts'
 
-export type { ParsedDocument }
+/** The size of the largest file that is read, in bytes. */
+export const FILE_LIMIT: number = 64 * 1024 * 1024
 
 /** A Kubernetes object as a person wrote it. Only `apiVersion` and `kind` have been checked. */
 export interface ManifestObject {
@@ -31,8 +29,10 @@ export interface Manifest {
 
 /** The documents of a file, without the empty ones. `file` is only used in errors. */
 export async function parseDocuments(content: Uint8Array | string, file: string): Promise<ParsedDocument[]> {
-  const text = decode(content, file)
-  return parseJsonStream(text, file) ?? (await import('./yaml-stream.ts')).parseYamlStream(text, file)
+  if (content.length > FILE_LIMIT)
+    throw new ConfigError(`${file} is larger than the limit of ${FILE_LIMIT / 2 ** 20} MiB. Split it.`)
+  const { parseYaml } = await import('./yaml.ts')
+  return [...parseYaml(typeof content === 'string' ? content : decode(content, file), file)]
 }
 
 /** The objects in files, in folders (their `.yaml`, `.yml` and `.json` files, by name) and in `-`, standard input. */
@@ -48,23 +48,20 @@ export async function readManifests(paths: readonly string[]): Promise<Manifest[
 
 /** The objects in one file's content, with lists flattened. */
 export async function parseManifests(content: Uint8Array | string, file: string): Promise<Manifest[]> {
-  const documents = await parseDocuments(content, file)
-  const { itemLines } = await import('./yaml-stream.ts')
-
-  function flatten(value: unknown, line: number): Manifest[] {
-    if (Array.isArray(value))
-      return value.flatMap((item, index) => flatten(item, itemLines.get(value)?.[index] ?? line))
-    if (!isManifest(value)) throw errorAt(file, line, 'this is not a Kubernetes object: it needs apiVersion and kind.')
-    const { apiVersion, kind, items } = value
-    if (!kind.endsWith('List') || !(Array.isArray(items) || items === null)) return [{ object: value, file, line }]
-    // The API server leaves the type out of the items of a typed list.
-    const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) }
-    return (items ?? []).flatMap((item: object, index) =>
-      flatten({ ...type, ...item }, itemLines.get(items ?? [])?.[index] ?? line),
-    )
-  }
-
-  return documents.flatMap(({ value, line }) => flatten(value, line))
+  return (await parseDocuments(content, file)).flatMap(({ value: root, lineOf }) => {
+    function flatten(value: unknown, path: readonly (string | number)[]): Manifest[] {
+      if (Array.isArray(value)) return value.flatMap((item, index) => flatten(item, [...path, index]))
+      const line = lineOf(path)
+      if (!isManifest(value))
+        throw errorAt(file, line, 'this is not a Kubernetes object: it needs apiVersion and kind.')
+      const { apiVersion, kind, items } = value
+      if (!kind.endsWith('List') || !(Array.isArray(items) || items === null)) return [{ object: value, file, line }]
+      // The API server leaves the type out of the items of a typed list.
+      const type = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) }
+      return (items ?? []).flatMap((item: object, index) => flatten({ ...type, ...item }, [...path, 'items', index]))
+    }
+    return flatten(root, [])
+  })
 }
 
 function isManifest(value: unknown): value is ManifestObject {
@@ -85,18 +82,18 @@ async function filesAt(path: string): Promise<string[]> {
   }
 }
 
+/** Stops just past the limit, since a pipe may never end. */
 async function readLimited(file: string): Promise<Buffer> {
   const chunks: Buffer[] = []
   let size = 0
   try {
     const stream: AsyncIterable<Buffer> = file === '-' ? process.stdin : createReadStream(file)
     for await (const chunk of stream) {
-      size += chunk.length
-      if (size > limits.bytes) throw tooLarge(file)
       chunks.push(chunk)
+      if ((size += chunk.length) > FILE_LIMIT) break
     }
   } catch (error) {
-    throw error instanceof ConfigError ? error : fileError('read', file, error)
+    throw fileError('read', file, error)
   }
   return Buffer.concat(chunks)
 }

@@ -12,7 +12,7 @@ export interface Origin {
   /** Whether npm will link to a folder, which then brings its own dependencies. */
   readonly linked?: boolean
   /** A tarball to put in the project, when nothing says where the copy came from. */
-  readonly vendored?: { readonly path: string; readonly content: Uint8Array }
+  readonly vendored?: { readonly path: string; readonly content: Buffer }
 }
 
 async function readJson(path: string): Promise<unknown> {
@@ -32,7 +32,7 @@ async function recordedSource(host: string, root: string): Promise<string | unde
   return [resolved, ...requested].find((source) => typeof source === 'string')
 }
 
-async function pack(root: string): Promise<Uint8Array> {
+async function pack(root: string): Promise<Buffer> {
   const entries: TarEntry[] = []
   for (const name of (await readdir(root, { recursive: true })).map(slashed).sort()) {
     if (name.startsWith('node_modules/') || !(await stat(join(root, name))).isFile()) continue

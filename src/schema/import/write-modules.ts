@@ -1,8 +1,8 @@
-/** Writes a module for each CRD, all or none. It replaces only what an earlier import of the same CRD wrote. */
+/** Writes a module for each CRD. It replaces only what an earlier import of the same CRD wrote. */
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { fileError } from '../../documents/file-error.ts'
 import { writeFiles } from '../../documents/files.ts'
+import { fileError } from '../../documents/text.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import type { Crd } from '../crd.ts'
 import { importedFrom, moduleOf } from './module.ts'
