@@ -1,12 +1,20 @@
-/** Makes the one file that is shipped. V8 keeps a script's source for good, so its size is memory. */
+/** Makes the one file that is shipped. V8 keeps a script's source for good, so every byte of it costs memory. */
+import { isIdentifier, isImportSpecifier, type Node } from '@babel/types'
 import { build, type Plugin, transform } from 'esbuild'
 import { readFile } from 'node:fs/promises'
 import { isBuiltin } from 'node:module'
 import { compileOptions, explainCompileFailure } from '../project/compile.ts'
 import { ENTRY } from '../project/project.ts'
+import { nodesOf, spanOf, splice } from './syntax.ts'
 
 /** Names are kept and lines are short, so that a stack trace can be read without a source map. */
 const COMPACT = { minifyWhitespace: true, minifySyntax: true, lineLimit: 160, legalComments: 'eof' } as const
+
+function importsOnlyZ(node: Node): boolean {
+  if (node.type !== 'ImportDeclaration' || node.source.value !== 'zod' || node.specifiers.length !== 1) return false
+  const [only] = node.specifiers
+  return isImportSpecifier(only) && isIdentifier(only.imported, { name: 'z' }) && only.local.name === 'z'
+}
 
 /**
  * `import { z }` holds on to all of Zod, every language's messages included.
@@ -17,12 +25,11 @@ const shakeZod: Plugin = {
   setup(bundler) {
     bundler.onLoad({ filter: /\.m?ts$/ }, async ({ path }) => {
       const source = await readFile(path, 'utf8')
-      const found = /^import \{ *z *\}(?= from ['"]zod['"])/m.exec(source)
+      if (!source.includes('zod')) return undefined
+      const found = nodesOf(source).find(importsOnlyZ)
       if (!found) return undefined
-      const before = source.slice(0, found.index)
-      // After a backtick outside a comment, the match may be an author's text.
-      if (/^(?!\s*(\/\/|\/?\*)).*`/m.test(before)) return undefined
-      return { contents: `${before}import * as z${source.slice(found.index + found[0].length)}`, loader: 'ts' }
+      const { start, end } = spanOf(found)
+      return { contents: splice(source, start, "import * as z from 'zod';", end), loader: 'ts' }
     })
   },
 }

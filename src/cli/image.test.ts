@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, utimesSync } from 'node:fs'
 import { join } from 'node:path'
+import { packTar } from 'modern-tar'
 import { beforeAll, expect, test } from 'vitest'
 import { reservePort } from '../cluster/port.ts'
 import { eventually } from '../testing/eventually.ts'
 import { BIN, launch, newProject, put, setpoint, succeed, tempFolder } from './fixtures/command.ts'
-import { tar } from './tar.ts'
 
 const registry = `127.0.0.1:${(await reservePort()).port}`
 const base = `${registry}/base:1`
@@ -15,7 +15,7 @@ const crane = async (...args) => (await succeed('crane', args, { cwd })).trim()
 beforeAll(async () => {
   launch('crane', ['registry', 'serve', '--address', registry])
   await eventually(() => fetch(`http://${registry}/v2/`))
-  put(cwd, { 'base.tar': tar([{ path: 'from-base', content: Buffer.from('here') }]) })
+  put(cwd, { 'base.tar': await packTar([{ header: { name: 'from-base', size: 4 }, body: 'here' }]) })
   await crane('append', '--oci-empty-base', '--new_layer', 'base.tar', '--new_tag', base)
   await crane('mutate', base, '--cmd', 'sh', '--tag', base)
 })

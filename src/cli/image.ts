@@ -2,8 +2,8 @@
 import { execFile } from 'node:child_process'
 import { mkdtemp, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
+import { packTar } from 'modern-tar'
 import { ConfigError } from '../resource/errors.ts'
-import { tar } from './tar.ts'
 
 export interface ImageBuild {
   /** The bundle. */
@@ -43,7 +43,11 @@ export async function buildImage({ content, image, base, platform, archive }: Im
   const node = await nodeIn(base, platform)
   const folder = await mkdtemp(`${archive}-`)
   try {
-    const layer = tar([{ path: 'app/' }, { path: 'app/operator.mjs', content: Buffer.from(content) }])
+    const [body, mtime] = [Buffer.from(content), new Date(0)]
+    const layer = await packTar([
+      { header: { name: 'app/', type: 'directory', size: 0, mode: 0o755, mtime } },
+      { header: { name: 'app/operator.mjs', size: body.length, mode: 0o644, mtime }, body },
+    ])
     await writeFile(join(folder, 'layer.tar'), layer)
     // The paths are relative, because crane splits some of them at commas.
     const files = ['--append=layer.tar', '--output=image.tar']

@@ -22,7 +22,7 @@ export interface GenerateFlags {
 
 interface Changes {
   readonly outdated: readonly OutputFile[]
-  /** Generated earlier, and no longer. */
+  /** Files that an earlier run generated and this one does not. */
   readonly obsolete: readonly string[]
 }
 
@@ -40,7 +40,7 @@ function withFlags(saved: Settings, flags: GenerateFlags): Settings {
   }
 }
 
-/** Git may check text out with CRLF, which is no difference. */
+/** Git may check files out with CRLF, which must not count as out of date. */
 async function textOf(path: string): Promise<string | undefined> {
   return (await readFile(path, 'utf8').catch(() => undefined))?.replaceAll('\r\n', '\n')
 }
@@ -74,7 +74,7 @@ export async function writeInstall(project: string, about: ProjectPackage, more:
     await rm(path)
     note(`Removed ${relative('.', path)}`)
   }
-  // These fail, as they should, on a folder that holds anything.
+  // Remove the chart's folders if they are empty. `rmdir` leaves any that is not.
   for (const folder of ['install/chart/templates', 'install/chart']) await rmdir(join(project, folder)).catch(() => {})
   return files.map(({ path }) => path)
 }

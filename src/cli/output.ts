@@ -1,6 +1,6 @@
 /**
  * Results go to stdout, and everything else to stderr, so that a pipe gets only results.
- * Colour and redrawn lines appear only on a terminal, and never under `NO_COLOR`.
+ * Node decides whether a stream gets colour, and only such a stream gets redrawn lines.
  */
 import { styleText } from 'node:util'
 
@@ -9,13 +9,9 @@ export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan'
 const CLEAR_LINE = '\r\x1b[K'
 let statusShown = false
 
-function isPlain(stream: NodeJS.WriteStream): boolean {
-  return !stream.isTTY || Boolean(process.env.NO_COLOR) || process.env.TERM === 'dumb'
-}
-
 /** Styles text that is bound for `stream`. */
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
-  return isPlain(stream) ? text : styleText(style, text, { validateStream: false })
+  return styleText(style, text, { stream })
 }
 
 function clearStatus(): void {
@@ -44,7 +40,7 @@ export function warn(message: string): void {
  * a terminal shows the latest in place, and a pipe gets at most one line every five seconds.
  */
 export async function progress<T>(label: string, work: (update: (detail: string) => void) => Promise<T>): Promise<T> {
-  const plain = isPlain(process.stderr)
+  const plain = !process.stderr.isTTY || !process.stderr.hasColors()
   const started = performance.now()
   let detail = ''
   const show = (): void => {

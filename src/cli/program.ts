@@ -30,7 +30,7 @@ export function repeated(value: string, earlier: readonly string[] = []): string
 /** A failure as a person should see it. Only a bug gets a stack trace. */
 export function describeFailure(error: unknown): string {
   if (!(error instanceof Error)) return messageOf(error)
-  // By name, because a project may bring its own copy of these classes.
+  // Errors are told apart by name, because a project may bring its own copy of these classes.
   const expected = ['ConfigError', 'ApiError', 'ConnectionError'].includes(error.name) || 'syscall' in error
   return expected ? error.message : (error.stack ?? error.message)
 }

@@ -1,12 +1,14 @@
 /** The choices of `generate` and `build`, kept under `setpoint` in a project's package.json. */
+import { existsSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { fileError } from '../documents/text.ts'
+import * as z from 'zod'
 import type { OutputFile } from '../documents/files.ts'
-import type { InstallOptions } from '../manifests/manifest.ts'
-import { ConfigError, messageOf } from '../resource/errors.ts'
-import { equalJson, isJsonObject, type JsonObject } from '../resource/json.ts'
+import { decode, fileError } from '../documents/text.ts'
 import { parseImage } from '../manifests/image-reference.ts'
+import type { InstallOptions } from '../manifests/manifest.ts'
+import { ConfigError } from '../resource/errors.ts'
+import { equalJson, isJsonObject, type JsonObject } from '../resource/json.ts'
 
 export interface Settings extends Pick<InstallOptions, 'image' | 'namespace' | 'watchNamespaces'> {
   /** Whether `generate` also writes a Helm chart. */
@@ -24,55 +26,49 @@ export interface ProjectPackage {
   withSettings(settings: Settings): OutputFile[]
 }
 
-const isNamespace = (value: unknown): boolean =>
-  typeof value === 'string' && /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(value)
-const isImage = (value: unknown): boolean => typeof value === 'string' && parseImage(value) !== undefined
+const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)
+const image = z.string().refine(parseImage)
 
-const forms: Record<keyof Settings, [(value: unknown) => boolean, string]> = {
-  image: [isImage, 'an image reference, such as registry.example.com/team/name:1.0'],
-  baseImage: [isImage, 'an image reference, such as node:24-alpine'],
-  namespace: [isNamespace, 'a namespace name: up to 63 lower-case letters, digits and dashes'],
-  watchNamespaces: [
-    (value) => Array.isArray(value) && value.every(isNamespace),
-    'namespace names: up to 63 lower-case letters, digits and dashes each',
-  ],
-  helm: [(value) => typeof value === 'boolean', 'true or false'],
+/** Each description completes "must be" in an error. */
+const SETTINGS: Record<keyof Settings, z.ZodType> = {
+  image: image.describe('an image reference, such as registry.example.com/team/name:1.0'),
+  baseImage: image.describe('an image reference, such as node:24-alpine'),
+  namespace: namespace.describe('a namespace name: up to 63 lower-case letters, digits and dashes'),
+  watchNamespaces: z.array(namespace).describe('namespace names: up to 63 lower-case letters, digits and dashes each'),
+  helm: z.boolean().describe('true or false'),
 }
 
 /** Refuses a value that a setting cannot have. `source` is where the person wrote it. */
 export function checkSetting(key: keyof Settings, value: unknown, source: string): void {
-  const [fits, expected] = forms[key]
-  if (value !== undefined && !fits(value))
-    throw new ConfigError(`${source} must be ${expected}. It is ${JSON.stringify(value)}.`)
+  if (!SETTINGS[key].optional().safeParse(value).success)
+    throw new ConfigError(`${source} must be ${SETTINGS[key].description}. It is ${JSON.stringify(value)}.`)
 }
 
 function parseSettings(value: unknown, path: string): Settings {
   if (!isJsonObject(value)) throw new ConfigError(`"setpoint" in ${path} must be an object.`)
+  const names = z.object(SETTINGS).keyof()
   for (const [key, setting] of Object.entries(value)) {
-    if (!Object.hasOwn(forms, key))
-      throw new ConfigError(`"setpoint.${key}" in ${path} is not a setting. Use ${Object.keys(forms).join(', ')}.`)
-    checkSetting(key as keyof Settings, setting, `"setpoint.${key}" in ${path}`)
+    const [source, name] = [`"setpoint.${key}" in ${path}`, names.safeParse(key).data]
+    if (!name) throw new ConfigError(`${source} is not a setting. Use ${names.options.join(', ')}.`)
+    checkSetting(name, setting, source)
   }
   return value
 }
 
-function parseJson(text: string, path: string): JsonObject {
+async function readJson(path: string): Promise<{ text: string; json: JsonObject }> {
   try {
-    const value: unknown = JSON.parse(text.replace(/^\uFEFF/, ''))
-    if (isJsonObject(value)) return value
+    const text = existsSync(path) ? decode(await readFile(path), path) : '{}'
+    const json: unknown = JSON.parse(text)
+    if (isJsonObject(json)) return { text, json }
     throw new Error('it must hold an object')
   } catch (error) {
-    throw new ConfigError(`Cannot read ${path}: ${messageOf(error)}.`)
+    throw error instanceof ConfigError ? error : fileError('read', path, error)
   }
 }
 
 export async function readPackage(project: string): Promise<ProjectPackage> {
   const path = join(project, 'package.json')
-  const text = await readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return '{}'
-    throw fileError('read', path, error)
-  })
-  const json = parseJson(text, path)
+  const { text, json } = await readJson(path)
   const settings = parseSettings(json.setpoint ?? {}, path)
   return {
     version: typeof json.version === 'string' ? json.version : undefined,
@@ -80,6 +76,7 @@ export async function readPackage(project: string): Promise<ProjectPackage> {
     settings,
     withSettings(next) {
       if (equalJson(settings, next)) return []
+      // Like npm, keep the file's indentation and line ends.
       const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? 2
       const content = `${JSON.stringify({ ...json, setpoint: equalJson(next, {}) ? undefined : next }, null, indent)}\n`
       return [{ path, content: text.includes('\r\n') ? content.replaceAll('\n', '\r\n') : content }]

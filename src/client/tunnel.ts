@@ -1,12 +1,35 @@
 import { once } from 'node:events'
+import { request } from 'node:http'
 import { isIPv4, type Socket } from 'node:net'
 import { unescape } from 'node:querystring'
 import { hostOf, portOf } from './access.ts'
 
-const HEADER_LIMIT = 16_384
+type Login = readonly string[] | undefined
 
 /** Asks the HTTP or SOCKS5 proxy on `socket` to connect it to `server`. */
 export function openTunnel(socket: Socket, proxy: URL, server: URL, signal: AbortSignal): Promise<void> {
+  const login = proxy.username ? [unescape(proxy.username), unescape(proxy.password)] : undefined
+  return (proxy.protocol.startsWith('socks') ? socks : httpConnect)(socket, server, login, signal)
+}
+
+async function httpConnect(socket: Socket, server: URL, login: Login, signal: AbortSignal): Promise<void> {
+  const path = `${server.hostname}:${portOf(server)}`
+  const authorization = login && { 'proxy-authorization': `Basic ${Buffer.from(login.join(':')).toString('base64')}` }
+  const headers = { host: path, connection: 'keep-alive', ...authorization }
+  const sent = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end()
+  const [{ statusCode }] = await once(
+    sent.on('error', () => {}),
+    'connect',
+    { signal },
+  )
+  if (statusCode !== 200) throw new Error(`it answered ${statusCode} to CONNECT ${path}`)
+}
+
+/**
+ * RFC 1928, with the password login of RFC 1929. The proxy resolves names.
+ * The `socks` package would add about 90 KB to every operator's bundle, all of which stays in memory.
+ */
+async function socks(socket: Socket, server: URL, login: Login, signal: AbortSignal): Promise<void> {
   const read = async (length: number): Promise<Buffer> => {
     for (;;) {
       const bytes = socket.read(length) as Buffer | null
@@ -19,29 +42,6 @@ export function openTunnel(socket: Socket, proxy: URL, server: URL, signal: Abor
       )
     }
   }
-  const login = proxy.username ? [unescape(proxy.username), unescape(proxy.password)] : undefined
-  return (proxy.protocol.startsWith('socks') ? socks : httpConnect)({ socket, server, login, read })
-}
-
-interface Handshake {
-  readonly socket: Socket
-  readonly server: URL
-  readonly login: string[] | undefined
-  readonly read: (length: number) => Promise<Buffer>
-}
-
-async function httpConnect({ socket, server, login, read }: Handshake): Promise<void> {
-  const target = `${server.hostname}:${portOf(server)}`
-  const authorization = login ? `Proxy-Authorization: Basic ${Buffer.from(login.join(':')).toString('base64')}\r\n` : ''
-  socket.write(`CONNECT ${target} HTTP/1.1\r\nHost: ${target}\r\n${authorization}\r\n`)
-  let head = ''
-  while (!head.endsWith('\r\n\r\n') && head.length < HEADER_LIMIT) head += (await read(1)).toString('latin1')
-  const code = /^HTTP\/1\.[01] (\d{3})/.exec(head)?.[1]
-  if (code !== '200') throw new Error(code ? `it answered ${code} to CONNECT ${target}` : 'it does not speak HTTP')
-}
-
-/** RFC 1928, with the password login of RFC 1929. The proxy resolves names. */
-async function socks({ socket, server, login, read }: Handshake): Promise<void> {
   const counted = (text: string): number[] => [Buffer.byteLength(text), ...Buffer.from(text)]
   socket.write(Uint8Array.from(login ? [5, 2, 0, 2] : [5, 1, 0]))
   const [version, method] = await read(2)

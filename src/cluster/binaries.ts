@@ -15,7 +15,7 @@ export interface Binaries {
   readonly kubectl?: string
 }
 
-/** How a slow start speaks to the person who waits for it. */
+/** Where a slow start reports its progress. */
 export interface Reporting {
   /** Gets what a person should know, a line at a time. Default: written to stderr. */
   readonly onNote?: (message: string) => void
@@ -43,7 +43,7 @@ function everyFiveSeconds(say: (detail: string) => void): (detail: string) => vo
   }
 }
 
-/** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the user's cache, and else fills the cache. */
+/** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the user's cache, and downloads into the cache if they have none. */
 export async function findBinaries(options: BinaryOptions = {}): Promise<Binaries> {
   const { env = process.env, platform = process.platform, arch = process.arch, onNote = noteOnStderr, signal } = options
   const { onProgress = everyFiveSeconds(onNote) } = options

@@ -2,18 +2,17 @@
  * The user's cache of downloaded programs. A folder in it is complete or absent: it is filled under another
  * name and then renamed, so an interrupted run leaves nothing that is used, and runs side by side cannot mix.
  */
-import { accessSync, constants, existsSync, statSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises'
-import { homedir } from 'node:os'
 import { delimiter, dirname, join, resolve } from 'node:path'
+import envPaths from 'env-paths'
+import which from 'which'
 
 const PARTIAL = '.partial-'
 const DAY = 86_400_000
 
 export function cacheFolder(env: NodeJS.ProcessEnv = process.env): string {
-  if (env.SETPOINT_CACHE_DIR) return resolve(env.SETPOINT_CACHE_DIR)
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache')
-  return resolve(env.XDG_CACHE_HOME || env.LOCALAPPDATA || usual, 'setpoint')
+  return resolve(env.SETPOINT_CACHE_DIR || envPaths('setpoint', { suffix: '' }).cache)
 }
 
 export function pathFolders(env: NodeJS.ProcessEnv = process.env): string[] {
@@ -22,20 +21,12 @@ export function pathFolders(env: NodeJS.ProcessEnv = process.env): string[] {
 
 /** The path of a program in the first folder that has it. */
 export function findProgram(name: string, folders: readonly string[]): string | undefined {
-  const file = process.platform === 'win32' ? `${name}.exe` : name
-  return folders.map((folder) => resolve(folder, file)).find(isExecutable)
+  return (
+    which.sync(name, { path: folders.map((folder) => resolve(folder)).join(delimiter), nothrow: true }) ?? undefined
+  )
 }
 
-function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK)
-    return statSync(path).isFile()
-  } catch {
-    return false
-  }
-}
-
-/** Has `fill` make a folder at the path that it is given, and moves that to `folder` unless another run was first. */
+/** Calls `fill` to create a draft folder, then renames it to `folder`. If another run got there first, its folder stays. */
 export async function fillOnce(folder: string, fill: (draft: string) => Promise<void>): Promise<void> {
   const parent = dirname(folder)
   await mkdir(parent, { recursive: true })

@@ -49,7 +49,7 @@ export async function develop(flags: DevFlags): Promise<void> {
   const scratch = local?.folder ?? (await scratchFolder())
   const sessions: Session[] = []
   const work = async (): Promise<void> => {
-    // A cluster that cannot be reached is no mistake that a save could mend.
+    // Saving a file cannot fix an unreachable cluster, so fail now.
     await client.find(Namespace, { name: client.namespace })
     if (!local) note(`Using the cluster at ${client.server}. The CRDs, RBAC and samples that this applies stay there.`)
     for (const project of projects) {

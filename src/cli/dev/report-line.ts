@@ -17,7 +17,7 @@ const CAUSES: Record<Trigger['cause'], string> = {
   served: 'a kind came or went',
 }
 
-/** Text from the cluster must not start a line or steer the terminal. */
+/** Text from the cluster must not break the line or send escape codes to the terminal. */
 export function oneLine(text: string): string {
   return text.replace(/\s*[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+\s*/gu, ' ')
 }
@@ -80,7 +80,7 @@ export function reportLine(report: ReconcileReport): string {
   const named = report.controller === object.kind.kind.toLowerCase() ? undefined : report.controller
   const by = [named, handler !== 'reconcile' && handler].filter(Boolean).join(' ')
   const reasons = triggers.map((trigger) => why(trigger, object))
-  // A conflict that the same pass got past is not news.
+  // Leave out a conflict if the same reconcile then retried the write and succeeded.
   const isMended = (write: WriteRecord, index: number): boolean =>
     write.error !== undefined && writes.slice(index + 1).some((later) => !later.error && isSame(later, write))
   const written = writes.filter((write, index) => !isMended(write, index)).map((write) => what(write, object))

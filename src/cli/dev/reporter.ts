@@ -1,4 +1,4 @@
-/** Says each failure once: as its reconcile's line, with the author's own frames the first time, and not again in the log. */
+/** Prints each failure on its reconcile's line and not in the log. The first time, it adds the author's stack frames. */
 import { relative } from 'node:path'
 import type { StartOptions } from '../../operator/options.ts'
 import { authorsFrames } from '../../project/import-operator.ts'
@@ -12,7 +12,7 @@ export function reporter(
   level: StartOptions['logLevel'] = 'info',
   show: (line: string) => void,
 ): Pick<StartOptions, 'log' | 'onReconcile'> {
-  /** From the engine's line about a pass, which comes just before that pass's report. It is masked already. */
+  /** Taken from the log line of a failed reconcile, which comes just before its report. Secrets are already masked. */
   let stack: unknown
   const filtered = (log: Logger): Logger => {
     const method =

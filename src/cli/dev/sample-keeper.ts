@@ -13,7 +13,7 @@ import { note, warn } from '../output.ts'
 export class SampleKeeper {
   readonly #client: Client
   readonly #project: string
-  /** By the hash of the sample that gave each. */
+  /** Keyed by the hash of the sample. */
   #applied = new Map<string, KubeObject>()
 
   constructor(client: Client, project: string) {

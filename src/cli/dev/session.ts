@@ -22,7 +22,7 @@ import type { Target } from './target.ts'
 import type { Loaded } from './worker.ts'
 import { WorkerHandle } from './worker-handle.ts'
 
-/** Managed clusters cut a token's life to as little as an hour. */
+/** Managed clusters may expire a ServiceAccount token after an hour. */
 const TOKEN_RENEWAL = 20 * 60_000
 const LOAD_TIMEOUT = 60_000
 
@@ -146,7 +146,7 @@ export class Session {
     } finally {
       this.#spare ??= this.#warm(linked)
     }
-    // Samples need the webhooks, but an operator that never gets ready must not hold up the save that mends it.
+    // Samples need the webhooks, but an operator that never gets ready must not block the reload that fixes it.
     const ready = this.#current?.ready?.then(() => true)
     while (!this.#queued && !(await Promise.race([ready ?? true, sleep(100, false)]))) continue
     if (samples && this.#current && !this.#queued)

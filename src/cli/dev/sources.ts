@@ -1,13 +1,21 @@
-/** Compiles a project incrementally, and says when to do so again. */
+/** Compiles a project incrementally, and reports when one of its files changes. */
+import { type FSWatcher, watch } from 'chokidar'
 import { type BuildOptions, type BuildContext, context } from 'esbuild'
-import { type FSWatcher, readdirSync, statSync, watch } from 'node:fs'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, relative, resolve } from 'node:path'
 import { explainCompileFailure } from '../../project/compile.ts'
 import { loadOptions } from '../../project/load.ts'
 import { ENTRY } from '../../project/project.ts'
+import { messageOf } from '../../resource/errors.ts'
+import { warn } from '../output.ts'
 
-/** An editor saves in several steps. */
-const SETTLE = 30
+/** An editor saves in several steps, and chokidar reports only the first change to a file in 50 ms. */
+const DEBOUNCE = 60
+
+/**
+ * Paths from the project's folder: the sources, the samples, the code and JSON at the top, and node_modules without
+ * its contents. Anything else could be our own output, redirected to a file.
+ */
+const WATCHED = /^(node_modules)?$|^(src|samples)($|[\\/])|^[^\\/]+\.([cm]?[jt]s|json)$/
 
 export interface Compiled {
   readonly code: string
@@ -15,37 +23,38 @@ export interface Compiled {
   readonly linked: readonly string[]
 }
 
-function foldersIn(folder: string): string[] {
-  try {
-    const entries = readdirSync(folder, { withFileTypes: true })
-    const inner = entries.filter((entry) => entry.isDirectory() && entry.name !== 'node_modules')
-    return [folder, ...inner.flatMap(({ name }) => foldersIn(join(folder, name)))]
-  } catch {
-    return []
-  }
-}
-
 export class Sources {
   readonly #project: string
   readonly #context: Promise<BuildContext<BuildOptions & { write: false; metafile: true }>>
-  readonly #onChange: () => void
-  /** Folders and not files, because many editors save by replacing the file. By inode, as a folder can be replaced too. */
-  readonly #watchers = new Map<string, FSWatcher>()
-  #imported: readonly string[] = []
+  readonly #watcher: FSWatcher
+  readonly #watching: Promise<unknown>
+  /** Other folders from which the operator imports files. */
+  readonly #imported = new Set<string>()
   #timer: NodeJS.Timeout | undefined
 
   constructor(project: string, outfile: string, onChange: () => void) {
     this.#project = project
     this.#context = context({ ...loadOptions(project, ENTRY, outfile), metafile: true })
-    this.#onChange = onChange
+    const ignored = (path: string): boolean =>
+      !WATCHED.test(relative(project, path)) && !this.#imported.has(dirname(path)) && !this.#imported.has(path)
+    this.#watcher = watch(project, { ignoreInitial: true, ignored })
+    this.#watching = new Promise<void>((ready) => this.#watcher.once('ready', ready))
+    this.#watcher.on('error', (error) => warn(`Some changes may go unnoticed: ${messageOf(error)}`))
+    this.#watcher.on('all', () => {
+      clearTimeout(this.#timer)
+      this.#timer = setTimeout(onChange, DEBOUNCE)
+    })
   }
 
   async compile(): Promise<Compiled> {
-    this.#watch()
+    await this.#watching
     const { outputFiles, metafile } = await (await this.#context).rebuild().catch(explainCompileFailure)
     const own = Object.keys(metafile.inputs).filter((path) => !path.includes('node_modules/'))
-    this.#imported = own.map((path) => dirname(resolve(this.#project, path)))
-    this.#watch()
+    for (const folder of own.map((path) => dirname(resolve(this.#project, path)))) {
+      if (WATCHED.test(relative(this.#project, folder)) || this.#imported.has(folder)) continue
+      this.#imported.add(folder)
+      this.#watcher.add(folder)
+    }
     const imports = Object.values(metafile.outputs).flatMap((output) => output.imports.map(({ path }) => path))
     return {
       code: outputFiles.map(({ text }) => text).join(''),
@@ -53,32 +62,9 @@ export class Sources {
     }
   }
 
-  #watch(): void {
-    const project = this.#project
-    const wanted = new Set<string>()
-    for (const folder of [project, join(project, 'samples'), ...foldersIn(join(project, 'src')), ...this.#imported]) {
-      const found = statSync(folder, { throwIfNoEntry: false })
-      if (!found) continue
-      const id = `${found.ino} ${found.birthtimeMs} ${folder}`
-      wanted.add(id)
-      if (this.#watchers.has(id)) continue
-      const watcher = watch(folder, (_, name) => {
-        // Our own output may be redirected to a file here.
-        if (folder === project && !/^(src|samples|node_modules)$|\.([cm]?[jt]s|json)$/.test(name ?? 'src')) return
-        clearTimeout(this.#timer)
-        this.#timer = setTimeout(this.#onChange, SETTLE)
-      })
-      this.#watchers.set(
-        id,
-        watcher.on('error', () => this.#watchers.delete(id)),
-      )
-    }
-    for (const [id, watcher] of this.#watchers) if (!wanted.has(id) && this.#watchers.delete(id)) watcher.close()
-  }
-
   async close(): Promise<void> {
+    await this.#watcher.close()
     clearTimeout(this.#timer)
-    for (const watcher of this.#watchers.values()) watcher.close()
     await (await this.#context).dispose()
   }
 }

@@ -12,7 +12,7 @@ export interface TargetFlags {
 }
 
 export interface Target {
-  /** With the author's own rights. */
+  /** Uses the author's credentials, not the operator's. */
   readonly client: Client
   /** Set if `dev` started the cluster itself. */
   readonly local?: LocalCluster

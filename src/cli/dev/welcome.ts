@@ -1,4 +1,4 @@
-/** What `dev` says once the samples have had their chance: how they are doing, and what to try. */
+/** What `dev` prints once the samples are ready, or after a short wait: their state, and commands to try. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
 import { findProgram, pathFolders } from '../../cluster/tool-cache.ts'
@@ -9,7 +9,7 @@ import { oneLine, readiness } from './report-line.ts'
 import type { Session } from './session.ts'
 import type { Target } from './target.ts'
 
-/** Long enough that the advice usually comes last, and short enough that a failing sample does not withhold it. */
+/** How long to wait for the samples to be ready before printing the advice anyway. */
 const PATIENCE = 3000
 const LONGEST_FOLLOW = 120_000
 

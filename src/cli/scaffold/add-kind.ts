@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs'
 import { readFile, rm } from 'node:fs/promises'
 import { join, relative } from 'node:path'
 import { writeFiles } from '../../documents/files.ts'
@@ -67,13 +68,14 @@ export async function addKind(kind: string, flags: AddKindFlags): Promise<void> 
   const source = await readFile(entry, 'utf8')
   const wired = wire(source, names, parts)
   const files = filesIn(relative('.', project), kindFiles(names, parts))
-  await writeFiles(files, { overwrite: false })
+  const added = files.filter(({ path }) => !existsSync(path))
   try {
+    await writeFiles(files, { overwrite: false })
     await writeFiles([{ path: entry, content: wired }])
     const generated = await writeInstall(project, about)
     for (const path of [...files.map((file) => file.path), entry, ...generated]) print(`Wrote ${relative('.', path)}`)
   } catch (error) {
-    await Promise.all(files.map(({ path }) => rm(path)))
+    await Promise.all(added.filter(({ path }) => existsSync(path)).map(({ path }) => rm(path)))
     await writeFiles([{ path: entry, content: source }])
     throw error
   }

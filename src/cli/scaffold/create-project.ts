@@ -41,7 +41,7 @@ export function filesIn(folder: string, files: Files): OutputFile[] {
   return Object.entries(files).map(([path, content]) => ({ path: join(folder, path), content }))
 }
 
-/** Generated in a folder of its own, so that the project is written whole or not at all. */
+/** Generates install/ in a temporary folder, so that a failure leaves nothing in the project's. */
 async function installFiles(files: Files): Promise<Files> {
   const scratch = await scratchFolder()
   try {

@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs'
 import { readdir, readFile, stat } from 'node:fs/promises'
 import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { gzipSync } from 'node:zlib'
+import { packTar, type TarEntry } from 'modern-tar'
 import { fieldOf } from '../../resource/json.ts'
-import { tar, type TarEntry } from '../tar.ts'
 
 export interface Origin {
   /** For `dependencies` in the project's package.json. */
@@ -23,7 +23,7 @@ async function readJson(path: string): Promise<unknown> {
 
 const slashed = (path: string): string => path.split(sep).join('/')
 
-/** npm records what it installed in a hidden lockfile. Other package managers leave at least the request. */
+/** npm records what it installed in a hidden lockfile. With other package managers, package.json has what was asked for. */
 async function recordedSource(host: string, root: string): Promise<string | undefined> {
   const lock = await readJson(join(host, 'node_modules', '.package-lock.json'))
   const resolved = fieldOf(fieldOf(fieldOf(lock, 'packages'), slashed(relative(host, root))), 'resolved')
@@ -36,9 +36,10 @@ async function pack(root: string): Promise<Buffer> {
   const entries: TarEntry[] = []
   for (const name of (await readdir(root, { recursive: true })).map(slashed).sort()) {
     if (name.startsWith('node_modules/') || !(await stat(join(root, name))).isFile()) continue
-    entries.push({ path: `package/${name}`, content: await readFile(join(root, name)) })
+    const body = await readFile(join(root, name))
+    entries.push({ header: { name: `package/${name}`, size: body.length, mtime: new Date(0) }, body })
   }
-  return gzipSync(tar(entries))
+  return gzipSync(await packTar(entries))
 }
 
 /** `root` is the folder of the copy, and `project` that of the new project. */
