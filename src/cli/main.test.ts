@@ -1,3 +1,5 @@
+import { PassThrough } from 'node:stream'
+import { WriteStream } from 'node:tty'
 import { describe, expect, test } from 'vitest'
 import { BIN, launch, newProject, put, setpoint, snapshot, tempFolder } from './fixtures/command.ts'
 import { paint, shellWord } from './output.ts'
@@ -97,13 +99,14 @@ test('a pipe gets the result alone, with progress on stderr and no escape codes'
 })
 
 test('colours a terminal, but not under NO_COLOR', ({ onTestFinished }) => {
+  const terminal = Object.assign(new PassThrough(), { isTTY: true, getColorDepth: WriteStream.prototype.getColorDepth })
   const before = process.env
   onTestFinished(() => void (process.env = before))
   process.env = { TERM: 'xterm' }
-  expect(paint('red', 'no', { isTTY: true })).toBe('\x1b[31mno\x1b[39m')
-  expect(paint('red', 'no', { isTTY: false })).toBe('no')
+  expect(paint('red', 'no', terminal)).toBe('\x1b[31mno\x1b[39m')
+  expect(paint('red', 'no', new PassThrough())).toBe('no')
   process.env = { TERM: 'xterm', NO_COLOR: '1' }
-  expect(paint('red', 'no', { isTTY: true })).toBe('no')
+  expect(paint('red', 'no', terminal)).toBe('no')
 })
 
 test('a quoted word comes through a shell unchanged', async () => {

@@ -63,6 +63,7 @@ test.each<[string, string | Uint8Array, RegExp]>([
   ['a code fence', '```yaml\na: hunter2\n```\n', /^f:1: .*code fence/],
   ['a no-break space', 'a: 1\nb:\u00A0hunter2\nc: 1\n', /^f:2: .*no-break space/],
   ['a comment in JSON', '// hunter2\n{\n"a": 1\n}', /^f:1: JSON has no comments/],
+  ['a comment above one line of JSON', '// hunter2\n{"a":1}', /^f:1: JSON has no comments/],
   ['broken JSON', '{\n"a": "hunter2"\n"b": 1}', /^f:[23]: syntax error/],
   ['infinity', 'hunter2: .inf', /^f:1: .*infinity/],
   ['a binary file', Buffer.from('PK\x03\x04hunter2'), /^f:1: .*control character/],

@@ -27,6 +27,7 @@ export const limits = {
 const tooDeep = `the document is nested more than ${limits.depth} levels deep, which is the limit.`
 const tooManyAliases = `aliases expand to more than ${limits.aliasedValues} values, which is the limit.`
 const template = 'this is an unrendered template. Render it first, for example with `helm template`.'
+const jsonComment = 'JSON has no comments. Remove this one.'
 const indentation = 'the indentation is wrong, or a value that contains ": " needs quotes.'
 
 const causes: Partial<Record<ErrorCode, string>> = {
@@ -95,6 +96,7 @@ function checkAndExpand(document: Document, budget: number, refuse: Refuse): num
       if (budget < 0) refuse(alias, tooManyAliases)
       if (!isScalar(node) && path.filter(isCollection).length >= limits.depth) refuse(node, tooDeep)
       if (role === 'key' && (value ?? null) === null) refuse(node, 'a key must be a string. Put it in quotes.')
+      if (node === document.contents && typeof value === 'string' && /^\/[/*]/.test(value)) refuse(node, jsonComment)
       if (typeof value === 'number' && !Number.isFinite(value))
         refuse(node, 'Kubernetes has no infinity and no NaN. Put the value in quotes.')
     },
@@ -123,7 +125,7 @@ function syntaxError(error: YAMLError, contents: ParsedNode | null, text: string
     (each, index) => (index === line - 1 ? /\{\{.*\}\}/ : /^\s*\{\{/).test(each) && index >= line - 2,
   )
   if (action !== -1) return errorAt(file, action + 1, template)
-  if (/^\s*\/[/*]/.test(lines[line - 1] ?? '')) return errorAt(file, line, 'JSON has no comments. Remove this one.')
+  if (/^\s*\/[/*]/.test(lines[line - 1] ?? '')) return errorAt(file, line, jsonComment)
   return errorAt(file, line, `syntax error: ${causes[error.code] ?? 'this is not valid YAML or JSON.'}`)
 }
 
