@@ -2,9 +2,8 @@
  * Sets up the `yaml` package to read what kubectl and Helm read. Their dialect is YAML 1.1, with the differences
  * below. `kubectl.test.ts` compares each with kubectl itself.
  */
-import { Composer, CST, Lexer, Parser, Scalar } from 'yaml'
+import { Composer, CST, isCollection, Lexer, Parser, Scalar } from 'yaml'
 import type { Document, LineCounter, ScalarTag, Tags } from 'yaml'
-import { toJS } from 'yaml/util'
 import { isJsonObject } from '../resource/json.ts'
 
 /** Throws an error about the line on which a node starts. */
@@ -31,7 +30,7 @@ const mergeTag = (refuse: Refuse): ScalarTag => ({
   resolve(text) {
     const key = new Scalar(text)
     key.addToJSMap = (context, map, value) => {
-      for (const merged of [toJS(value, '', context)].flat().toReversed()) {
+      for (const merged of [isCollection(value) && value.toJSON(null, context)].flat().toReversed()) {
         if (!isJsonObject(merged)) refuse(key, '"<<" can merge only maps.')
         Object.defineProperties(map, Object.getOwnPropertyDescriptors(merged))
       }
