@@ -71,3 +71,14 @@ test.skipIf(parseInt(process.versions.node) > 24)(
     expect(await youngMiB('--max-semi-space-size=16')).toBeGreaterThan(4)
   },
 )
+
+test('keeps every kind that is imported, also those that the SDK loads on demand', async () => {
+  const { stdout } = await built({
+    'src/operator.ts': `import { defineOperator } from 'setpoint'
+      import { ConfigMap, CustomResourceDefinition, Deployment, Ingress, ResourceClaim, Role, StorageClass } from 'setpoint/kinds'
+      globalThis.operator = defineOperator({ name: 'kinds' })
+      const kinds = [ConfigMap, CustomResourceDefinition, Deployment, Ingress, ResourceClaim, Role, StorageClass]
+      export default { main: () => console.log(kinds.map((each) => each?.kind).join(' ')) }`,
+  })
+  expect(stdout).toBe('ConfigMap CustomResourceDefinition Deployment Ingress ResourceClaim Role StorageClass\n')
+})
