@@ -1,10 +1,10 @@
 /** Follows docs/tutorial.md block by block. What stands in for a step that cannot run here is all in `standIns`. */
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
+import { packTar } from 'modern-tar'
 import { afterAll, expect, test } from 'vitest'
 import { launch, put, read, succeed, tempFolder } from '../src/cli/fixtures/command.ts'
 import { QUICK_NPM } from '../src/cli/fixtures/clone.ts'
-import { tar } from '../src/cli/tar.ts'
 import { reservePort } from '../src/cluster/port.ts'
 import { startCluster } from '../src/cluster/start.ts'
 import { Deployment } from '../src/kinds/index.ts'
@@ -60,7 +60,7 @@ async function startRegistry() {
   const base = `${registry}/base:1`
   launch('crane', ['registry', 'serve', '--address', registry])
   await eventually(() => fetch(`http://${registry}/v2/`))
-  put(home, { 'base.tar': tar([{ path: 'empty', content: Buffer.alloc(0) }]) })
+  put(home, { 'base.tar': await packTar([{ header: { name: 'empty', size: 0 } }]) })
   await succeed('crane', ['append', '--oci-empty-base', '--new_layer', 'base.tar', '--new_tag', base], { cwd: home })
   return base
 }
