@@ -1,28 +1,38 @@
 import type { BodyOf, ObjectOf } from 'setpoint'
 import type { Deployment, Secret, Service } from 'setpoint/kinds'
-import type { Instance } from './instance.ts'
-import { APP, labelsOf } from './names.ts'
-import { environment, monoclePod, serving } from './pod.ts'
+import type { Spec } from './monocle.ts'
+import { APP, elasticUrlOf, labelsOf } from './names.ts'
+import { environment, monoclePod, type PodSettings, serving } from './pod.ts'
+import type { Handover } from './takeover.ts'
 
 /** The API migrates the index before it listens. */
 const MIGRATION_SECONDS = 3600
 
+export interface ApiSettings extends PodSettings {
+  readonly url: string
+  readonly secret: ObjectOf<typeof Secret>
+}
+
 export function apiDeployment(
-  instance: Instance,
-  secret: ObjectOf<typeof Secret>,
+  name: string,
+  spec: Spec,
+  { url, secret, ...settings }: ApiSettings,
   moreLabels: Readonly<Record<string, string>> = {},
 ): BodyOf<typeof Deployment> {
-  const { name, spec, images, url, elasticUrl } = instance
   const labels = { ...labelsOf(name, 'api'), ...moreLabels }
   const container = {
     name: 'api',
-    image: images.api,
     command: ['monocle', 'api'],
-    env: environment({ MONOCLE_ELASTIC_URL: elasticUrl, MONOCLE_PUBLIC_URL: url }),
+    env: environment({ MONOCLE_ELASTIC_URL: elasticUrlOf(name, spec), MONOCLE_PUBLIC_URL: url }),
     ...serving('/health', 8080, MIGRATION_SECONDS),
   }
   const requests = { cpu: '100m', memory: '256Mi' }
-  const template = monoclePod(instance, { tier: 'api', placement: spec.api, container, requests }, secret)
+  const template = monoclePod(
+    name,
+    spec,
+    { ...settings, tier: 'api', placement: spec.api, container, requests },
+    secret,
+  )
   return {
     metadata: { labels },
     spec: {
@@ -36,7 +46,8 @@ export function apiDeployment(
   }
 }
 
-export function apiService({ name, handover }: Instance): BodyOf<typeof Service> {
+/** While the Go operator's API must go on serving, the selector matches its pods too. */
+export function apiService(name: string, handover: Handover): BodyOf<typeof Service> {
   const labels = labelsOf(name, 'api')
   return {
     metadata: { labels },

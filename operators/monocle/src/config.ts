@@ -1,12 +1,13 @@
 /** The Secret and the ConfigMap, which are made once and are then the administrator's. */
 import { randomBytes } from 'node:crypto'
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
 import type { BodyOf, ObjectOf } from 'setpoint'
 import type { ConfigMap, Secret } from 'setpoint/kinds'
-import { type Finding, fine, stalled, warning } from './finding.ts'
+import { type Condition, ok, stalled, warning } from './condition.ts'
 import { labelsOf } from './names.ts'
 
 const FIRST_CONFIG = 'workspaces:\n  - name: demo\n    crawlers: []\n'
-const VALID = fine('ConfigValid', 'config.yaml is valid.')
+const VALID = ok('ConfigValid', 'config.yaml is valid.')
 
 export function firstSecret(name: string): BodyOf<typeof Secret> {
   return { metadata: { labels: labelsOf(name) }, stringData: { CRAWLERS_API_KEY: randomBytes(24).toString('hex') } }
@@ -23,11 +24,10 @@ export function configText(configMap: ObjectOf<typeof ConfigMap> | undefined): s
   const binary = configMap.binaryData?.['config.yaml']
   if (binary === undefined) return configMap.data?.['config.yaml']
   const bytes = Buffer.from(binary, 'base64')
-  const encoding = bytes[0] === 0xff ? 'utf-16le' : bytes[0] === 0xfe ? 'utf-16be' : 'utf-8'
-  return new TextDecoder(encoding).decode(bytes)
+  return new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8').decode(bytes)
 }
 
-export async function checkConfig(text: string | undefined): Promise<Finding> {
+export async function checkConfig(text: string | undefined): Promise<Condition> {
   if (text === FIRST_CONFIG) return VALID
   if (text === undefined) return stalled('InvalidConfig', 'The ConfigMap has no key config.yaml. Add it.')
   const { configProblem } = await import('./config-problem.ts')
@@ -35,7 +35,7 @@ export async function checkConfig(text: string | undefined): Promise<Finding> {
   return problem ? stalled('InvalidConfig', `config.yaml, line ${problem.line}: ${problem.message}`) : VALID
 }
 
-export function checkSecret({ metadata, data }: ObjectOf<typeof Secret>): Finding | undefined {
+export function checkSecret({ metadata, data }: ObjectOf<typeof Secret>): Condition | undefined {
   if (data?.CRAWLERS_API_KEY) return undefined
   return warning('MissingApiKey', `Secret "${metadata.name}" has no CRAWLERS_API_KEY, which the crawler needs. Add it.`)
 }

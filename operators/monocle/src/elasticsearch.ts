@@ -1,28 +1,35 @@
 import { type BodyOf, isReady, type ObjectOf } from 'setpoint'
 import type { NetworkPolicy, Pod, Service, StatefulSet } from 'setpoint/kinds'
-import type { Instance } from './instance.ts'
-import { labelsOf } from './names.ts'
-import { environment, literal, pod, serving } from './pod.ts'
+import type { Spec } from './monocle.ts'
+import { elasticUrlOf, labelsOf, namesOf } from './names.ts'
+import { isPodReady, type Observed, type Pods } from './observe.ts'
+import { environment, literal, pod, type PodSettings, serving } from './pod.ts'
 import { claimTemplates } from './storage.ts'
-import { isPodReady } from './survey.ts'
 
 export const DATA_PATH: string = '/usr/share/elasticsearch/data'
 
 /** After a switch to an external Elasticsearch, the instance's own runs until the API has left it. */
-export function runsElasticsearch({ spec, found, elasticUrl }: Instance): boolean {
+export function runsElasticsearch(name: string, spec: Spec, observed: Observed): boolean {
   if (!spec.elasticsearch?.url) return true
-  const exists = found.elastic !== undefined || found.pods.elastic.some(({ metadata }) => !metadata.ownerReferences)
-  const variables = found.api?.spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? []
-  return exists && !(isReady(found.api) && variables.some(({ value }) => value === literal(elasticUrl)))
+  const exists =
+    observed.elastic !== undefined || observed.pods.elastic.some(({ metadata }) => !metadata.ownerReferences)
+  const variables = observed.api?.spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? []
+  return (
+    exists && !(isReady(observed.api) && variables.some(({ value }) => value === literal(elasticUrlOf(name, spec))))
+  )
 }
 
-export function elasticStatefulSet(instance: Instance): BodyOf<typeof StatefulSet> {
-  const { name, names, spec, images } = instance
+export function elasticStatefulSet(
+  name: string,
+  spec: Spec,
+  observed: Pick<Observed, 'elastic' | 'claim'>,
+  settings: PodSettings,
+): BodyOf<typeof StatefulSet> {
+  const names = namesOf(name)
   const labels = labelsOf(name, 'elastic')
   const heap = spec.elasticsearch?.heap || '512m'
   const container = {
     name: 'elasticsearch',
-    image: images.elasticsearch,
     env: environment({ 'discovery.type': 'single-node', ES_JAVA_OPTS: `-Xms${heap} -Xmx${heap}` }),
     volumeMounts: [{ name: names.volume, mountPath: DATA_PATH }],
     ...serving('/_cluster/health', 9200, 900),
@@ -35,13 +42,13 @@ export function elasticStatefulSet(instance: Instance): BodyOf<typeof StatefulSe
       replicas: 1,
       serviceName: names.elastic,
       selector: { matchLabels: labels },
-      template: pod(instance, { tier: 'elastic', placement: spec.elasticsearch, container, requests }),
-      volumeClaimTemplates: claimTemplates(instance),
+      template: pod(name, spec, { ...settings, tier: 'elastic', placement: spec.elasticsearch, container, requests }),
+      volumeClaimTemplates: claimTemplates(names.volume, spec, observed),
     },
   }
 }
 
-export function elasticService({ name }: Instance): BodyOf<typeof Service> {
+export function elasticService(name: string): BodyOf<typeof Service> {
   const labels = labelsOf(name, 'elastic')
   return {
     metadata: { labels },
@@ -50,7 +57,7 @@ export function elasticService({ name }: Instance): BodyOf<typeof Service> {
 }
 
 /** Elasticsearch has no authentication, so only this instance's pods may reach it. */
-export function elasticPolicy({ name }: Instance): BodyOf<typeof NetworkPolicy> {
+export function elasticPolicy(name: string): BodyOf<typeof NetworkPolicy> {
   const labels = labelsOf(name, 'elastic')
   return {
     metadata: { labels },
@@ -62,12 +69,12 @@ export function elasticPolicy({ name }: Instance): BodyOf<typeof NetworkPolicy> 
   }
 }
 
-/** A StatefulSet never replaces a pod that is not ready, even when the new template would mend it. */
-export function stuckPods({ found }: Instance, set: ObjectOf<typeof StatefulSet>): ObjectOf<typeof Pod>[] {
+/** A StatefulSet never replaces a pod that is not ready, even when the new template would fix it. */
+export function stuckPods(pods: Pods, set: ObjectOf<typeof StatefulSet>): ObjectOf<typeof Pod>[] {
   const { observedGeneration, updateRevision } = set.status ?? {}
   // Pods that were read before this StatefulSet may be older than it, but their UIDs guard the deletion.
   if (!updateRevision || observedGeneration !== set.metadata.generation) return []
-  return found.pods.elastic.filter(
+  return pods.filter(
     (each) =>
       each.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) &&
       each.metadata.labels?.['controller-revision-hash'] !== updateRevision &&

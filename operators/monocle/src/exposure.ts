@@ -1,18 +1,22 @@
-/** The ways in from outside the cluster. */
-import type { BodyOf } from 'setpoint'
+/** The Ingress, the Route and the public URL. */
+import { type BodyOf, TerminalError } from 'setpoint'
 import type { Ingress } from 'setpoint/kinds'
-import { type Finding, fine, warning } from './finding.ts'
-import type { Instance } from './instance.ts'
+import { type Condition, ok, warning } from './condition.ts'
 import type { Spec } from './monocle.ts'
-import { labelsOf } from './names.ts'
+import { labelsOf, namesOf } from './names.ts'
+import type { Observed } from './observe.ts'
 import type { Route } from './route.ts'
-import type { Found } from './survey.ts'
 
 export function ingressOf({ ingress, FQDN }: Spec): Spec['ingress'] {
   return ingress ?? (FQDN ? { host: FQDN } : undefined)
 }
 
-export function publicUrl(spec: Spec, { route, routesServed }: Pick<Found, 'route' | 'routesServed'>): string {
+export function publicUrl(spec: Spec, { route, routesServed }: Pick<Observed, 'route' | 'routesServed'>): string {
+  // The API server refuses this, but the Go operator's CRD did not.
+  if (spec.publicURL && spec.monoclePublicURL && spec.publicURL !== spec.monoclePublicURL)
+    throw new TerminalError('spec.publicURL and spec.monoclePublicURL are one setting and differ. Remove one.', {
+      reason: 'InvalidSpec',
+    })
   const ingress = ingressOf(spec)
   const routeHost = spec.route && (spec.route.host || route?.spec.host)
   const viaRoute = routeHost && `https://${routeHost}`
@@ -21,9 +25,9 @@ export function publicUrl(spec: Spec, { route, routesServed }: Pick<Found, 'rout
   return spec.publicURL || spec.monoclePublicURL || fromHost || 'http://localhost:8090'
 }
 
-export function apiIngress({ name, names, spec }: Instance): BodyOf<typeof Ingress> {
+export function apiIngress(name: string, spec: Spec): BodyOf<typeof Ingress> {
   const { host = '', className, tlsSecretName, annotations } = ingressOf(spec) ?? {}
-  const backend = { service: { name: names.api, port: { number: 8080 } } }
+  const backend = { service: { name: namesOf(name).api, port: { number: 8080 } } }
   return {
     metadata: { labels: labelsOf(name, 'api'), annotations },
     spec: {
@@ -34,24 +38,24 @@ export function apiIngress({ name, names, spec }: Instance): BodyOf<typeof Ingre
   }
 }
 
-export function apiRoute({ name, names, spec: { route } }: Instance): BodyOf<typeof Route> {
+export function apiRoute(name: string, { route }: Spec): BodyOf<typeof Route> {
   return {
     metadata: { labels: { ...labelsOf(name, 'api'), ...route?.labels } },
     spec: {
       host: route?.host || undefined,
       path: '/',
-      to: { kind: 'Service', name: names.api },
+      to: { kind: 'Service', name: namesOf(name).api },
       port: { targetPort: 8080 },
       tls: { termination: 'edge', insecureEdgeTerminationPolicy: 'Redirect' },
     },
   }
 }
 
-export function checkExposure({ spec, found, url }: Instance): Finding | undefined {
-  if (spec.route && !found.routesServed)
+export function checkExposure(spec: Spec, routesServed: boolean, url: string): Condition | undefined {
+  if (spec.route && !routesServed)
     return warning(
       'RouteNotServed',
       'spec.route is set, but this cluster does not serve OpenShift Routes (route.openshift.io/v1). Use spec.ingress.',
     )
-  return spec.route || ingressOf(spec) ? fine('Exposed', `Exposed at ${url}.`) : undefined
+  return spec.route || ingressOf(spec) ? ok('Exposed', `Exposed at ${url}.`) : undefined
 }

@@ -7,9 +7,9 @@
  */
 import { isReady } from 'setpoint'
 import type { PodSpec } from 'setpoint/kinds'
-import { type Finding, fine, stalled } from './finding.ts'
+import { type Condition, ok, stalled } from './condition.ts'
 import type { Spec, Status } from './monocle.ts'
-import { type Found, isInherited, type Pods, type Workload } from './survey.ts'
+import { type Observed, isInherited, type Pods, type Workload } from './observe.ts'
 import { isOlder, newest, tagOf, versionOf } from './versions.ts'
 
 const MONOCLE = 'quay.io/change-metrics/monocle:1.11.2'
@@ -18,7 +18,7 @@ const ELASTICSEARCH = 'docker.elastic.co/elasticsearch/elasticsearch:7.17.26'
 export interface ImageChoice extends Required<Pick<Status, 'images' | 'dataVersions'>>, Pick<Status, 'version'> {
   /** Whether the API is rolled out with its image. */
   readonly migrated: boolean
-  readonly finding: Finding
+  readonly condition: Condition
 }
 
 interface Component {
@@ -34,10 +34,10 @@ interface Step {
   readonly image: string
   readonly dataVersion?: string
   readonly rolledOut: boolean
-  readonly held?: Finding
+  readonly held?: Condition
 }
 
-/** Passes over a sidecar that was put first. */
+/** Looks for the container by name, because a webhook may have put a sidecar first. */
 function imageIn(pod: PodSpec | undefined): string | undefined {
   const own = pod?.containers.find(({ name }) => /^(api|crawler|elasticsearch|.*-pod)$/.test(name))
   return (own ?? pod?.containers[0])?.image
@@ -70,16 +70,16 @@ function advance(component: Component, allowDowngrade: boolean | undefined): Ste
   }
 }
 
-export function chooseImages(spec: Spec, { images, dataVersions, version }: Status, found: Found): ImageChoice {
-  const running = imageOf(found.api) ?? imageOf(found.crawler)
+export function chooseImages(spec: Spec, { images, dataVersions, version }: Status, observed: Observed): ImageChoice {
+  const running = imageOf(observed.api) ?? imageOf(observed.crawler)
   const api = advance(
     {
       field: 'spec.image',
       wanted: spec.image,
       current: images?.api ?? running ?? (spec.image || MONOCLE),
       dataVersion: dataVersions?.api,
-      workload: found.api,
-      pods: found.api ? found.pods.api : [],
+      workload: observed.api,
+      pods: observed.api ? observed.pods.api : [],
     },
     spec.allowDowngrade,
   )
@@ -87,21 +87,21 @@ export function chooseImages(spec: Spec, { images, dataVersions, version }: Stat
     {
       field: 'spec.elasticsearch.image',
       wanted: spec.elasticsearch?.image,
-      current: images?.elasticsearch ?? imageOf(found.elastic) ?? (spec.elasticsearch?.image || ELASTICSEARCH),
+      current: images?.elasticsearch ?? imageOf(observed.elastic) ?? (spec.elasticsearch?.image || ELASTICSEARCH),
       dataVersion: dataVersions?.elasticsearch,
-      workload: found.elastic,
-      pods: found.elastic ? found.pods.elastic : [],
+      workload: observed.elastic,
+      pods: observed.elastic ? observed.pods.elastic : [],
     },
     spec.allowDowngrade,
   )
-  const before = version ?? (running && isInherited(found.api) ? tagOf(running) : undefined)
+  const before = version ?? (running && isInherited(observed.api) ? tagOf(running) : undefined)
   const follows = api.rolledOut && (spec.image || tagOf(api.image) !== before)
-  const crawler = follows ? api.image : (images?.crawler ?? imageOf(found.crawler) ?? running ?? api.image)
+  const crawler = follows ? api.image : (images?.crawler ?? imageOf(observed.crawler) ?? running ?? api.image)
   return {
     images: { api: api.image, crawler, elasticsearch: elasticsearch.image },
     dataVersions: { api: api.dataVersion, elasticsearch: elasticsearch.dataVersion },
     version: api.rolledOut ? tagOf(api.image) : before,
     migrated: api.rolledOut,
-    finding: api.held ?? elasticsearch.held ?? fine('ImagesAccepted', 'No image is held back.'),
+    condition: api.held ?? elasticsearch.held ?? ok('ImagesAccepted', 'No image is held back.'),
   }
 }

@@ -32,7 +32,7 @@ const status = z.object({
 
 type Rule = Readonly<Record<'rule' | 'message' | 'fieldPath', string>>
 
-/** Judges an edit by the claim and not by the old spec, so that a wish that was never granted can be taken back. */
+/** Compares an edit with the bound claim and not with the old spec, so that a request that failed can be reverted. */
 function claimRule(field: string, fits: string, message: string): Rule {
   const [wanted, old] = [`self.spec.${field}`, `oldSelf.spec.${field}`]
   const unset = `!has(self.spec) || !has(${wanted}) || ${wanted} == ''`

@@ -1,6 +1,7 @@
 /** The names and labels of an instance's objects. The names are the Go operator's. */
 import type { ObjectOf } from 'setpoint'
 import type { Pod } from 'setpoint/kinds'
+import type { Spec } from './monocle.ts'
 
 export type Tier = 'elastic' | 'api' | 'crawler' | 'update-idents'
 
@@ -26,12 +27,17 @@ export function namesOf(name: string): Names {
   }
 }
 
+/** Where the API and the Job reach Elasticsearch. */
+export function elasticUrlOf(name: string, spec: Spec): string {
+  return spec.elasticsearch?.url || `http://${namesOf(name).elastic}:9200`
+}
+
 /** The labels of one instance's objects, and with a tier the selector of one workload. */
 export function labelsOf(name: string, tier?: Tier): Record<string, string> {
   return { ...APP, [INSTANCE]: name, ...(tier && { tier }) }
 }
 
-/** The instance that a pod belongs to. The Go operator's pods tell only by the name that their workload gave them. */
+/** The instance that a pod belongs to. The Go operator's pods have no such label, so their `generateName` is used. */
 export function instanceOf({ metadata: { labels = {}, generateName = '' } }: ObjectOf<typeof Pod>): string | undefined {
   const suffix = `-${[labels.tier, labels['pod-template-hash']].filter(Boolean).join('-')}-`
   return labels[INSTANCE] ?? (generateName.endsWith(suffix) ? generateName.slice(0, -suffix.length) : undefined)

@@ -1,14 +1,19 @@
 /** What all of an instance's pods share. They meet the `restricted` Pod Security level. */
 import { digest, type ObjectOf } from 'setpoint'
 import type { Container, EnvVar, PodTemplateSpec, Secret } from 'setpoint/kinds'
-import type { Instance } from './instance.ts'
 import type { Spec } from './monocle.ts'
-import { labelsOf, type Tier } from './names.ts'
+import { labelsOf, namesOf, type Tier } from './names.ts'
 
-export interface PodInput {
+/** What a reconcile decides about a workload's pods, which the spec alone does not say. */
+export interface PodSettings {
+  readonly image: string
+  readonly openShift: boolean
+}
+
+export interface PodInput extends PodSettings {
   readonly tier: Tier
   readonly placement: Spec['crawler']
-  readonly container: Container
+  readonly container: Omit<Container, 'image'>
   /** Used unless the spec gives resources. */
   readonly requests: Readonly<Record<'cpu' | 'memory', string>>
 }
@@ -33,8 +38,8 @@ export function serving(path: string, port: number, startupSeconds: number): Par
   }
 }
 
-export function pod({ name, spec, openShift }: Instance, input: PodInput): Required<PodTemplateSpec> {
-  const { tier, placement = {}, container, requests } = input
+export function pod(name: string, spec: Spec, input: PodInput): Required<PodTemplateSpec> {
+  const { image, openShift, tier, placement = {}, container, requests } = input
   const { resources = { requests }, nodeSelector, tolerations, affinity } = placement
   // The images start as root. OpenShift assigns a user of its own, and refuses any other.
   const user = openShift ? {} : ({ runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: 'OnRootMismatch' } as const)
@@ -54,6 +59,7 @@ export function pod({ name, spec, openShift }: Instance, input: PodInput): Requi
       containers: [
         {
           ...container,
+          image,
           resources,
           securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
         },
@@ -64,20 +70,21 @@ export function pod({ name, spec, openShift }: Instance, input: PodInput): Requi
 
 /** A pod of Monocle's own image, with the config and the Secret. Given `secret`, it rolls when that changes. */
 export function monoclePod(
-  instance: Instance,
+  name: string,
+  spec: Spec,
   input: PodInput,
   secret?: ObjectOf<typeof Secret>,
 ): Required<PodTemplateSpec> {
-  const { api } = instance.names
+  const { api } = namesOf(name)
   const container = {
     ...input.container,
     envFrom: [{ secretRef: { name: api } }],
     // Without a subPath the file follows the ConfigMap, and Monocle reloads it.
     volumeMounts: [{ name: 'config', mountPath: '/etc/monocle', readOnly: true }],
   }
-  const { metadata, spec } = pod(instance, { ...input, container })
+  const template = pod(name, spec, { ...input, container })
   return {
-    metadata: { ...metadata, annotations: secret && { 'monocle.change-metrics.io/secret': digest(secret) } },
-    spec: { ...spec, volumes: [{ name: 'config', configMap: { name: api } }] },
+    metadata: { ...template.metadata, annotations: secret && { 'monocle.change-metrics.io/secret': digest(secret) } },
+    spec: { ...template.spec, volumes: [{ name: 'config', configMap: { name: api } }] },
   }
 }

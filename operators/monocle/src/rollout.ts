@@ -1,20 +1,20 @@
-/** How a workload is doing, in its pods' own words where they have any. */
+/** The condition of a workload. Where a pod reports a problem, the condition quotes it. */
 import { isReady, type ObjectOf } from 'setpoint'
 import type { Pod } from 'setpoint/kinds'
-import { type Finding, fine, stalled, underWay, warning } from './finding.ts'
-import type { Pods, Workload } from './survey.ts'
+import { type Condition, ok, stalled, progressing, warning } from './condition.ts'
+import type { Pods, Workload } from './observe.ts'
 
 function sentence(...parts: (string | undefined)[]): string {
   return `${parts.filter(Boolean).join(': ').trim().replace(/\.$/, '')}.`
 }
 
-function troubleOf({ metadata, status = {} }: ObjectOf<typeof Pod>, quote: boolean): Finding | undefined {
+function problemOf({ metadata, status = {} }: ObjectOf<typeof Pod>, quote: boolean): Condition | undefined {
   const pod = `Pod ${metadata.name}`
   const scheduling = status.conditions?.find(({ type }) => type === 'PodScheduled')
   if (scheduling?.status === 'False') {
     const { reason = 'Unschedulable', message = '' } = scheduling
     // Every new Elasticsearch waits for its claim.
-    return (/persistentvolumeclaim/i.test(message) ? underWay : warning)(reason, sentence(pod, reason, message))
+    return (/persistentvolumeclaim/i.test(message) ? progressing : warning)(reason, sentence(pod, reason, message))
   }
   for (const { state, lastState } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { waiting, terminated } = state ?? {}
@@ -30,24 +30,24 @@ function troubleOf({ metadata, status = {} }: ObjectOf<typeof Pod>, quote: boole
 }
 
 /** Only conditions and Events are masked, so text for any other field must leave out what a container wrote. */
-export function podTrouble(pods: Pods, brevity?: 'without messages'): Finding | undefined {
+export function podProblem(pods: Pods, brevity?: 'without messages'): Condition | undefined {
   return pods
     .filter(({ metadata }) => !metadata.deletionTimestamp)
-    .map((pod) => troubleOf(pod, !brevity))
+    .map((pod) => problemOf(pod, !brevity))
     .find(Boolean)
 }
 
-export function rolloutOf(name: string, image: string, workload: Workload | undefined, pods: Pods): Finding {
-  if (isReady(workload) && workload?.spec?.replicas) return fine('RolledOut', `${name} is ready with ${image}.`)
+export function rolloutOf(name: string, image: string, workload: Workload | undefined, pods: Pods): Condition {
+  if (isReady(workload) && workload?.spec?.replicas) return ok('RolledOut', `${name} is ready with ${image}.`)
   const isCurrent = workload?.status?.observedGeneration === workload?.metadata.generation
   const conditions = (isCurrent && workload?.status?.conditions) || []
   const refused = conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')
   const overdue = conditions.find(({ reason }) => reason === 'ProgressDeadlineExceeded')
   // Pods that were evicted earlier stay around, and say nothing about this rollout.
-  const trouble =
-    podTrouble(pods.filter(({ status }) => status?.phase !== 'Failed')) ??
+  const problem =
+    podProblem(pods.filter(({ status }) => status?.phase !== 'Failed')) ??
     (refused && warning(refused.reason ?? 'ReplicaFailure', sentence(name, refused.message)))
   if (overdue)
-    return stalled(trouble?.reason ?? 'ProgressDeadlineExceeded', trouble?.message ?? sentence(name, overdue.message))
-  return trouble ?? underWay('RollingOut', `${name} is rolling out with ${image}.`)
+    return stalled(problem?.reason ?? 'ProgressDeadlineExceeded', problem?.message ?? sentence(name, overdue.message))
+  return problem ?? progressing('RollingOut', `${name} is rolling out with ${image}.`)
 }

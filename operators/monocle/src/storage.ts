@@ -2,25 +2,24 @@
 import { type BodyOf, type Context, type Kind, parseQuantity } from 'setpoint'
 import { isApiError } from 'setpoint/client'
 import { PersistentVolumeClaim, type StatefulSet } from 'setpoint/kinds'
-import { type Finding, fine, stalled, underWay } from './finding.ts'
-import type { Instance } from './instance.ts'
-import type { Status } from './monocle.ts'
-import { type Found, isInherited } from './survey.ts'
+import { type Condition, ok, stalled, progressing } from './condition.ts'
+import type { Spec, Status } from './monocle.ts'
+import { type Observed, isInherited } from './observe.ts'
 
 type Templates = NonNullable<BodyOf<typeof StatefulSet>['spec']>['volumeClaimTemplates']
 type Grower = Context<Kind, never, never, { kind: typeof PersistentVolumeClaim; verbs: readonly 'patch'[] }>
 
 export const CANNOT_GROW: string = 'CannotGrow'
 
-export function boundClaim({ claim }: Found): Pick<Status, 'storageSize' | 'storageClassName'> {
+export function boundClaim({ claim }: Pick<Observed, 'claim'>): Pick<Status, 'storageSize' | 'storageClassName'> {
   const spec = claim?.status?.phase === 'Bound' && !claim.metadata.deletionTimestamp ? claim.spec : undefined
   return { storageSize: spec?.resources?.requests?.storage?.toString(), storageClassName: spec?.storageClassName }
 }
 
 /** A template is immutable, and matters only until the claim is bound. From then on it stays as it is. */
-export function claimTemplates({ names, spec, found }: Instance): Templates {
-  const bound = boundClaim(found)
-  const live = isInherited(found.elastic) ? undefined : found.elastic?.spec?.volumeClaimTemplates?.[0]?.spec
+export function claimTemplates(volume: string, spec: Spec, observed: Pick<Observed, 'elastic' | 'claim'>): Templates {
+  const bound = boundClaim(observed)
+  const live = isInherited(observed.elastic) ? undefined : observed.elastic?.spec?.volumeClaimTemplates?.[0]?.spec
   const { storageClassName, storageSize } = !bound.storageSize
     ? { storageClassName: spec.storageClassName || undefined, storageSize: spec.storageSize }
     : live
@@ -30,7 +29,7 @@ export function claimTemplates({ names, spec, found }: Instance): Templates {
     {
       apiVersion: 'v1',
       kind: 'PersistentVolumeClaim',
-      metadata: { name: names.volume },
+      metadata: { name: volume },
       spec: {
         accessModes: ['ReadWriteOnce'],
         storageClassName,
@@ -40,11 +39,14 @@ export function claimTemplates({ names, spec, found }: Instance): Templates {
   ]
 }
 
-export async function growClaim({ names, spec, found }: Instance, { store }: Pick<Grower, 'store'>): Promise<Finding> {
-  const { claim } = found
-  const accepted = fine('StorageAccepted', 'The claim agrees with the spec.')
+export async function growClaim(
+  claim: Observed['claim'],
+  spec: Spec,
+  { store }: Pick<Grower, 'store'>,
+): Promise<Condition> {
+  const accepted = ok('StorageAccepted', 'The claim agrees with the spec.')
   if (!claim || claim.metadata.deletionTimestamp) return accepted
-  const its = `claim "${names.claim}"`
+  const its = `claim "${claim.metadata.name}"`
   const isBound = claim.status?.phase === 'Bound'
   const { storageClassName: itsClass, resources } = claim.spec ?? {}
   // A claim that is lost, or is being restored, is not bound either, but it names a volume or a source.
@@ -68,11 +70,11 @@ export async function growClaim({ names, spec, found }: Instance, { store }: Pic
   if (!isBound || parseQuantity(wanted) <= parseQuantity(claim.status?.capacity?.storage ?? requested)) return accepted
   try {
     if (parseQuantity(wanted) > parseQuantity(requested))
-      await store(PersistentVolumeClaim).patch(names.claim, {
+      await store(PersistentVolumeClaim).patch(claim.metadata.name, {
         metadata: { resourceVersion: claim.metadata.resourceVersion },
         spec: { resources: { requests: { storage: wanted } } },
       })
-    return underWay('Growing', `The ${its} is growing to ${wanted}.`)
+    return progressing('Growing', `The ${its} is growing to ${wanted}.`)
   } catch (error) {
     if (!isApiError(error, 403) && !isApiError(error, 422)) throw error
     return stalled(CANNOT_GROW, `The ${its} cannot grow to ${wanted}: ${error.status.message}`)

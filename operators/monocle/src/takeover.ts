@@ -1,5 +1,5 @@
 /**
- * Takes over what the Go operator made. Each step follows from the live objects, so a pass may die anywhere.
+ * Takes over what the Go operator made. Each step follows from the live objects, so a reconcile may die anywhere.
  *
  * Selectors are immutable, so each workload is made anew. Elasticsearch's pod is orphaned and adopted. The API's cannot
  * be: another Go instance's Deployment has the same selector, and would adopt its ReplicaSet and scale it to zero.
@@ -7,12 +7,11 @@
  */
 import { type Context, isReady, type Kind } from 'setpoint'
 import { ControllerRevision, Job, Pod, type PodSpec } from 'setpoint/kinds'
+import { type Condition, stalled, progressing } from './condition.ts'
 import { DATA_PATH } from './elasticsearch.ts'
-import { type Finding, stalled, underWay } from './finding.ts'
-import type { Instance } from './instance.ts'
 import type { Monocle, MonocleObject } from './monocle.ts'
-import { APP, INSTANCE } from './names.ts'
-import { type Found, isInherited, isPodReady } from './survey.ts'
+import { APP, INSTANCE, namesOf } from './names.ts'
+import { type Observed, isInherited, isPodReady } from './observe.ts'
 import { endOf } from './update-idents.ts'
 
 const GO_JOB = 'update-idents-job'
@@ -28,7 +27,7 @@ export interface Handover {
 }
 
 /** A plan waits for nothing, so that it shows every step. */
-export function handoverOf({ api, bridge, pods }: Found, dryRun: boolean): Handover {
+export function handoverOf({ api, bridge, pods }: Observed, dryRun: boolean): Handover {
   const inherited = isInherited(api)
   const isServing = inherited && (Boolean(api?.status?.availableReplicas) || pods.api.some(isPodReady))
   return {
@@ -43,12 +42,12 @@ function keepsDataInPod(pod: PodSpec | undefined): boolean {
   return pod?.volumes?.some(({ name, emptyDir }) => emptyDir && (!data || name === data.name)) ?? false
 }
 
-/** Why nothing may be touched yet, if so. */
+/** The reason why the takeover must not start yet, if there is one. */
 export async function takeoverObstacle(
   { metadata: { name, uid } }: MonocleObject,
-  { elastic, pods }: Found,
+  { elastic, pods }: Observed,
   { get }: Pick<Context<typeof Monocle, typeof Job>, 'get'>,
-): Promise<Finding | undefined> {
+): Promise<Condition | undefined> {
   const templates = [elastic?.spec?.template, ...pods.elastic.filter(({ metadata }) => !metadata.deletionTimestamp)]
   if (templates.some((each) => keepsDataInPod(each?.spec)))
     return stalled(
@@ -58,23 +57,24 @@ export async function takeoverObstacle(
     )
   const job = isInherited(elastic) ? await get(Job, GO_JOB) : undefined
   const isOwn = job?.metadata.ownerReferences?.some((owner) => owner.uid === uid)
-  // One whose pod was never admitted stays unfinished for good.
+  // A Job whose pod was never admitted never ends, so it is not waited for.
   if (!job || !isOwn || endOf(job) || !(job.status?.active || job.status?.failed)) return undefined
-  return underWay('WaitingForJob', `The takeover starts when Job "${GO_JOB}" has ended or is deleted.`)
+  return progressing('WaitingForJob', `The takeover starts when Job "${GO_JOB}" has ended or is deleted.`)
 }
 
 type Labeller = Context<Kind, never, never, { kind: typeof Pod | typeof ControllerRevision; verbs: readonly 'patch'[] }>
 
 /** Gives the Go operator's Elasticsearch pod and revisions the label by which the new StatefulSet adopts them. */
 export async function labelElasticsearch(
-  { name, names, found: { elastic, pods } }: Instance,
+  name: string,
+  { elastic, pods }: Pick<Observed, 'elastic' | 'pods'>,
   { store }: Pick<Labeller, 'store'>,
 ): Promise<void> {
   const patch = { metadata: { labels: { [INSTANCE]: name } } }
   const revisions = isInherited(elastic) ? await store(ControllerRevision).list({ labels: APP }) : []
   for (const { kind, metadata } of [...revisions, ...pods.elastic]) {
     const owner = metadata.ownerReferences?.[0]
-    const isOwn = owner ? owner.uid === elastic?.metadata.uid : metadata.name === `${names.elastic}-0`
+    const isOwn = owner ? owner.uid === elastic?.metadata.uid : metadata.name === `${namesOf(name).elastic}-0`
     if (!isOwn || metadata.labels?.[INSTANCE]) continue
     await (kind === 'Pod' ? store(Pod) : store(ControllerRevision)).patch(metadata.name, patch)
   }

@@ -1,21 +1,20 @@
 /**
  * Runs `update-idents` once for each edit of config.yaml, and one run at a time.
  *
- * A Job expires, so the record is in status. The Job is created suspended, then recorded, then released. A suspended
+ * A Job expires, so the record is in status. The Job is created suspended, then recorded, then resumed. A suspended
  * Job neither runs nor expires, so wherever the operator dies, an unrecorded Job has not run and a recorded one will.
  * Edits that arrive before their run has started share it.
  */
 import { createHash } from 'node:crypto'
 import type { BodyOf, Context, ObjectOf } from 'setpoint'
 import { Job } from 'setpoint/kinds'
+import { type Condition, ok, progressing, warning } from './condition.ts'
 import { configText } from './config.ts'
-import { type Finding, fine, underWay, warning } from './finding.ts'
-import type { Instance } from './instance.ts'
-import type { Monocle, Status } from './monocle.ts'
-import { labelsOf } from './names.ts'
-import { literal, monoclePod } from './pod.ts'
-import { podTrouble } from './rollout.ts'
-import { type Found, hasEnded } from './survey.ts'
+import type { Monocle, Spec, Status } from './monocle.ts'
+import { elasticUrlOf, labelsOf } from './names.ts'
+import { hasEnded, type Observed, type Pods } from './observe.ts'
+import { literal, monoclePod, type PodSettings } from './pod.ts'
+import { podProblem } from './rollout.ts'
 
 export type IdentsRecord = NonNullable<Status['updateIdents']>
 type Runner = Pick<Context<typeof Monocle, typeof Job>, 'get' | 'replace' | 'store' | 'setStatus'>
@@ -24,7 +23,11 @@ type JobCondition = NonNullable<NonNullable<ObjectOf<typeof Job>['status']>['con
 const RUN = 'monocle.change-metrics.io/run'
 
 /** The record, with any new edit noted. */
-export function noteConfig(record: IdentsRecord | undefined, { configMap, api }: Found, valid: boolean): IdentsRecord {
+export function noteConfig(
+  record: IdentsRecord | undefined,
+  { configMap, api }: Observed,
+  valid: boolean,
+): IdentsRecord {
   const config = createHash('sha256')
     .update(configText(configMap) ?? '')
     .digest('hex')
@@ -39,15 +42,19 @@ export function noteConfig(record: IdentsRecord | undefined, { configMap, api }:
   return config === record.config || isHarmless ? record : { ...record, config, due: true }
 }
 
-function identsJob(instance: Instance, { runs, config }: IdentsRecord): BodyOf<typeof Job> {
-  const { name, spec, images, elasticUrl } = instance
-  const options = ['--elastic', literal(elasticUrl), '--config', '/etc/monocle/config.yaml']
-  const template = monoclePod(instance, {
+export function identsJob(
+  name: string,
+  spec: Spec,
+  settings: PodSettings,
+  { runs, config }: IdentsRecord,
+): BodyOf<typeof Job> {
+  const options = ['--elastic', literal(elasticUrlOf(name, spec)), '--config', '/etc/monocle/config.yaml']
+  const template = monoclePod(name, spec, {
+    ...settings,
     tier: 'update-idents',
     placement: spec.crawler,
     container: {
       name: 'update-idents',
-      image: images.api,
       command: ['monocle', 'janitor', 'update-idents', ...options],
     },
     requests: { cpu: '50m', memory: '128Mi' },
@@ -70,55 +77,66 @@ export function endOf({ status }: ObjectOf<typeof Job>): JobCondition | undefine
   return status?.conditions?.find((each) => ['Complete', 'Failed'].includes(each.type) && each.status === 'True')
 }
 
-/** Releases the recorded run, or notes how it ended. */
-async function follow({ names, found, idents }: Instance, { get, store }: Runner): Promise<IdentsRecord> {
-  const job = await get(Job, names.job)
+/** Resumes the recorded Job if it is still suspended, or notes how it ended. */
+async function follow(
+  jobName: string,
+  idents: IdentsRecord,
+  pods: Pods,
+  { get, store }: Runner,
+): Promise<IdentsRecord> {
+  const job = await get(Job, jobName)
   if (job?.metadata.annotations?.[RUN] !== String(idents.runs)) return { ...idents, result: 'Unknown' }
   const end = endOf(job)
-  if (!end && job.spec?.suspend) await store(Job).patch(names.job, { spec: { suspend: false } })
+  if (!end && job.spec?.suspend) await store(Job).patch(jobName, { spec: { suspend: false } })
   if (end?.type !== 'Failed') return end ? { ...idents, result: 'Succeeded' } : idents
-  const pods = found.pods['update-idents'].filter(
-    ({ metadata }) => metadata.ownerReferences?.[0]?.uid === job.metadata.uid,
-  )
+  const own = pods.filter(({ metadata }) => metadata.ownerReferences?.[0]?.uid === job.metadata.uid)
   // The pod has the better reason, and its last change may still be on its way.
-  if (!pods.every(hasEnded)) return idents
-  return { ...idents, result: 'Failed', failure: podTrouble(pods, 'without messages')?.message ?? end.message }
+  if (!own.every(hasEnded)) return idents
+  return { ...idents, result: 'Failed', failure: podProblem(own, 'without messages')?.message ?? end.message }
 }
 
-function findingOf({ names, found }: Instance, { due, runs, result, failure }: IdentsRecord): Finding {
-  const run = `Run ${runs} of Job "${names.job}"`
+function conditionOf(jobName: string, pods: Pods, { due, runs, result, failure }: IdentsRecord): Condition {
+  const run = `Run ${runs} of Job "${jobName}"`
   const again = 'Edit config.yaml to run it again; a comment is enough.'
   if (result === 'Running') {
-    const trouble = podTrouble(found.pods['update-idents'].filter((each) => !hasEnded(each)))
-    return trouble
-      ? warning('JobStuck', `${run} is stuck. ${trouble.message}`)
-      : underWay('JobStarted', `${run} has started.`)
+    const problem = podProblem(pods.filter((each) => !hasEnded(each)))
+    return problem
+      ? warning('JobStuck', `${run} is stuck. ${problem.message}`)
+      : progressing('JobStarted', `${run} has started.`)
   }
   if (due)
-    return underWay(
+    return progressing(
       'JobWaiting',
       'update-idents runs once config.yaml is valid and the API and Elasticsearch are ready.',
     )
   if (result === 'Failed') return warning('JobFailed', `${run} failed. ${failure ?? ''} ${again}`)
   if (result === 'Unknown')
     return warning('JobResultUnknown', `${run} was removed before its result was seen. ${again}`)
-  return result
-    ? fine('JobSucceeded', `${run} succeeded.`)
-    : fine('ConfigUnchanged', 'config.yaml has not been edited.')
+  return result ? ok('JobSucceeded', `${run} succeeded.`) : ok('ConfigUnchanged', 'config.yaml has not been edited.')
 }
 
-/** @param mayStart - Whether the index is up and migrated. */
-export async function updateIdents(instance: Instance, mayStart: boolean, context: Runner): Promise<Finding> {
-  const { names, found, findings, idents } = instance
+export interface IdentsInput {
+  readonly idents: IdentsRecord
+  readonly pods: Pods
+  /** Whether config.yaml is valid, and the index is up and migrated. */
+  readonly mayStart: boolean
+  readonly jobFor: (run: IdentsRecord) => BodyOf<typeof Job>
+}
+
+export async function updateIdents(
+  jobName: string,
+  { idents, pods, mayStart, jobFor }: IdentsInput,
+  context: Runner,
+): Promise<Condition> {
   const { replace, setStatus, store } = context
-  const record = idents.result === 'Running' ? await follow(instance, context) : idents
+  const record = idents.result === 'Running' ? await follow(jobName, idents, pods, context) : idents
   await setStatus({ updateIdents: record })
   // The pod of a Job that was deleted may still be running.
-  const isFree = record.result !== 'Running' && found.pods['update-idents'].every(hasEnded)
-  if (!record.due || !isFree || !mayStart || !findings.ConfigValid.status) return findingOf(instance, record)
+  const isFree = record.result !== 'Running' && pods.every(hasEnded)
+  if (!record.due || !isFree || !mayStart) return conditionOf(jobName, pods, record)
   const next: IdentsRecord = { config: record.config, due: false, runs: record.runs + 1, result: 'Running' }
-  await replace(Job, names.job, identsJob(instance, next))
+  await replace(Job, jobName, jobFor(next))
   await setStatus({ updateIdents: next })
-  await store(Job).patch(names.job, { spec: { suspend: false } })
-  return findingOf(instance, next)
+  await store(Job).patch(jobName, { spec: { suspend: false } })
+  return conditionOf(jobName, pods, next)
 }

@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest'
 import { publicUrl } from '../src/exposure.ts'
-import { decide } from '../src/instance.ts'
+import { chooseImages } from '../src/images.ts'
 import { rolloutOf } from '../src/rollout.ts'
 
-const found = { routesServed: false, pods: { elastic: [], api: [], crawler: [], 'update-idents': [] } }
+const observed = { routesServed: false, pods: { elastic: [], api: [], crawler: [], 'update-idents': [] } }
 
-test('two different URLs that the Go operator stored are refused, and empty fields count as unset', async () => {
-  const stored = (spec: object) => decide({ metadata: { name: 'm' }, spec } as never, found, false)
-  await expect(stored({ publicURL: 'http://a', monoclePublicURL: 'http://b' })).rejects.toThrow('spec.publicURL')
-  expect(await stored({ publicURL: '', monoclePublicURL: 'http://b', image: '' })).toMatchObject({
+test('two different URLs that the Go operator stored are refused, and empty fields count as unset', () => {
+  const stored = (spec: object) => ({ url: publicUrl(spec, observed), ...chooseImages(spec, {}, observed) })
+  expect(() => stored({ publicURL: 'http://a', monoclePublicURL: 'http://b' })).toThrow('spec.publicURL')
+  expect(stored({ publicURL: '', monoclePublicURL: 'http://b', image: '' })).toMatchObject({
     url: 'http://b',
     images: { api: 'quay.io/change-metrics/monocle:1.11.2' },
   })

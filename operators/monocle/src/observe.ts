@@ -1,4 +1,4 @@
-/** What exists of an instance before a pass changes anything. Someone else's workloads are left out. */
+/** Reads an instance's objects before a reconcile changes anything. Someone else's workloads are left out. */
 import type { Context, ObjectOf } from 'setpoint'
 import { ConfigMap, Deployment, PersistentVolumeClaim, Pod, StatefulSet } from 'setpoint/kinds'
 import type { Monocle, MonocleObject } from './monocle.ts'
@@ -8,7 +8,7 @@ import { Route } from './route.ts'
 export type Workload = ObjectOf<typeof Deployment> | ObjectOf<typeof StatefulSet>
 export type Pods = readonly ObjectOf<typeof Pod>[]
 
-export interface Found {
+export interface Observed {
   readonly elastic?: ObjectOf<typeof StatefulSet>
   readonly api?: ObjectOf<typeof Deployment>
   readonly bridge?: ObjectOf<typeof Deployment>
@@ -23,10 +23,10 @@ export interface Found {
 type Owned = typeof StatefulSet | typeof Deployment | typeof ConfigMap | typeof Route
 type Reader = Context<typeof Monocle, Owned, typeof Pod | typeof PersistentVolumeClaim>
 
-export async function survey(
+export async function observe(
   { metadata: { name, namespace, uid } }: MonocleObject,
   { get, list, children, served }: Pick<Reader, 'get' | 'list' | 'children' | 'served'>,
-): Promise<Found> {
+): Promise<Observed> {
   const names = namesOf(name)
   const own = <T extends Workload>(workload: T | undefined): T | undefined => {
     const owner = workload?.metadata.ownerReferences?.find(({ controller }) => controller)
