@@ -1,4 +1,5 @@
 import { Writable } from 'node:stream'
+import { WriteStream } from 'node:tty'
 import fc from 'fast-check'
 import { afterEach, expect, test, vi } from 'vitest'
 import { createLogger } from './create-logger.ts'
@@ -7,6 +8,7 @@ function logger(format, { isTTY = false, level = 'info' } = {}) {
   const writes = []
   const stream = Object.assign(new Writable({ write: (chunk, _, done) => (writes.push(String(chunk)), done()) }), {
     isTTY,
+    getColorDepth: WriteStream.prototype.getColorDepth,
   })
   return { writes, log: createLogger({ level, format, stream }) }
 }
@@ -30,13 +32,13 @@ test('writes one JSON object a line, at or above its level, without the private 
 
 test('text is readable, and coloured only on a terminal without NO_COLOR', () => {
   const line = (isTTY, noColor) => {
-    vi.stubEnv('NO_COLOR', noColor).stubEnv('FORCE_COLOR', '').stubEnv('TERM', 'xterm')
+    vi.stubEnv('NO_COLOR', noColor).stubEnv('FORCE_COLOR', undefined).stubEnv('CI', undefined).stubEnv('TERM', 'xterm')
     const { writes, log } = logger('text', { isTTY })
     log.warn({ object: 'a/b', why: 'two words' }, 'Slow')
     return writes[0]
   }
-  expect(line(false, '')).toMatch(/^\d\d:\d\d:\d\d WARN  Slow object=a\/b why="two words"\n$/)
-  expect(line(true, '')).toContain('\u001b[33m')
+  expect(line(false)).toMatch(/^\d\d:\d\d:\d\d WARN  Slow object=a\/b why="two words"\n$/)
+  expect(line(true)).toContain('\u001b[33m')
   expect(line(true, '1')).not.toContain('\u001b')
 })
 

@@ -22,11 +22,9 @@ export function ignoreErrors(stream: Writable): void {
 
 /** A logger that writes one line a call, holds nothing open, and drops lines that its stream cannot take. */
 export function createLogger({ level, format, stream = process.stderr }: LoggerOptions): Logger {
-  const { NO_COLOR, FORCE_COLOR, TERM } = process.env
-  const colour = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY === true && TERM !== 'dumb')
   ignoreErrors(stream)
   const send = (json: string): void =>
-    void stream.write(`${format === 'json' ? json.trimEnd() : textLine(JSON.parse(json) as LogRecord, colour)}\n`)
+    void stream.write(`${format === 'json' ? json.trimEnd() : textLine(JSON.parse(json) as LogRecord, stream)}\n`)
   let dropped = 0
   const write = (json: string): void => {
     if (stream.writableLength > LONGEST_BACKLOG) {

@@ -1,23 +1,26 @@
 /** Formats a log record for a terminal. No text in it can start a line, move the cursor or reverse what follows. */
+import type { Writable } from 'node:stream'
+import { styleText } from 'node:util'
 
 export type LogRecord = Readonly<Record<string, unknown>>
 
-const LEVEL_COLOURS: ReadonlyMap<unknown, number> = new Map([
-  ['debug', 90],
-  ['info', 32],
-  ['warn', 33],
-  ['error', 31],
+type Style = 'gray' | 'green' | 'yellow' | 'red' | 'dim'
+
+const LEVEL_COLOURS: ReadonlyMap<unknown, Style> = new Map<unknown, Style>([
+  ['debug', 'gray'],
+  ['info', 'green'],
+  ['warn', 'yellow'],
+  ['error', 'red'],
 ])
-const DIM = 2
 const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu
 
-export function textLine({ time, level, msg = '', ...fields }: LogRecord, colour: boolean): string {
-  const paint = (code: number, text: string): string => (colour ? `\u001b[${code}m${text}\u001b[0m` : text)
+export function textLine({ time, level, msg = '', ...fields }: LogRecord, stream: Writable): string {
+  const paint = (style: Style, text: string): string => styleText(style, text, { stream })
   return [
-    paint(DIM, new Date(plain(time)).toTimeString().slice(0, 8)),
-    paint(LEVEL_COLOURS.get(level) ?? DIM, escape(plain(level)).toUpperCase().padEnd(5)),
+    paint('dim', new Date(plain(time)).toTimeString().slice(0, 8)),
+    paint(LEVEL_COLOURS.get(level) ?? 'dim', escape(plain(level)).toUpperCase().padEnd(5)),
     escape(plain(msg)),
-    ...Object.entries(fields).map(([key, value]) => paint(DIM, `${word(key)}=`) + word(value)),
+    ...Object.entries(fields).map(([key, value]) => paint('dim', `${word(key)}=`) + word(value)),
   ].join(' ')
 }
 
