@@ -3,7 +3,7 @@
  *
  * @packageDocumentation
  */
-export * from './admission/index.ts'
+export * from './webhook/index.ts'
 export type { ChildOptions, ConditionInput, Context, Health } from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
 export { requeueAfter, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'

@@ -35,7 +35,7 @@ export class Editor {
     const index = this.#random.below(this.names.length)
     let name = this.names[index] ?? ''
     if (this.#random.below(10) === 0) {
-      await persist(() => this.#client.delete(this.#kind, { name, namespace: this.#namespace }))
+      await retryUntilDone(() => this.#client.delete(this.#kind, { name, namespace: this.#namespace }))
       name = this.names[index] = `item-${this.names.length + this.deletes++}`
     }
     this.edits++
@@ -45,12 +45,12 @@ export class Editor {
 
   #put(name: string, takes: number): Promise<void> {
     const body = { metadata: { name, namespace: this.#namespace }, spec: { value: this.edits, takes } }
-    return persist(() => this.#client.apply(this.#kind, body))
+    return retryUntilDone(() => this.#client.apply(this.#kind, body))
   }
 }
 
 /** Repeats a request through restarts of the API server. */
-async function persist(request: () => Promise<unknown>): Promise<void> {
+async function retryUntilDone(request: () => Promise<unknown>): Promise<void> {
   // A delete answers false when its first attempt had already succeeded.
   await eventually(() => request().then(() => true), { timeout: '5m' })
 }

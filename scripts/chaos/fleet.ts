@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { LocalCluster } from '../../src/cluster/start.ts'
 import { Replica, type ReplicaOptions } from '../../src/operator/fixtures/availability/replica.ts'
-import { type FaultProxy, startProxy } from '../../src/testing/proxy.ts'
+import { type FaultProxy, startProxy } from '../../src/testing/proxy/proxy.ts'
 import type { Random } from './random.ts'
 
 export const FAULTS = ['kill', 'terminate', 'short pause', 'long pause', 'cut', 'drop', 'restart'] as const

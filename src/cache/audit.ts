@@ -10,7 +10,7 @@ import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { ObjectStore } from './object-store.ts'
-import { paced } from './paced.ts'
+import { forEachYielding } from './yielding.ts'
 
 export interface Audit {
   /** The server's revision. */
@@ -30,7 +30,7 @@ export async function audit(
 ): Promise<Audit> {
   const isAfter = (version: string, other: string): boolean => (compareVersions(version, other) ?? 0) > 0
   const unlisted = new Map<string, AnyObject>()
-  await paced(store.values(), (object) => void unlisted.set(formatKey(object.metadata), object))
+  await forEachYielding(store.values(), (object) => void unlisted.set(formatKey(object.metadata), object))
   let diverged = false
   const version = await client.listEach(kind, { ...selection, metadataOnly: true }, ({ metadata }) => {
     const { uid, resourceVersion, generation } = metadata

@@ -8,8 +8,8 @@ import { formatLabels, namespacesProblem } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { catchUp } from './catch-up.ts'
 import { Informer } from './informer.ts'
-import { intake } from './intake.ts'
-import { persist } from './persist.ts'
+import { transform } from './transform.ts'
+import { retryUntilDone } from './retry.ts'
 import { View, type ViewOptions } from './view.ts'
 
 export interface CacheOptions {
@@ -103,7 +103,7 @@ export class Cache {
   }
 
   /** Resolves once these watches have seen all that the server holds now. Retries until `signal` fires. */
-  async catchUp(options: { signal?: AbortSignal; patience?: number; kind?: Kind } = {}): Promise<void> {
+  async catchUp(options: { signal?: AbortSignal; relistAfter?: number; kind?: Kind } = {}): Promise<void> {
     const { client, log } = this.#options
     const both = new AbortController()
     const { signal } = both
@@ -116,7 +116,7 @@ export class Cache {
       else source?.addEventListener('abort', abort)
     const failed = (error: unknown): void => log.debug(`A cache cannot catch up yet. ${messageOf(error)}`)
     const follow = (informer: Informer): Promise<void> =>
-      persist(() => catchUp(client, informer, signal, options.patience), { signal, maxDelay: 2000, failed })
+      retryUntilDone(() => catchUp(client, informer, signal, options.relistAfter), { signal, maxDelay: 2000, failed })
     try {
       await Promise.all((options.kind ? this.#informersOf(options.kind) : this.informers).map(follow))
       signal.throwIfAborted()
@@ -140,7 +140,7 @@ export class Cache {
 
   /** Takes over a reply that must not be visible to other reads. */
   freeze(reply: KubeObject): AnyObject {
-    return intake(reply, this.#options.manager)
+    return transform(reply, this.#options.manager)
   }
 
   /** Hides an object that is gone. */

@@ -9,14 +9,14 @@ import { isApiError } from '../client/errors.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import type { Informer } from './informer.ts'
-import { paced } from './paced.ts'
+import { forEachYielding } from './yielding.ts'
 
-/** @param patience - Milliseconds to wait for the watch before listing afresh. Without it, the watch is never disturbed. */
+/** @param relistAfter - Milliseconds to wait for the watch before listing afresh. Without it, the watch is never disturbed. */
 export async function catchUp(
   client: Client,
   informer: Informer,
   signal: AbortSignal,
-  patience?: number,
+  relistAfter?: number,
 ): Promise<void> {
   await informer.until(() => informer.synced, signal)
   const { store } = informer
@@ -49,19 +49,19 @@ export async function catchUp(
   }
   const reached = (wanted: string): boolean => (compareVersions(store.version, wanted) ?? 0) >= 0
   let gone: AnyObject[] = []
-  await paced(store.values(), (object) => {
+  await forEachYielding(store.values(), (object) => {
     const { uid, resourceVersion } = object.metadata
     if (!listed.has(uid) && (compareVersions(resourceVersion, version) ?? 0) <= 0) gone.push(object)
   })
   const caughtUp = (): boolean => {
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)
-    if (informer.inDoubt) return false
+    if (informer.mayBeStale) return false
     if (isRelisted() || reached(version)) return true
     if (!reached(newest) || gone.length > 0) return false
     // The store now has all that was listed, so if the counts agree it has nothing else.
     // The watch may still hold the events of an object that has since come and gone. Skipping drops them.
-    return patience === undefined || (store.size === listed.size && informer.skipTo(version))
+    return relistAfter === undefined || (store.size === listed.size && informer.skipTo(version))
   }
-  const timer = patience === undefined ? undefined : setInterval(() => informer.relist(), patience)
+  const timer = relistAfter === undefined ? undefined : setInterval(() => informer.relist(), relistAfter)
   await informer.until(caughtUp, signal).finally(() => clearInterval(timer))
 }

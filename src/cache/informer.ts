@@ -16,10 +16,10 @@ import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import { audit } from './audit.ts'
-import { intake } from './intake.ts'
+import { transform } from './transform.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
-import { paced } from './paced.ts'
+import { forEachYielding } from './yielding.ts'
 
 interface InformerEvents {
   /** `initial` marks the objects of the first list. */
@@ -79,7 +79,7 @@ export class Informer extends EventEmitter<InformerEvents> {
   }
 
   /** Whether the store may hold a history that the server has lost, so that its version proves nothing. */
-  get inDoubt(): boolean {
+  get mayBeStale(): boolean {
     return this.#mustList || this.#mustAudit || this.#missing.size > 0
   }
 
@@ -118,7 +118,7 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   /** Goes on from a later version at which the server held just what the store does. False while in doubt. */
   skipTo(version: string): boolean {
-    if (this.inDoubt) return false
+    if (this.mayBeStale) return false
     this.store.bookmark(version)
     this.#attempt.abort()
     return true
@@ -162,14 +162,14 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   #take(key: string, reply: KubeObject): AnyObject {
     const known = this.store.known(key, reply.metadata.resourceVersion)
-    return known?.metadata.uid === reply.metadata.uid ? known : intake(reply, this.#manager)
+    return known?.metadata.uid === reply.metadata.uid ? known : transform(reply, this.#manager)
   }
 
   /** After a restore, one UID and resourceVersion can stand for two different states. */
   #takeListed(key: string, reply: KubeObject): AnyObject {
     const known = this.store.known(key, reply.metadata.resourceVersion)
     const isSame = known && equalJson(known, { ...reply, metadata: { ...reply.metadata, managedFields: undefined } })
-    return isSame ? known : intake(reply, this.#manager)
+    return isSame ? known : transform(reply, this.#manager)
   }
 
   async #audit(signal: AbortSignal): Promise<void> {
@@ -208,7 +208,9 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.lastContact = performance.now()
     const wasServed = this.served
     this.served = version !== undefined
-    await paced(this.store.finishList(listing, version ?? '0'), (change) => this.emit('change', change, !this.synced))
+    await forEachYielding(this.store.finishList(listing, version ?? '0'), (change) =>
+      this.emit('change', change, !this.synced),
+    )
     if (this.synced && wasServed !== this.served) this.emit('served')
     this.#mustList = !this.served
     this.#mustAudit = false

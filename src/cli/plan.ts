@@ -46,12 +46,12 @@ async function run(object: string | undefined, flags: Flags): Promise<void> {
   const [{ loadOperator }, { readManifests }, { planOperator }, { formatChange, formatSummary }] = await Promise.all([
     import('../project/load.ts'),
     import('../documents/read.ts'),
-    import('../operator/plan/plan.ts'),
-    import('../operator/plan/format.ts'),
+    import('../plan/plan.ts'),
+    import('../plan/format.ts'),
   ])
   const manifests = filename && (await readManifests(filename))
   if (manifests?.length === 0) throw new ConfigError(`There is no object in ${filename?.join(', ')}.`)
-  const { claimProcess, homeAt } = await import('../client/home.ts')
+  const { claimProcess, homeAt } = await import('../client/config/home.ts')
   claimProcess({ ...homeAt({ kubeconfig, context }), readOnly: true })
   const operator = await loadOperator(findProject(flags.project))
   const plan = await progress(`Planning ${operator.name}`, () =>

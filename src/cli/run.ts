@@ -16,7 +16,7 @@ export function register(program: Command): void {
     .action(async (args: string[], flags: { project?: string }) => {
       const [{ loadOperator }, { claimProcess, homeFromFlags }] = await Promise.all([
         import('../project/load.ts'),
-        import('../client/home.ts'),
+        import('../client/config/home.ts'),
       ])
       const argv = args.filter((arg) => arg !== '--')
       claimProcess(homeFromFlags(argv))

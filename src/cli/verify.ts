@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { findProject } from '../project/project.ts'
-import type { VerifyOptions } from '../testing/verify/verify.ts'
+import type { VerifyOptions } from '../verify/verify.ts'
 import { interruption, note, paint, print, progress } from './output.ts'
 import { failsWith, projectOption, repeated, withExamples } from './program.ts'
 
@@ -52,7 +52,7 @@ async function run({ json, timeout, ...flags }: Flags): Promise<void> {
   const [{ startCluster }, { attachCluster }, { verify }, { loadOperator }] = await Promise.all([
     import('../cluster/start.ts'),
     import('../testing/cluster.ts'),
-    import('../testing/verify/verify.ts'),
+    import('../verify/verify.ts'),
     import('../project/load.ts'),
   ])
   // A mistake in the source should not cost a cluster's start.

@@ -1,15 +1,15 @@
 import { ConfigError } from '../resource/errors.ts'
 import { silentLogger, type Logger } from '../telemetry/logger.ts'
-import type { Access } from './access.ts'
+import type { Access } from './config/access.ts'
 import type { Client } from './api.ts'
-import { BareTransport, borrowed, noAccess } from './bare-transport.ts'
-import { findAccess } from './find-access.ts'
-import { currentHome } from './home.ts'
-import type { KubeConfigObject } from './kubeconfig-object.ts'
+import { BareTransport, borrowed, noAccess } from './http/bare-transport.ts'
+import { findAccess } from './config/find-access.ts'
+import { currentHome } from './config/home.ts'
+import type { KubeConfigObject } from './config/kubeconfig-object.ts'
 import { notingSecrets } from './noting-secrets.ts'
-import type { RequestObserver } from './request.ts'
+import type { RequestObserver } from './http/request.ts'
 import { createClient } from './rest-client.ts'
-import { Transport, type TransportOptions } from './transport.ts'
+import { Transport, type TransportOptions } from './http/transport.ts'
 
 /** The options of {@link connect}. */
 export interface ConnectOptions {

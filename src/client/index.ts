@@ -19,6 +19,6 @@ export type {
 } from './api.ts'
 export { connect, type ConnectOptions } from './connect.ts'
 export { ApiError, ConnectionError, isApiError, type RequestTarget, type Status } from './errors.ts'
-export type { KubeConfigObject } from './kubeconfig-object.ts'
+export type { KubeConfigObject } from './config/kubeconfig-object.ts'
 export { createStore, type Store } from './store.ts'
 export type { Scale, StoreApplyOptions, StrategicPatch, Subresource } from './store-types.ts'

@@ -1,13 +1,13 @@
 import type { BodyOf, DraftOf, Kind, ObjectOf } from '../resource/kind.ts'
 import type { KubeObject, ObjectKey } from '../resource/object.ts'
 import type * as api from './api.ts'
-import { discoverKind } from './discover.ts'
-import { encodeCall } from './encode.ts'
+import { discoverKind } from './codec/discover.ts'
+import { encodeCall } from './codec/encode.ts'
 import { isApiError } from './errors.ts'
-import { parseReply } from './explain.ts'
-import { listPages, withType } from './list.ts'
-import type { Transport } from './transport.ts'
-import { watchEvents } from './watch.ts'
+import { parseReply } from './codec/explain.ts'
+import { listPages, withType } from './codec/list.ts'
+import type { Transport } from './http/transport.ts'
+import { watchEvents } from './codec/watch.ts'
 
 /** The three sorts of request, as the next layer takes them. */
 interface Layer {

@@ -4,9 +4,9 @@ import { resourceName, type BodyOf, type DraftOf, type Kind } from '../resource/
 import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
 import type { ApplyOptions, Client, DeleteOptions, PatchOptions, Selection } from './api.ts'
 import { isApiError } from './errors.ts'
-import { cannot } from './explain.ts'
+import { cannot } from './codec/explain.ts'
 import type { Change, Patch, StoreApplyOptions, StoreKey, Subresource, SubresourceOf } from './store-types.ts'
-import { sleep } from './waiting.ts'
+import { sleep } from './http/waiting.ts'
 
 /** The objects of one kind as a key-value store. Every read goes to the server. */
 export interface Store<K extends Kind> {

@@ -1,4 +1,4 @@
-import { createAuthority, issueCertificate, type KeyPair } from '../admission/x509.ts'
+import { createAuthority, issueCertificate, type KeyPair } from '../webhook/certificates/x509.ts'
 
 /** A throw-away authority, and a server certificate that it signed. */
 export interface LoopbackCertificates {

@@ -1,7 +1,7 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto'
 import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { KeyPair } from '../admission/x509.ts'
+import type { KeyPair } from '../webhook/certificates/x509.ts'
 import { loopbackCertificates } from './certificates.ts'
 
 const NAME = 'setpoint'

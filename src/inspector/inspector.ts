@@ -31,7 +31,7 @@ export function createInspector(operator: string, manager: Manager, bound: strin
     return {
       operator,
       now: Date.now(),
-      problems: [...manager.cluster.cache.problems(), ...manager.authority.problems()],
+      problems: [...manager.cluster.cache.problems(), ...manager.elector.problems()],
     }
   }
 

@@ -67,6 +67,6 @@ export function overviewOf(manager: Manager, history: History, query: URLSearchP
       workers: loop.concurrency,
     })),
     watches: manager.cluster.cache.informers.map(watchOf),
-    leases: manager.authority.leases(),
+    leases: manager.elector.leases(),
   }
 }

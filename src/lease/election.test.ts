@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import type { Permit } from './authority.ts'
+import type { LeaseGuard } from './elector.ts'
 import { KEYS, mayWrite, type Replica, Simulation } from './fixtures/simulation.ts'
 
 const FAULTS = ['start', 'stop', 'kill', 'pause', 'cut', 'deaf', 'slow', 'lag', 'outage'] as const
@@ -18,7 +18,7 @@ const steps = fc.array(
 
 /** Keeps handlers running on every replica, and throws if two may write to one object, or one may on an old view. */
 function watchOver(world: Simulation) {
-  const running = new Map<string, { replica: Replica; key: string; permit: Permit; until: number }>()
+  const running = new Map<string, { replica: Replica; key: string; permit: LeaseGuard; until: number }>()
   const lastWrite = new Map<string, { replica: Replica; at: number }>()
   let checkedAt = -1
   world.invariant = () => {

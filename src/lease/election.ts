@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { messageOf } from '../resource/errors.ts'
 import type { Logger } from '../telemetry/logger.ts'
-import type { Authority, AuthorityHooks, LeaseState, Permit } from './authority.ts'
+import type { LeaderElector, ElectorHooks, LeaseState, LeaseGuard } from './elector.ts'
 import { LeaseNames, slotOf } from './format.ts'
 import { type Layout, leaderLayout } from './layout.ts'
 import { Opener } from './opener.ts'
@@ -20,7 +20,7 @@ export interface ElectionOptions {
   readonly shards?: number
   readonly identity: string
   readonly after?: Promise<unknown>
-  readonly hooks: AuthorityHooks
+  readonly hooks: ElectorHooks
   readonly log: Logger
   readonly clock: Clock
   readonly transport: LeaseTransport
@@ -32,10 +32,10 @@ const HANDOVER_TICK = 50
 const RELEASE_TIMEOUT = 4_000
 
 /** One replica's part in an election. It decides afresh from the view, whenever that changes and on every tick. */
-export class Election implements Authority {
+export class Election implements LeaderElector {
   readonly #closer = new AbortController()
   readonly #around: Surroundings
-  readonly #hooks: AuthorityHooks
+  readonly #hooks: ElectorHooks
   readonly #view: LeaseView
   readonly #writer: LeaseWriter
   readonly #layout: Layout
@@ -90,7 +90,7 @@ export class Election implements Authority {
     return this.#slotFor(key)?.term?.phase === 'open'
   }
 
-  enter(key: string): Permit | undefined {
+  enter(key: string): LeaseGuard | undefined {
     return this.#slotFor(key)?.enter()
   }
 

@@ -5,7 +5,7 @@
  * A catch-up is costly, so slots that arrive together share one.
  */
 import { messageOf } from '../resource/errors.ts'
-import type { AuthorityHooks } from './authority.ts'
+import type { ElectorHooks } from './elector.ts'
 import { slotOf } from './format.ts'
 import type { Layout } from './layout.ts'
 import type { Slot, Term } from './slot.ts'
@@ -24,13 +24,13 @@ export class Opener {
   readonly #layout: Layout
   readonly #around: Surroundings
   readonly #view: LeaseView
-  readonly #hooks: AuthorityHooks
+  readonly #hooks: ElectorHooks
   /** The terms that the engine has been told about. */
   readonly #open: Terms = new Map()
   #batch: { readonly terms: Terms; readonly controller: AbortController } | undefined
   #retryAt = -Infinity
 
-  constructor(slots: readonly Slot[], layout: Layout, around: Surroundings, view: LeaseView, hooks: AuthorityHooks) {
+  constructor(slots: readonly Slot[], layout: Layout, around: Surroundings, view: LeaseView, hooks: ElectorHooks) {
     this.#slots = slots
     this.#layout = layout
     this.#around = around

@@ -6,7 +6,7 @@
  * again, even if the Lease comes back. The Lease is released only after every permit, of any term, has been.
  */
 import { Roster } from '../resource/roster.ts'
-import { type Permit, sharedController } from './authority.ts'
+import { type LeaseGuard, sharedController } from './elector.ts'
 import type { Surroundings } from './surroundings.ts'
 import { HANDOVER_GRACE, isDue, RENEW_DEADLINE, STUCK_AFTER, WRITE_SETTLING } from './timing.ts'
 import type { LeaseView } from './view.ts'
@@ -85,7 +85,7 @@ export class Slot {
     return this.#view.get(this.name)?.holder === this.#around.identity
   }
 
-  enter(): Permit | undefined {
+  enter(): LeaseGuard | undefined {
     const term = this.term
     if (term?.phase !== 'open') return undefined
     const grant: Grant = {}

@@ -4,24 +4,24 @@ import { Lease } from '../kinds/core.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { testCluster } from '../testing/cluster.ts'
 import { eventually } from '../testing/eventually.ts'
-import { type AuthorityOptions, startAuthority } from './start.ts'
+import { type ElectorOptions, startElector } from './start.ts'
 
 const hooks = { catchUp: async () => {}, acquired() {}, released() {}, fatal: (error) => expect.fail(error.message) }
 
-async function join({ onTestFinished }: TestContext, options: Partial<AuthorityOptions> = {}) {
+async function join({ onTestFinished }: TestContext, options: Partial<ElectorOptions> = {}) {
   const cluster = await testCluster()
   const { client } = cluster
   const namespace = options.namespace ?? (await cluster.namespace())
   const registry = new Registry()
-  const authority = startAuthority({ client, log: silentLogger, registry, id: 'demo', hooks, ...options, namespace })
-  const stop = () => authority.stop(AbortSignal.abort())
+  const elector = startElector({ client, log: silentLogger, registry, id: 'demo', hooks, ...options, namespace })
+  const stop = () => elector.stop(AbortSignal.abort())
   onTestFinished(stop)
-  return { authority, client, registry, stop, key: { namespace, name: 'demo' } }
+  return { elector, client, registry, stop, key: { namespace, name: 'demo' } }
 }
 
 test.concurrent('fault 21: the times in a Lease have the six digits that the server demands', async (context) => {
-  const { authority, client, key, stop } = await join(context)
-  await eventually(() => authority.owns('any'))
+  const { elector, client, key, stop } = await join(context)
+  await eventually(() => elector.owns('any'))
   const micro = expect.stringMatching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$/)
   const { spec } = await client.get(Lease, key)
   expect(spec).toMatchObject({ acquireTime: micro, renewTime: micro })
@@ -32,20 +32,20 @@ test.concurrent('fault 21: the times in a Lease have the six digits that the ser
 })
 
 test.concurrent('a deleted Lease is put back by its holder, and the standby stays out', async (context) => {
-  const { authority, client, key } = await join(context)
-  const permit = await eventually(() => authority.enter('any') ?? null)
+  const { elector, client, key } = await join(context)
+  const permit = await eventually(() => elector.enter('any') ?? null)
   const standby = await join(context, { namespace: key.namespace })
-  await eventually(() => standby.authority.problems().length === 0)
+  await eventually(() => standby.elector.problems().length === 0)
   const { spec } = await client.get(Lease, key)
   await client.delete(Lease, key)
   expect((await eventually(() => client.get(Lease, key))).spec?.holderIdentity).toBe(spec?.holderIdentity)
   expect(() => permit.check()).not.toThrow()
-  expect(standby.authority.owns('any')).toBe(false)
+  expect(standby.elector.owns('any')).toBe(false)
 })
 
 test.concurrent("others' labels and annotations survive renewals", async (context) => {
-  const { authority, client, key } = await join(context)
-  await eventually(() => authority.owns('any'))
+  const { elector, client, key } = await join(context)
+  await eventually(() => elector.owns('any'))
   const metadata = { labels: { team: 'a' }, annotations: { note: 'kept' } }
   const { spec } = await client.patch(Lease, key, { metadata })
   await eventually(async () => expect((await client.get(Lease, key)).spec?.renewTime).not.toBe(spec?.renewTime))
@@ -58,7 +58,7 @@ test.concurrent('elections in one namespace leave each other alone, whatever the
   const others = await Promise.all(
     ['demo-member-x', `${'a'.repeat(51)}.${'b'.repeat(201)}`].map((id) => join(context, { namespace, id, shards: 3 })),
   )
-  for (const { authority } of [first, ...others]) await eventually(() => authority.owns('any'))
+  for (const { elector } of [first, ...others]) await eventually(() => elector.owns('any'))
   await eventually(async () => expect(await first.client.list(Lease, { namespace })).toHaveLength(4 + 5 + 5))
 })
 

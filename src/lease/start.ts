@@ -5,13 +5,13 @@ import type { Client } from '../client/api.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { isDnsSubdomain } from '../resource/names.ts'
 import type { Logger } from '../telemetry/logger.ts'
-import type { Authority, AuthorityHooks } from './authority.ts'
+import type { LeaderElector, ElectorHooks } from './elector.ts'
 import { Election } from './election.ts'
 import { systemClock } from './timing.ts'
 import { leaseTransport } from './transport.ts'
 
-/** The options of {@link startAuthority}. */
-export interface AuthorityOptions {
+/** The options of {@link startElector}. */
+export interface ElectorOptions {
   readonly client: Client
   readonly log: Logger
   readonly registry: Registry
@@ -23,14 +23,14 @@ export interface AuthorityOptions {
   readonly shards?: number
   /** Joins only once this resolves, so that a replica which cannot work yet takes no Lease from one that can. */
   readonly after?: Promise<unknown>
-  /** Never called before `startAuthority` has returned. */
-  readonly hooks: AuthorityHooks
+  /** Never called before `startElector` has returned. */
+  readonly hooks: ElectorHooks
 }
 
 const MAX_SHARDS = 256
 
 /** Joins an election. It throws a `ConfigError` for bad options, and waits through anything else. */
-export function startAuthority({ client, registry, ...options }: AuthorityOptions): Authority {
+export function startElector({ client, registry, ...options }: ElectorOptions): LeaderElector {
   const { namespace, id, shards } = options
   if (!isDnsSubdomain(id))
     throw new ConfigError(

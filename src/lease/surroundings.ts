@@ -13,7 +13,7 @@ export interface Surroundings {
   readonly transport: LeaseTransport
   readonly log: Logger
   readonly troubles: Troubles
-  /** Fires once the authority has stopped. */
+  /** Fires once the elector has stopped. */
   readonly closed: AbortSignal
   /** Asks for the next decision to be made soon, and never from within the caller. */
   changed(): void

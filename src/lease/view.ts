@@ -95,7 +95,7 @@ export class LeaseView {
     return this.#nextList
   }
 
-  /** Lists and watches until the authority closes. Where a watch cannot be had, this amounts to polling. */
+  /** Lists and watches until the elector closes. Where a watch cannot be had, this amounts to polling. */
   async follow(): Promise<void> {
     const { clock, closed } = this.#around
     while (!closed.aborted) {

@@ -1,4 +1,4 @@
-import { type CrdPlan, crdPlans } from '../admission/manifests.ts'
+import { type CrdPlan, crdPlans } from '../webhook/manifests.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type Crd, crdOf } from '../schema/crd.ts'

@@ -1,5 +1,5 @@
 /** The operator's own workload. Its pod meets the `restricted` Pod Security level. */
-import { WEBHOOK_PORT } from '../admission/manifests.ts'
+import { WEBHOOK_PORT } from '../webhook/manifests.ts'
 import { Service } from '../kinds/core.ts'
 import { Deployment } from '../kinds/workloads.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'

@@ -1,5 +1,5 @@
 /** Everything that installs an operator but its CRDs, from the declarations alone, in the order to apply it. */
-import { webhookManifests, webhookPermissions } from '../admission/manifests.ts'
+import { webhookManifests, webhookPermissions } from '../webhook/manifests.ts'
 import { Namespace, ServiceAccount } from '../kinds/core.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { deploymentOf, metricsService, servesSecureMetrics } from './deployment.ts'

@@ -1,5 +1,5 @@
 /** What an operator may do: exactly the calls that the engine makes for its declarations. */
-import { webhookPermissions } from '../admission/manifests.ts'
+import { webhookPermissions } from '../webhook/manifests.ts'
 import { type Access, accessOf, readAccess, WATCH } from '../controller/api/access.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Kind, Scope } from '../resource/kind.ts'

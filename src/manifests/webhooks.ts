@@ -1,4 +1,4 @@
-import type { WebhookInstall } from '../admission/manifests.ts'
+import type { WebhookInstall } from '../webhook/manifests.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { defaultNamespace, type InstallOptions } from './manifest.ts'
 

@@ -4,7 +4,7 @@ import { findBinaries } from '../cluster/binaries.ts'
 import { reservePort } from '../cluster/port.ts'
 import { Role, RoleBinding } from '../kinds/access.ts'
 import { ConfigMap, Lease, Namespace } from '../kinds/core.ts'
-import { startProxy } from '../testing/proxy.ts'
+import { startProxy } from '../testing/proxy/proxy.ts'
 import { scenes, soon } from './fixtures/availability/scene.ts'
 
 vi.setConfig({ maxConcurrency: 7, testTimeout: 240_000 })

@@ -1,5 +1,5 @@
 import type { Metric } from 'prom-client'
-import type { Webhook } from '../admission/webhook.ts'
+import type { Webhook } from '../webhook/webhook.ts'
 import type { Interceptor } from '../client/api.ts'
 import type { ObjectCount } from '../controller/api/count-objects.ts'
 import type { Controller } from '../controller/api/define-controller.ts'

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { findAccess } from '../client/find-access.ts'
+import { findAccess } from '../client/config/find-access.ts'
 import { folderWith, kubeconfigOf } from '../client/fixtures/setup.ts'
 import { ownNamespace } from './own-namespace.ts'
 

@@ -1,5 +1,5 @@
 /** Finds the namespace that an operator is installed in, which holds its Leases and its webhooks' certificate. */
-import type { Access } from '../client/access.ts'
+import type { Access } from '../client/config/access.ts'
 
 /**
  * A person's kubeconfig says `default` for want of a choice. An operator run with one looks where `setpoint generate`

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from 'prom-client'
-import type { RequestObserver } from '../client/request.ts'
+import type { RequestObserver } from '../client/http/request.ts'
 import type { Tracing } from '../telemetry/tracing.ts'
 
 /** Not prom-client's defaults, whose timer and observer can never be stopped. */

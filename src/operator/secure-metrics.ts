@@ -5,7 +5,7 @@
 import { createHash } from 'node:crypto'
 import type { IncomingMessage, RequestListener } from 'node:http'
 import { createServer, type Server } from 'node:https'
-import { issueIdentity, readIdentity, renewalTime, type Identity } from '../admission/identity.ts'
+import { issueIdentity, readIdentity, renewalTime, type Identity } from '../webhook/certificates/identity.ts'
 import type { Client } from '../client/api.ts'
 import { SubjectAccessReview, TokenReview } from '../kinds/access.ts'
 import { messageOf } from '../resource/errors.ts'

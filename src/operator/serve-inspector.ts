@@ -1,5 +1,5 @@
 import { createServer } from 'node:http'
-import { runAt } from '../client/home.ts'
+import { runAt } from '../client/config/home.ts'
 import type { Manager, ManagerOptions } from '../controller/runtime/manager.ts'
 import type { Inspector } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'

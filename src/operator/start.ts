@@ -1,15 +1,15 @@
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Registry } from 'prom-client'
-import type { Access } from '../client/access.ts'
+import type { Access } from '../client/config/access.ts'
 import { clientFor } from '../client/connect.ts'
-import { findAccess } from '../client/find-access.ts'
-import { claimProcess, currentHome, type Home, runAt } from '../client/home.ts'
+import { findAccess } from '../client/config/find-access.ts'
+import { claimProcess, currentHome, type Home, runAt } from '../client/config/home.ts'
 import { chain } from '../client/interceptors.ts'
 import { notingSecrets } from '../client/noting-secrets.ts'
 import { whyIdle } from '../controller/api/access.ts'
 import { Manager } from '../controller/runtime/manager.ts'
-import { startAuthority } from '../lease/start.ts'
+import { startElector } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { Masker } from '../resource/secrets.ts'
@@ -147,7 +147,7 @@ async function assemble(
     settle(stopping.then(() => cause && Promise.reject(cause)))
     return stopping
   }
-  const checks: (() => string[])[] = [() => manager.cluster.cache.problems(), () => manager.authority.problems()]
+  const checks: (() => string[])[] = [() => manager.cluster.cache.problems(), () => manager.elector.problems()]
   const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
 
   const urls: Partial<Record<keyof typeof addresses, string>> = {}
@@ -173,7 +173,7 @@ async function assemble(
   if (lease) {
     const synced = manager.cluster.cache.synced()
     synced.catch(() => {})
-    manager.authority = startAuthority({
+    manager.elector = startElector({
       client: plain,
       log,
       registry,
@@ -248,7 +248,7 @@ async function drain(manager: Manager, timeout: number, log: Logger): Promise<vo
   const deadline = new AbortController()
   const timer = setTimeout(() => deadline.abort(), timeout)
   const late = new Promise<'late'>((resolve) => deadline.signal.addEventListener('abort', () => resolve('late')))
-  await manager.authority.stop(deadline.signal)
+  await manager.elector.stop(deadline.signal)
   const handlers = await Promise.race([manager.stopLoops(), late])
   clearTimeout(timer)
   if (handlers === 'late') log.warn(`A handler ignored its signal for ${timeout} ms, and is left behind.`)

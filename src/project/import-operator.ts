@@ -1,5 +1,5 @@
 import { pathToFileURL } from 'node:url'
-import { runLoading } from '../client/home.ts'
+import { runLoading } from '../client/config/home.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { isJsonObject } from '../resource/json.ts'

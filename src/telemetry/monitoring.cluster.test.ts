@@ -10,7 +10,7 @@ import { eventually, testOperator } from 'setpoint/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { parse } from 'yaml'
 import { z } from 'zod'
-import { temporaryFolder } from '../admission/fixtures/installation.ts'
+import { temporaryFolder } from '../webhook/fixtures/installation.ts'
 import { reservePort } from '../cluster/port.ts'
 
 const root = fileURLToPath(new URL('../..', import.meta.url))

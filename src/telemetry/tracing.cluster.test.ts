@@ -6,7 +6,7 @@ import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-ho
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base'
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
-import { recordedLog } from '../admission/fixtures/installation.ts'
+import { recordedLog } from '../webhook/fixtures/installation.ts'
 import { defineController, defineKind, defineOperator, defineValidator } from '../index.ts'
 import { ConfigMap } from '../kinds/core.ts'
 import { testOperator } from '../testing/index.ts'

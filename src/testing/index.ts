@@ -17,6 +17,6 @@ export type {
   ProxyInterceptor,
   ProxyReply,
   RequestMatch,
-} from './proxy.ts'
+} from './proxy/proxy.ts'
 export { testOperator } from './test-operator.ts'
-export * from './verify/index.ts'
+export * from '../verify/index.ts'

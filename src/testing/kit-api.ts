@@ -8,7 +8,7 @@ import type { TestCluster } from './cluster.ts'
 import type { WaitOptions } from './eventually.ts'
 import type { LogLine } from './log.ts'
 import type { SimulatedNode } from './node.ts'
-import type { FaultProxy, ProxiedRequest } from './proxy.ts'
+import type { FaultProxy, ProxiedRequest } from './proxy/proxy.ts'
 
 /** The start options that a test may set. The kit sets the others. */
 export type TestStartOptions = Omit<StartOptions, 'kubeconfig' | 'context' | 'log' | 'logLevel' | 'logFormat'>

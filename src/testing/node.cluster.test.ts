@@ -4,7 +4,7 @@ import { testCluster } from './cluster.ts'
 import { eventually } from './eventually.ts'
 import { claim, job, workload } from './fixtures/workloads.ts'
 import { simulatedNode } from './node.ts'
-import { unrest } from './settle.ts'
+import { unrest } from './settle/settle.ts'
 
 const { DaemonSet, Deployment, EndpointSlice, Job, PersistentVolume, Pod, Secret, Service, StatefulSet } = kinds
 const Claim = kinds.PersistentVolumeClaim

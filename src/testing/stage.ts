@@ -15,7 +15,7 @@ import type { KubeObject } from '../resource/object.ts'
 import type { TestCluster } from './cluster.ts'
 import { isolatedInstall, TEST_LABEL } from './isolation.ts'
 import type { TestOptions } from './kit-api.ts'
-import { objectsIn, type Scene } from './motion.ts'
+import { objectsIn, type Scene } from './settle/progress.ts'
 
 /** The operator replaces port 0 with the one that it binds. */
 const WEBHOOKS = { webhookBindAddress: '127.0.0.1:0', webhookUrl: 'https://127.0.0.1:0' }

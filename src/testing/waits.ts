@@ -8,8 +8,8 @@ import { formatKey, type KubeObject, type ObjectKey } from '../resource/object.t
 import { describeEvidence, eventsAbout } from './diagnosis.ts'
 import type { WaitOptions } from './eventually.ts'
 import type { TestOperator } from './kit-api.ts'
-import { objectsIn, type Scene } from './motion.ts'
-import { unrest } from './settle.ts'
+import { objectsIn, type Scene } from './settle/progress.ts'
+import { unrest } from './settle/settle.ts'
 import type { Subject } from './subject.ts'
 
 export interface Waits extends Pick<TestOperator, 'settled' | 'waitFor' | 'ready' | 'gone'> {

@@ -2,7 +2,7 @@
 import { rename, writeFile } from 'node:fs/promises'
 import type { Client } from '../../client/api.ts'
 import { connect } from '../../client/connect.ts'
-import { findAccess } from '../../client/find-access.ts'
+import { findAccess } from '../../client/config/find-access.ts'
 import { type LocalCluster, startCluster } from '../../cluster/start.ts'
 import { note, progress } from '../output.ts'
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, reading, watching } from '../../index.ts'
 import { ConfigMap, Deployment, Pod, PodDisruptionBudget, Role, Secret, ServiceAccount } from '../../kinds/index.ts'
-import { planOperator } from '../../operator/plan/plan.ts'
+import { planOperator } from '../../plan/plan.ts'
 import { eventually, testCluster, testOperator } from '../../testing/index.ts'
 import { podTemplate, runWidgets, Widget, workload } from '../fixtures/widget.ts'
 

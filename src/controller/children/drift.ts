@@ -5,7 +5,7 @@
  * carries the body's hash, that entry still lists every field of the body, and the values agree, nothing has drifted.
  * Defaults and others' additions do not count. In doubt the answer is "drifted", which costs one needless write.
  */
-import { ownershipOf } from '../../cache/intake.ts'
+import { ownershipOf } from '../../cache/transform.ts'
 import { fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { AnyObject, MetadataInput } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'

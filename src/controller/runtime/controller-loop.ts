@@ -1,9 +1,9 @@
 /** Runs one controller or watcher. `#process` is the whole way from a key in the queue to the object's next run. */
 import { setMaxListeners } from 'node:events'
-import { paced } from '../../cache/paced.ts'
-import { persist } from '../../cache/persist.ts'
+import { forEachYielding } from '../../cache/yielding.ts'
+import { retryUntilDone } from '../../cache/retry.ts'
 import { ConnectionError, isApiError } from '../../client/errors.ts'
-import type { Authority } from '../../lease/authority.ts'
+import type { LeaderElector } from '../../lease/elector.ts'
 import { type Priority, WorkQueue } from '../../queue/work-queue.ts'
 import { backoff } from '../../resource/backoff.ts'
 import { messageOf } from '../../resource/errors.ts'
@@ -29,7 +29,7 @@ import { confirmWrites, dueAt, isWorthKeeping, type ObjectState, stateFor } from
 import { createReconciler, type Reconciler, type ReconcilerOptions, resyncOf, type Turn } from './reconcile.ts'
 
 export interface ControllerLoopOptions extends ReconcilerOptions {
-  readonly authority: Pick<Authority, 'owns' | 'enter'>
+  readonly elector: Pick<LeaderElector, 'owns' | 'enter'>
   /** The key of the Lease that the operator's replicas share, if they have one. */
   readonly lease?: string
   measure(loop: MeasuredLoop): LoopMetrics
@@ -61,7 +61,7 @@ export class ControllerLoop implements MeasuredLoop {
   readonly #stopping: AbortController = new AbortController()
 
   constructor(controller: Controller, conditions: KeptConditions, options: ControllerLoopOptions) {
-    const { operator, cluster, authority, echoes } = options
+    const { operator, cluster, elector, echoes } = options
     const [log, marks] = [options.log.child({ controller: controller.name }), marksOf(operator, controller)]
     const [sources, install] = [
       openSources(cluster.cache, controller, marks, log),
@@ -83,7 +83,7 @@ export class ControllerLoop implements MeasuredLoop {
       run: (key, triggers, waited) => this.#take(key, triggers, waited),
     })
     const trustedManagers = controller.marksFirstSuccess ? [operator, ...(controller.formerManagers ?? [])] : undefined
-    const tracker = new ParentTracker({ ...sources, cluster, marks, install, trustedManagers, owns: authority.owns })
+    const tracker = new ParentTracker({ ...sources, cluster, marks, install, trustedManagers, owns: elector.owns })
     this.#tracker = tracker
     this.#reconcile = createReconciler({ controller, sources, reads, marks, install, conditions }, { ...options, log })
     setMaxListeners(0, this.#stopping.signal)
@@ -144,22 +144,22 @@ export class ControllerLoop implements MeasuredLoop {
 
   /** Gives `#process` its turn, which lasts while this replica holds the Lease and is not stopping. */
   async #take(key: string, triggers: readonly Trigger[], waited: number): Promise<void> {
-    const permit = this.#options.authority.enter(key)
-    if (!permit) return this.#forget(key)
+    const guard = this.#options.elector.enter(key)
+    if (!guard) return this.#forget(key)
     this.#metrics.dequeued(waited)
     const abort = new AbortController()
     const lost = (): void => abort.abort(new Error('This replica no longer holds the Lease for the object.'))
-    if (permit.signal.aborted) lost()
-    permit.signal.addEventListener('abort', lost)
+    if (guard.signal.aborted) lost()
+    guard.signal.addEventListener('abort', lost)
     this.#running.add(abort)
     try {
-      await this.#process(key, triggers, { abort, checkLease: () => permit.check() })
+      await this.#process(key, triggers, { abort, checkLease: () => guard.check() })
     } catch (error) {
       if (!abort.signal.aborted) this.#postpone(key, error)
     } finally {
       this.#running.delete(abort)
-      permit.signal.removeEventListener('abort', lost)
-      permit.release()
+      guard.signal.removeEventListener('abort', lost)
+      guard.release()
     }
   }
 
@@ -211,7 +211,11 @@ export class ControllerLoop implements MeasuredLoop {
       const failed = (error: unknown): void =>
         log.error(`The source failed, and will be started again: ${messageOf(error)}`)
       const trigger = (key: ObjectKey): void => this.trigger(key)
-      void persist(() => this.controller.source?.({ trigger, signal, log }), { signal, maxDelay: 60_000, failed })
+      void retryUntilDone(() => this.controller.source?.({ trigger, signal, log }), {
+        signal,
+        maxDelay: 60_000,
+        failed,
+      })
     }
     this.#track(this.#options.cluster.cache.synced(views.flatMap(({ informers }) => informers)).then(begin, () => {}))
   }
@@ -271,7 +275,7 @@ export class ControllerLoop implements MeasuredLoop {
   }
 
   owns(key: string): boolean {
-    return this.#options.authority.owns(key)
+    return this.#options.elector.owns(key)
   }
 
   get idle(): boolean {
@@ -287,7 +291,7 @@ export class ControllerLoop implements MeasuredLoop {
       const key = formatKey(metadata)
       if (covers(key)) this.#enqueue(key, trigger, 'background')
     }
-    this.#track(paced(this.sources.parents.view.values(), enqueue))
+    this.#track(forEachYielding(this.sources.parents.view.values(), enqueue))
   }
 
   #sweep(): void {
@@ -295,7 +299,7 @@ export class ControllerLoop implements MeasuredLoop {
     const failed = (error: unknown): void =>
       this.#log.debug(`Cannot look for objects that left the filter yet. ${messageOf(error)}`)
     const found = (key: string): void => this.#enqueue(key, { cause: 'start' }, 'background')
-    this.#track(persist(() => this.#tracker.sweep(signal, found), { signal, maxDelay: 5000, failed }))
+    this.#track(retryUntilDone(() => this.#tracker.sweep(signal, found), { signal, maxDelay: 5000, failed }))
   }
 
   #track(work: Promise<void>): void {

@@ -1,6 +1,6 @@
 import { Gauge, type Registry } from 'prom-client'
 import type { Cache } from '../../cache/cache.ts'
-import { paced } from '../../cache/paced.ts'
+import { forEachYielding } from '../../cache/yielding.ts'
 import { formatKey } from '../../resource/object.ts'
 import type { ObjectCount } from '../api/count-objects.ts'
 
@@ -29,7 +29,7 @@ export function registerCount(
         const counts = new Map(
           always.map((series) => [JSON.stringify(labelNames.map((label) => series[label] ?? '')), 0]),
         )
-        await paced(view.values(), (object) => {
+        await forEachYielding(view.values(), (object) => {
           if (!owns(formatKey(object.metadata))) return
           let [series, amount] = [overflow, count.value ? 0 : 1]
           try {

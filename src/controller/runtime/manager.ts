@@ -2,7 +2,7 @@ import type { Registry } from 'prom-client'
 import { type Cluster, createCluster } from '../../cache/cluster.ts'
 import { registerCacheMetrics } from '../../cache/metrics.ts'
 import type { Client } from '../../client/api.ts'
-import { type Authority, type AuthorityHooks, soleAuthority } from '../../lease/authority.ts'
+import { type LeaderElector, type ElectorHooks, soleReplica } from '../../lease/elector.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { resourceName } from '../../resource/kind.ts'
 import type { ObjectCount } from '../api/count-objects.ts'
@@ -38,11 +38,11 @@ const ALL_STUCK_AFTER = 30_000
 const RELIST_AFTER = 500
 
 /** An operator's cluster and controller loops. Nothing touches the network before `start`. */
-export class Manager implements Omit<AuthorityHooks, 'fatal'> {
+export class Manager implements Omit<ElectorHooks, 'fatal'> {
   readonly cluster: Cluster
   readonly loops: readonly ControllerLoop[]
   /** Replace it before `start` to work only under a Lease. */
-  authority: Authority = soleAuthority
+  elector: LeaderElector = soleReplica
 
   constructor({ client, namespaces, controllers, counts = [], registry, pageSize, ...options }: ManagerOptions) {
     const { operator, log, onReconcile } = options
@@ -61,17 +61,17 @@ export class Manager implements Omit<AuthorityHooks, 'fatal'> {
       events: new EventRecorder(operator),
       echoes: new EchoFilter(),
       finalizers: new Set(controllers.flatMap((each) => marksOf(operator, each).finalizers)),
-      authority: { owns: (key) => this.authority.owns(key), enter: (key) => this.authority.enter(key) },
+      elector: { owns: (key) => this.elector.owns(key), enter: (key) => this.elector.enter(key) },
       onReconcile: onReconcile && report,
       measure: createLoopMetrics(registry),
     }
     this.loops = controllers.map((each) => new ControllerLoop(each, conditionsOf(each, controllers), shared))
-    for (const count of counts) registerCount(this.cluster.cache, shared.authority.owns, registry, count)
+    for (const count of counts) registerCount(this.cluster.cache, shared.elector.owns, registry, count)
     registerCacheMetrics(this.cluster.cache, registry)
   }
 
   get idle(): boolean {
-    return !this.authority.acquiring && this.loops.every(({ idle }) => idle)
+    return !this.elector.acquiring && this.loops.every(({ idle }) => idle)
   }
 
   start(): void {
@@ -85,7 +85,7 @@ export class Manager implements Omit<AuthorityHooks, 'fatal'> {
   }
 
   catchUp(signal: AbortSignal): Promise<void> {
-    return this.cluster.cache.catchUp({ signal, patience: RELIST_AFTER })
+    return this.cluster.cache.catchUp({ signal, relistAfter: RELIST_AFTER })
   }
 
   acquired(covers: (key: string) => boolean): void {

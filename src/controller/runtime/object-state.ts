@@ -113,7 +113,7 @@ export async function confirmWrites(
       // However long it takes: a list that was given up and begun again would never end.
       const warn = (): void => log.warn(`Still listing ${resourceName(kind)}, to see whether a create has happened.`)
       const timer = setInterval(warn, WARN_EVERY)
-      await cache.catchUp({ kind, signal, patience: 1000 }).finally(() => clearInterval(timer))
+      await cache.catchUp({ kind, signal, relistAfter: 1000 }).finally(() => clearInterval(timer))
       continue
     }
     const cached = cache.peek(kind, write)

@@ -1,6 +1,6 @@
 /** Middleware that tells what a reconcile did: to `onReconcile`, and to the log. */
 import type { Cache } from '../../cache/cache.ts'
-import { displacedManager } from '../../cache/intake.ts'
+import { displacedManager } from '../../cache/transform.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { messageOf } from '../../resource/errors.ts'

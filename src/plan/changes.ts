@@ -1,0 +1,140 @@
+/** Folds the writes of a plan into one change for each object, without what says nothing. */
+import type { WriteRecord } from '../controller/api/report.ts'
+import { cloneJson, equalJson, fieldOf, isJsonObject, type JsonObject, mergePatch } from '../resource/json.ts'
+import type { AnyObject } from '../resource/object.ts'
+import type { Mask } from '../telemetry/masked-logger.ts'
+import { maskObject } from '../operator/mask-report.ts'
+import { idOf, patched, type DryRun } from './dry-run.ts'
+
+/** What would happen to one object. The values of Secrets are masked. */
+export interface PlannedChange {
+  /** `recreate` is a delete and a create. */
+  readonly action: 'create' | 'update' | 'recreate' | 'delete'
+  readonly apiVersion: string
+  readonly kind: string
+  readonly namespace?: string
+  readonly name: string
+  /** Whether running pods would be replaced or stopped. */
+  readonly restartsPods: boolean
+  readonly before?: object
+  readonly after?: object
+}
+
+const SERVER_FIELDS = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields']
+const NOISY_ANNOTATION =
+  /\.setpoint\.dev\/(hash|owner|place|.*\.(record|ensured))$|^(kubectl\.kubernetes\.io\/last-applied-configuration|deployment\.kubernetes\.io\/revision)$/
+const STATUS_NOISE = ['lastTransitionTime', 'lastEvaluation', 'observedGeneration']
+const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/
+
+function omit(object: unknown, isOmitted: (key: string) => boolean): JsonObject | undefined {
+  const kept = Object.entries(isJsonObject(object) ? object : {}).filter(([key]) => !isOmitted(key))
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined
+}
+
+function rewritten(value: unknown, change: (key: string, value: unknown) => unknown): JsonObject {
+  return JSON.parse(JSON.stringify(value, change)) as JsonObject
+}
+
+/** Status is shown only where the operator writes it, and a time in it says only that the plan was made now. */
+function essence(object: AnyObject, hasOwnStatus: boolean): object {
+  const { apiVersion, kind, metadata, status, ...content } = object as AnyObject & { status?: unknown }
+  const quiet = (key: string, value: unknown): unknown =>
+    STATUS_NOISE.includes(key) ? undefined : typeof value === 'string' && TIME.test(value) ? '(a time)' : value
+  const shown = {
+    metadata: {
+      ...omit(metadata, (key) => SERVER_FIELDS.includes(key)),
+      annotations: omit(metadata.annotations, (key) => NOISY_ANNOTATION.test(key)),
+      ownerReferences: metadata.ownerReferences?.map((owner) => omit(owner, (key) => /^(uid|block)/.test(key))),
+    },
+    ...content,
+    status: hasOwnStatus && status ? omit(rewritten(status, quiet), () => false) : undefined,
+  }
+  return cloneJson({ apiVersion, kind, ...shown })
+}
+
+function restartsPods(
+  action: PlannedChange['action'],
+  orphans: boolean,
+  before?: AnyObject,
+  after?: AnyObject,
+): boolean {
+  if (!before) return false
+  const spec = (object: AnyObject | undefined, ...keys: string[]): unknown =>
+    ['spec', ...keys].reduce<unknown>(fieldOf, object)
+  const goes = action !== 'update' && !orphans
+  if (before.apiVersion === 'v1' && before.kind === 'Pod') return action !== 'update'
+  if (before.kind === 'Job') return goes && Boolean(fieldOf(fieldOf(before, 'status'), 'active'))
+  if (before.apiVersion !== 'apps/v1' || !spec(before, 'template') || spec(before, 'replicas') === 0) return false
+  const rolls =
+    before.kind !== 'ReplicaSet' && !spec(after, 'paused') && spec(after, 'updateStrategy', 'type') !== 'OnDelete'
+  return goes || (after !== undefined && rolls && !equalJson(spec(before, 'template'), spec(after, 'template')))
+}
+
+function changeOf(
+  writes: readonly [WriteRecord, ...WriteRecord[]],
+  { orphaning }: DryRun,
+  mask: Mask,
+): PlannedChange | undefined {
+  const [{ kind, name, namespace, before }] = writes
+  const id = idOf(kind, { name, namespace })
+  let [after, deleted] = [before, false]
+  for (const write of writes) {
+    // The reply to an apply is based on the stored object, so only each write's own difference counts.
+    if (write.verb === 'delete' || write.subresource === 'eviction') [after, deleted] = [undefined, true]
+    else if (after && write.before && write.after)
+      after = patched(after, mergePatch(write.before, write.after)) as AnyObject
+    else after = write.after ?? after
+  }
+  if (!before && !after && !deleted) return undefined
+  const action = !after ? 'delete' : deleted ? 'recreate' : before ? 'update' : 'create'
+  const hasOwnStatus = !deleted && writes.some(({ subresource }) => subresource === 'status')
+  const was = before && essence(maskObject(before, mask, after), hasOwnStatus)
+  const will = after && essence(maskObject(after, mask), hasOwnStatus)
+  // Two values that are both masked may still differ.
+  const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus))
+  if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
+  const evicted = writes.some(({ subresource }) => subresource === 'eviction')
+  const restarts = evicted || restartsPods(action, orphaning.has(id), before, after)
+  const { apiVersion } = kind
+  return cloneJson({
+    action,
+    apiVersion,
+    kind: kind.kind,
+    namespace,
+    name,
+    restartsPods: restarts,
+    before: was,
+    after: will,
+  })
+}
+
+/** Shown as a change of a Scale, because a custom kind may keep its replicas in any field. */
+function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: DryRun): PlannedChange | undefined {
+  const replicas = scaled.get(idOf(kind, { name, namespace }))
+  if (!replicas || replicas.from === replicas.to) return undefined
+  const [before, after] = [replicas.from, replicas.to].map((count) => ({ kind: 'Scale', spec: { replicas: count } }))
+  const { apiVersion } = kind
+  return {
+    action: 'update',
+    apiVersion,
+    kind: kind.kind,
+    namespace,
+    name,
+    restartsPods: replicas.to < replicas.from,
+    before,
+    after,
+  }
+}
+
+export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: Mask): PlannedChange[] {
+  const byObject = new Map<string, [WriteRecord, ...WriteRecord[]]>()
+  for (const write of writes.filter(({ error }) => !error)) {
+    const id = idOf(write.kind, write) + (write.subresource === 'scale' ? ' scale' : '')
+    const earlier = byObject.get(id)
+    if (earlier) earlier.push(write)
+    else byObject.set(id, [write])
+  }
+  return [...byObject.values()].flatMap(
+    (some) => (some[0].subresource === 'scale' ? scalingOf(some[0], dryRun) : changeOf(some, dryRun, mask)) ?? [],
+  )
+}

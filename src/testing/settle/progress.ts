@@ -1,0 +1,137 @@
+import type { Client } from '../../client/api.ts'
+import { podStep } from '../../cluster/node/pods.ts'
+import { claimStep, volumeNameOf } from '../../cluster/node/storage.ts'
+import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount } from '../../kinds/core.ts'
+import { DaemonSet, Deployment, Job, ReplicaSet, StatefulSet } from '../../kinds/workloads.ts'
+import { isApiError } from '../../client/errors.ts'
+import { type DraftOf, type Kind, resourceName, sameKind } from '../../resource/kind.ts'
+import type { AnyObject, KubeObject } from '../../resource/object.ts'
+import type { Labels } from '../../resource/selector.ts'
+import {
+  daemonSetMoves,
+  deploymentMoves,
+  hasEnded,
+  jobMoves,
+  replicaSetMoves,
+  statefulSetMoves,
+} from './workload-progress.ts'
+
+const WORKLOADS: readonly Kind[] = [Pod, PersistentVolumeClaim, ReplicaSet, Deployment, StatefulSet, DaemonSet, Job]
+
+/** What to look at, beside the built-in workloads. */
+export interface Scene {
+  readonly namespaces: readonly string[]
+  readonly kinds?: readonly Kind[]
+  /** Which objects of cluster-scoped kinds. Default: none. */
+  readonly clusterLabels?: Labels
+}
+
+/** Every object in the scene. A kind that is not installed has none. */
+export async function objectsIn(
+  client: Client,
+  { namespaces, kinds = [], clusterLabels }: Scene,
+): Promise<KubeObject[]> {
+  const distinct = new Map([...kinds, ...WORKLOADS].map((kind) => [resourceName(kind), kind]))
+  const lists = [...distinct.values()].flatMap((kind) => {
+    if (kind.scope === 'Cluster') return clusterLabels ? [client.list(kind, { labels: clusterLabels })] : []
+    return namespaces.map((namespace) => client.list(kind, { namespace }))
+  })
+  const absent = (error: unknown): never[] | Promise<never> => (isApiError(error, 404) ? [] : Promise.reject(error))
+  return (await Promise.all(lists.map((list) => list.catch(absent)))).flat()
+}
+
+/** Names an object that the simulated node, a workload controller or the garbage collector is about to change. */
+export async function motionAmong(client: Client, objects: readonly KubeObject[]): Promise<string | undefined> {
+  const all = <K extends Kind>(kind: K, owner?: AnyObject): DraftOf<K>[] =>
+    objects.filter(
+      (object) =>
+        object.kind === kind.kind &&
+        object.apiVersion === kind.apiVersion &&
+        (!owner || object.metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid)),
+    )
+  const first = async <K extends Kind>(
+    kind: K,
+    moves: (object: DraftOf<K>) => unknown,
+  ): Promise<AnyObject | undefined> => {
+    for (const object of all(kind)) {
+      const leaving =
+        object.metadata.deletionTimestamp && !sameKind(kind, Pod) && !sameKind(kind, PersistentVolumeClaim)
+      if (!leaving && (await moves(object))) return object
+    }
+    return undefined
+  }
+  const namespaces = new Map<string, KubeObject>()
+  const namespaceOf = async ({ metadata: { namespace: name = '' } }: AnyObject): Promise<KubeObject> => {
+    const namespace = namespaces.get(name) ?? (await client.get(Namespace, { name }))
+    namespaces.set(name, namespace)
+    return namespace
+  }
+  // Only kube-controller-manager makes this ServiceAccount.
+  const hasControllers = await client.find(ServiceAccount, { name: 'default', namespace: 'default' })
+  const controlled = async (): Promise<AnyObject | undefined> =>
+    (await first(ReplicaSet, (set) => replicaSetMoves(set, all(Pod, set)))) ??
+    (await first(Deployment, (deployment) => {
+      const sets = all(ReplicaSet, deployment)
+      return deploymentMoves(
+        deployment,
+        sets,
+        sets.flatMap((set) => all(Pod, set)),
+      )
+    })) ??
+    (await first(StatefulSet, (set) => statefulSetMoves(set, all(Pod, set)))) ??
+    (await first(DaemonSet, (set) => daemonSetMoves(set, all(Pod, set)))) ??
+    (await first(Job, (job) => jobMoves(job, all(Pod, job)))) ??
+    (await first(
+      Pod,
+      (pod) => hasEnded(pod) && pod.metadata.finalizers?.includes('batch.kubernetes.io/job-tracking'),
+    )) ??
+    (await first(PersistentVolumeClaim, async (claim) =>
+      claimMoves(client, await namespaceOf(claim), claim, all(Pod)),
+    )) ??
+    (await garbageAmong(client, objects))
+  const moving =
+    (hasControllers && (await controlled())) ??
+    (await first(Pod, async (pod) => (await podStep(client, await namespaceOf(pod), pod)).act))
+  return moving && `${moving.kind} ${moving.metadata.name} is still changing`
+}
+
+async function claimMoves(
+  client: Client,
+  namespace: AnyObject,
+  claim: DraftOf<typeof PersistentVolumeClaim>,
+  pods: readonly DraftOf<typeof Pod>[],
+): Promise<boolean> {
+  const { name, deletionTimestamp, finalizers } = claim.metadata
+  if (deletionTimestamp) {
+    const used = pods.some(({ spec }) => spec?.volumes?.some((each) => each.persistentVolumeClaim?.claimName === name))
+    return !used && finalizers?.includes('kubernetes.io/pvc-protection') === true
+  }
+  if ((await claimStep(client, namespace, claim)).act) return true
+  return claim.status?.phase === 'Pending' && !!(await client.find(PersistentVolume, { name: volumeNameOf(claim) }))
+}
+
+/** An object whose owners are all gone, or whose deletion waits only for the garbage collector. */
+async function garbageAmong(client: Client, objects: readonly KubeObject[]): Promise<AnyObject | undefined> {
+  const present = new Set(objects.map(({ metadata }) => metadata.uid))
+  for (const object of objects) {
+    const { uid: own, namespace, ownerReferences = [], deletionTimestamp, finalizers = [] } = object.metadata
+    if (deletionTimestamp) {
+      const held = objects.some(
+        ({ metadata }) =>
+          metadata.deletionTimestamp &&
+          metadata.ownerReferences?.some(({ uid, blockOwnerDeletion }) => uid === own && blockOwnerDeletion),
+      )
+      if (finalizers.includes('orphan') || (finalizers.includes('foregroundDeletion') && !held)) return object
+      continue
+    }
+    for (const { uid, name, apiVersion, kind } of ownerReferences) {
+      if (present.has(uid)) continue
+      const ownerKind = await client.discover(apiVersion, kind)
+      if (!ownerKind) continue
+      const key = { name, namespace: ownerKind.scope === 'Cluster' ? undefined : namespace }
+      if ((await client.find(ownerKind, key, { metadataOnly: true }))?.metadata.uid !== uid) return object
+      present.add(uid)
+    }
+  }
+  return undefined
+}

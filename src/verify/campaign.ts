@@ -1,0 +1,173 @@
+/** Chooses the cases, and runs them side by side. */
+import { ConfigError } from '../resource/errors.ts'
+import { Baseline, NoBaseline } from './baseline.ts'
+import type { Case } from './case.ts'
+import { copyCases, withNewObjects } from './copy.ts'
+import { crashCases } from './crash.ts'
+import { exitCases } from './exit.ts'
+import { firstLook, judge, type Verdict } from './judge.ts'
+import { orphanCases } from './orphan.ts'
+import { pathCases } from './path.ts'
+import { quietCases } from './quiet.ts'
+import { shuffled } from './random.ts'
+import { repairCases } from './repair.ts'
+import { TITLES } from './report.ts'
+import { restoreCases } from './restore.ts'
+import { scriptOf } from './script.ts'
+import { checkAdvice } from './spec-fields.ts'
+import { staleCases } from './stale.ts'
+import { isOfKind, parentKinds, type Target } from './target.ts'
+
+export interface Selection {
+  readonly only: readonly string[]
+  /** How many of the optional cases to draw. */
+  readonly sample: number
+  progress(done: number, total: number): void
+}
+
+export interface Results {
+  readonly verdicts: readonly Verdict[]
+  readonly cases: readonly string[]
+  readonly notDrawn: number
+  readonly masked: readonly string[]
+}
+
+interface Entry {
+  readonly baseline: Baseline
+  readonly case: Case
+}
+
+/** The cases whose names begin with `prefix`. Listing them may take clean runs. */
+interface Family {
+  readonly prefix: string
+  readonly baseline: Baseline
+  list(): Case[] | Promise<Case[]>
+}
+
+const FAMILIES = {
+  crash: crashCases,
+  repair: repairCases,
+  stale: staleCases,
+  quiet: quietCases,
+  exit: exitCases,
+  restore: restoreCases,
+  orphan: orphanCases,
+}
+
+function begins(name: string, prefix: string): boolean {
+  return name === prefix || name.startsWith(`${prefix}/`) || (name.startsWith('path/') && name.startsWith(`${prefix}.`))
+}
+
+/** One bug fails many cases of a check and scenario, or of a top-level field, and one story is enough. */
+function topicOf(name: string): string {
+  return (name.startsWith('path/') ? name.split('.', 3) : name.split('/', 2)).join()
+}
+
+function familiesOf(target: Target): Family[] {
+  const { scenarios = {} } = target.verification
+  const named = Object.keys(scenarios).length > 0 ? Object.entries(scenarios) : Object.entries({ samples: {} })
+  const baselines = named.map(([name, scenario]) => new Baseline(target, scriptOf(target, name, scenario)))
+  const fallback = new Baseline(target, scriptOf(target, 'samples', {}))
+  const paths = parentKinds(target.operator).flatMap((kind): Family[] => {
+    const baseline = [...baselines, fallback].find(
+      ({ script }) => !script.hasPast && script.samples.some((each) => isOfKind(each, kind)),
+    )
+    if (baseline) return [{ prefix: `path/${kind.kind}`, baseline, list: () => pathCases(baseline, kind) }]
+    if (kind.definition) target.note(`There is no sample of ${kind.kind}, so its fields were not tried.`)
+    return []
+  })
+  const others = Object.entries(FAMILIES).flatMap(([check, list]) =>
+    baselines.map((baseline) => ({ prefix: `${check}/${baseline.script.name}`, baseline, list: () => list(baseline) })),
+  )
+  const copies = baselines
+    .map(withNewObjects)
+    .map((baseline) => ({ prefix: `copy/${baseline.script.name}`, baseline, list: () => copyCases(baseline) }))
+  return [...others, ...copies, ...paths]
+}
+
+export async function runCampaign(
+  target: Target,
+  selection: Selection,
+  abort: (cause: unknown) => void,
+): Promise<Results> {
+  const { only, sample } = selection
+  const { skip = {} } = target.verification
+  checkAdvice(target)
+  const families = familiesOf(target)
+  const touches = (prefix: string, name: string): boolean => begins(prefix, name) || begins(name, prefix)
+  for (const name of [...only, ...Object.keys(skip)])
+    if (!(name in TITLES) && !families.some(({ prefix }) => touches(prefix, name)))
+      throw new ConfigError(
+        `There is no case "${name}". Names begin with: ${families.map(({ prefix }) => prefix).join(', ')}.`,
+      )
+  for (const [name, reason] of Object.entries(skip)) target.note(`Skipped ${name}: ${reason}`)
+  const isSkipped = (name: string): boolean => Object.keys(skip).some((each) => begins(name, each))
+
+  const verdicts = new Map<string, Verdict>()
+  /** A scenario that fails by itself is one finding. Anything else ends all runs. */
+  const guarded = <T>({ script }: Baseline, work: () => T | Promise<T>): Promise<T | undefined> =>
+    (async () => work())().catch((error: unknown) => {
+      const name = `quiet/${script.name}`
+      if (error instanceof NoBaseline) verdicts.set(name, { name, symptom: error.symptom })
+      else abort(error)
+      return undefined
+    })
+  const listed = await Promise.all(
+    families
+      .filter(({ prefix }) => !isSkipped(prefix) && (only.length === 0 || only.some((each) => touches(prefix, each))))
+      .map(async (family) => {
+        const cases = (await guarded(family.baseline, () => family.list())) ?? []
+        return cases.map((each): Entry => ({ baseline: family.baseline, case: each }))
+      }),
+  )
+  target.signal.throwIfAborted()
+  const entries = listed.flat().filter((entry) => !isSkipped(entry.case.name))
+  const wanted = entries.filter(({ case: { name } }) => only.length === 0 || only.some((each) => begins(name, each)))
+  const unknown = only.find(
+    (name) => name.split('/').length > 2 && !wanted.some((entry) => begins(entry.case.name, name)),
+  )
+  if (unknown !== undefined && verdicts.size === 0)
+    throw new ConfigError(
+      `There is no case "${unknown}" for this operator now. Run the whole check: --only ${unknown.split('/')[0]}`,
+    )
+  const pool = wanted.filter((entry) => entry.case.optional && !only.includes(entry.case.name))
+  const notDrawn = target.exhaustive ? [] : shuffled(pool, target.seed, (entry) => entry.case.name).slice(sample)
+  const queue = wanted.filter((entry) => !notDrawn.includes(entry))
+  queue.sort((a, b) => Number(a.case.optional ?? false) - Number(b.case.optional ?? false))
+
+  const ran: string[] = []
+  const turns = new Map<string, Promise<unknown>>()
+  const examine = async ({ baseline, case: each }: Entry): Promise<void> => {
+    const topic = topicOf(each.name)
+    const isKnown = (): boolean => [...verdicts.keys()].some((name) => topicOf(name) === topic)
+    if (isKnown()) return
+    ran.push(each.name)
+    const symptom = await guarded(baseline, () => firstLook(baseline, each))
+    if (!symptom) return
+    const narrower = each.narrower?.filter(({ name }) => !isSkipped(name))
+    const turn = Promise.resolve(turns.get(topic)).then(async () => {
+      const verdict = !isKnown() && (await guarded(baseline, () => judge(baseline, { ...each, narrower }, symptom)))
+      if (verdict) verdicts.set(verdict.name, verdict)
+    })
+    turns.set(topic, turn)
+    await turn
+  }
+  const total = queue.length
+  let done = 0
+  const work = async (): Promise<void> => {
+    for (let entry; !target.signal.aborted && (entry = queue.shift()); selection.progress(++done, total))
+      await examine(entry)
+  }
+  selection.progress(0, total)
+  await Promise.all(Array.from({ length: target.slots.size }, work))
+  target.signal.throwIfAborted()
+  return {
+    verdicts: [...verdicts.values()].sort((a, b) => a.name.localeCompare(b.name)),
+    cases: ran.sort(),
+    notDrawn: notDrawn.length,
+    // What is masked in a copy only repeats what is masked in its original.
+    masked: [
+      ...new Set(families.flatMap(({ prefix, baseline }) => (begins(prefix, 'copy') ? [] : baseline.masks.learned))),
+    ],
+  }
+}

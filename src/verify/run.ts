@@ -1,0 +1,207 @@
+import { isApiError } from '../client/errors.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
+import { defineOperator, type Operator } from '../operator/define-operator.ts'
+import type { RunningOperator, StartOptions } from '../operator/options.ts'
+import { messageOf } from '../resource/errors.ts'
+import { fieldOf } from '../resource/json.ts'
+import { eventually } from '../testing/eventually.ts'
+import { limitedTo } from '../testing/isolation.ts'
+import type { TestOperator } from '../testing/kit-api.ts'
+import type { ProxiedRequest } from '../testing/proxy/proxy.ts'
+import { testOperator } from '../testing/test-operator.ts'
+import { Derailed, type Difference, type Symptom } from './case.ts'
+import { Mirror, type Seen } from './mirror.ts'
+import { Settler } from './settler.ts'
+import { type Identity, identify } from './snapshot.ts'
+import { changedKinds, isOfKind, parentKinds, type Target } from './target.ts'
+
+/** Thrown when an operator that was taken to keep to one namespace does not. */
+export class NeedsWholeCluster extends Error {}
+
+export function succeeded({ code = 500 }: ProxiedRequest): boolean {
+  return code < 300
+}
+
+/** One telling of a story, in a namespace of its own. Each start of its operator is that of a fresh instance. */
+export class Run {
+  readonly target: Target
+  readonly kit: TestOperator
+  readonly mirror: Mirror
+  /** What has happened so far. */
+  readonly story: string[] = []
+  /** How many faults have struck. */
+  faults: number = 0
+  /** Resolves once the step in progress has made all its calls. */
+  acting: Promise<unknown> = Promise.resolve()
+  /** Resolves once the operator is up again. */
+  starting: Promise<unknown> = Promise.resolve()
+  /** The operator that is running, if one is. */
+  life: { readonly operator: Operator; readonly running: RunningOperator } | undefined
+  readonly #settler: Settler = new Settler(this)
+  #dead: boolean = false
+  #closing: boolean = false
+  #onlyConverts: boolean = false
+
+  private constructor(target: Target, kit: TestOperator) {
+    this.target = target
+    this.kit = kit
+    this.mirror = new Mirror(target, kit.namespace)
+    kit.proxy.intercept(async (request, forward) => {
+      if (this.#dead) return 'drop'
+      if (request.method === 'GET') return undefined
+      target.secrets.add(request.body, kit.namespace)
+      await forward()
+      const uid = fieldOf(fieldOf(request.response, 'metadata'), 'uid')
+      if (request.code === 201 && typeof uid === 'string' && this.identityOf(request)) this.mirror.claimed.add(uid)
+      return undefined
+    })
+  }
+
+  /** Waits for a free slot, and gives `play` a run whose operator has not started. */
+  static with<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
+    const once = (): Promise<T> => Run.#once(target, play)
+    // The API server learns a moment late that a webhook has gone or moved.
+    const again = (error: unknown): Promise<T> =>
+      messageOf(error).includes('failed calling webhook') ? once() : Promise.reject(error)
+    return target.slots.use(() => once().catch(again).catch(again))
+  }
+
+  static async #once<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
+    const { operator, cluster, wide, timeout, signal } = target
+    signal.throwIfAborted()
+    const start = (options: StartOptions = {}): Promise<RunningOperator> => run.#launch(options)
+    const options = { cluster, timeout, start: false, watchNamespaces: wide ? ('all' as const) : undefined }
+    const run: Run = new Run(target, await testOperator({ ...operator, start }, options))
+    try {
+      await run.mirror.start()
+      return await play(run)
+    } finally {
+      await run.#close()
+    }
+  }
+
+  async start(): Promise<void> {
+    await (this.starting = this.kit.start())
+  }
+
+  async stop(): Promise<void> {
+    this.life = undefined
+    await this.kit.stop()
+  }
+
+  /** For an operator that is stopped: serves its conversions, if it has any, during `action`. */
+  async withConversions(action: () => Promise<void>): Promise<void> {
+    if (!this.target.operator.webhooks.some(({ type }) => type === 'conversion')) return action()
+    this.#onlyConverts = true
+    try {
+      await this.start()
+      await action()
+    } finally {
+      this.#onlyConverts = false
+      await this.stop()
+    }
+  }
+
+  /** From this instant no request gets through, until a new operator starts. */
+  crash(): void {
+    if (this.#dead || this.#closing) return
+    this.#dead = true
+    this.starting = this.stop().then(async () => {
+      this.#dead = false
+      await this.kit.start()
+    })
+    this.starting.catch(() => {})
+  }
+
+  /** Does something as a user, and waits until all is at rest. */
+  async act(line: string, action: (run: Run) => unknown): Promise<void> {
+    await this.perform(line, action)
+    await this.settle()
+  }
+
+  async perform(line: string, action: (run: Run) => unknown): Promise<void> {
+    this.story.push(line)
+    const acting = (async () => action(this))()
+    this.acting = acting.catch(() => {})
+    await acting
+  }
+
+  /** @param blind - Do not wait for the operator's watches, which a fault holds. */
+  async settle(blind: boolean = false): Promise<void> {
+    await this.#settler.settle(blind)
+    const unwatched = ({ message }: ReconcileReport): boolean => !!message?.includes('does not watch that namespace')
+    const outside = ({ namespace = this.kit.namespace, code }: ProxiedRequest): boolean =>
+      code === 403 && namespace !== this.kit.namespace
+    if (!this.target.wide && (this.kit.reconciles.some(unwatched) || this.kit.writes.some(outside)))
+      throw new NeedsWholeCluster()
+  }
+
+  /** What the operator last said of each object that it is failing on. */
+  complaints(): string[] {
+    return this.#settler.complaints()
+  }
+
+  symptom(problem: string, differences: () => Difference[], more?: Pick<Symptom, 'compared' | 'part'>): Symptom {
+    const said = this.complaints().map((complaint) => `\nThe operator says of ${complaint}`)
+    return { ...more, problem: problem + said.join(''), story: [...this.story], differences }
+  }
+
+  derail(problem: string, differences: Difference[]): Derailed {
+    return new Derailed(this.symptom(problem, () => differences))
+  }
+
+  isParent({ object }: Seen): boolean {
+    return parentKinds(this.target.operator).some((kind) => isOfKind(object, kind))
+  }
+
+  /** What a write is aimed at. */
+  identityOf({ group, resource, namespace, name = '' }: ProxiedRequest): Identity | undefined {
+    const kind = changedKinds(this.target.operator).find((each) => each.group === group && each.plural === resource)
+    return kind && identify(kind, { name, namespace }, this.kit.namespace)
+  }
+
+  async #launch(options: StartOptions): Promise<RunningOperator> {
+    const whole = await this.target.fresh()
+    const conversions = whole.webhooks.filter(({ type }) => type === 'conversion')
+    const fresh = this.#onlyConverts ? defineOperator({ name: whole.name, webhooks: conversions }) : whole
+    const operator = this.target.wide ? limitedTo(this.kit.namespace, fresh) : fresh
+    this.#settler.restarted()
+    const running = await operator.start({
+      ...options,
+      shutdownTimeout: 1000,
+      onReconcile: (report) => {
+        this.#settler.record(report)
+        options.onReconcile?.(report)
+      },
+    })
+    this.life = { operator, running }
+    return running
+  }
+
+  async #close(): Promise<void> {
+    this.#closing = true
+    await this.starting.catch(() => {})
+    await this.stop()
+    try {
+      // The next run will use the same names.
+      if (this.target.wide && this.mirror.started)
+        await eventually(() => this.#clearOutside(), { timeout: this.target.timeout })
+    } finally {
+      await Promise.all([this.mirror.stop(), this.kit.close()])
+    }
+  }
+
+  async #clearOutside(): Promise<boolean> {
+    const { client } = this.target.cluster
+    await this.mirror.catchUp()
+    const outside = this.mirror.objects.filter(({ object }) => object.metadata.namespace !== this.kit.namespace)
+    for (const { kind, object } of outside) {
+      await client.delete(kind, object.metadata)
+      if (!object.metadata.finalizers) continue
+      await client.patch(kind, object.metadata, { metadata: { finalizers: null } }).catch((error: unknown) => {
+        if (!isApiError(error, 404)) throw error
+      })
+    }
+    return outside.length === 0
+  }
+}

@@ -1,0 +1,62 @@
+import type { ManifestObject } from '../documents/read.ts'
+import { PersistentVolumeClaim } from '../kinds/core.ts'
+import type { Operator } from '../operator/define-operator.ts'
+import { type Kind, resourceName } from '../resource/kind.ts'
+import type { TestCluster } from '../testing/cluster.ts'
+import type { SecretValues } from './secret-values.ts'
+import type { Slots } from './slots.ts'
+import type { Exception, Verification } from './verification.ts'
+
+/** An object from `samples/`. */
+export interface Sample {
+  readonly object: ManifestObject
+  /** The file's name, without folders. */
+  readonly file?: string
+}
+
+/** What is being verified, and what all its runs share. */
+export interface Target {
+  readonly operator: Operator
+  /** The operator, with none of the state of an earlier one. */
+  readonly fresh: () => Operator | Promise<Operator>
+  readonly samples: readonly Sample[]
+  /** Namespaces in which samples stay, instead of moving to the run's own. */
+  readonly fixedNamespaces: readonly string[]
+  readonly verification: Verification
+  readonly cluster: TestCluster
+  /** Whether the operator reaches beyond one namespace, so that runs must take turns. */
+  readonly wide: boolean
+  readonly seed: number
+  readonly exhaustive: boolean
+  /** Milliseconds for one step to settle. */
+  readonly timeout: number
+  readonly slots: Slots
+  readonly secrets: SecretValues
+  readonly signal: AbortSignal
+  /** Adds a remark to the report, once. */
+  note(text: string): void
+}
+
+export function distinct(kinds: readonly Kind[]): Kind[] {
+  return kinds.filter((kind, i) => kinds.findIndex((each) => resourceName(each) === resourceName(kind)) === i)
+}
+
+export function parentKinds({ controllers, watchers }: Operator): Kind[] {
+  return distinct([...controllers, ...watchers].map(({ kind }) => kind))
+}
+
+/** The kinds that the operator can change, and claims, which its StatefulSets make. */
+export function changedKinds(operator: Operator): Kind[] {
+  const loops = [...operator.controllers, ...operator.watchers]
+  const others = loops.flatMap(({ owns, writes }) => [...owns, ...writes.map(({ kind }) => kind)])
+  return distinct([...parentKinds(operator), ...others, PersistentVolumeClaim])
+}
+
+export function isOfKind(object: { readonly apiVersion: string; readonly kind: string }, kind: Kind): boolean {
+  return object.kind === kind.kind && object.apiVersion.replace(/\/?[^/]*$/, '') === kind.group
+}
+
+export function covers({ kind, name: wanted }: Exception, of: Kind, name: string): boolean {
+  if (resourceName(kind) !== resourceName(of)) return false
+  return wanted === undefined || (typeof wanted === 'string' ? wanted === name : name.search(wanted) >= 0)
+}

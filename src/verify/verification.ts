@@ -1,0 +1,67 @@
+import type { Kind } from '../resource/kind.ts'
+import type { TestCluster } from '../testing/cluster.ts'
+import type { TestOperator } from '../testing/kit-api.ts'
+
+/** One of the checks of `verify`. */
+export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | 'copy' | 'restore' | 'orphan'
+
+/** What a step can do: act as an administrator in the run's namespace, and give orders to the simulated node. */
+export type StepContext = Pick<
+  TestOperator,
+  'namespace' | 'client' | 'cluster' | 'node' | 'apply' | 'applyFiles' | 'get' | 'find' | 'list' | 'patch' | 'delete'
+>
+
+/** Something that a user does. It runs many times, in several namespaces at once, and must not wait for the operator. */
+export type Step = (context: StepContext) => unknown
+
+/** A story to disturb. Everything settles after each part, and at the end the operator's objects are deleted. */
+export interface Scenario {
+  /** Runs before the operator starts, as to set up an install that it takes over. */
+  readonly before?: Step
+  /** Names of the files in `samples/` to apply once it has started. Default: all, or none if there is a `before`. */
+  readonly samples?: readonly string[]
+  /** What happens next, in order, by name. */
+  readonly steps?: Readonly<Record<string, Step>>
+}
+
+/** Some objects, and why they are an exception. */
+export interface Exception {
+  readonly kind: Kind
+  /** Default: every object of the kind. */
+  readonly name?: string | RegExp
+  readonly reason: string
+}
+
+/** What `verify` should know about a field of a spec. */
+export interface FieldAdvice {
+  /** The value to set, in place of one made up from the schema. */
+  readonly example?: unknown
+  /** Why setting and unsetting it may leave a trace. The field is then not tried. */
+  readonly exempt?: string
+}
+
+/** What an author may add to the samples. Export it as the default of `src/verify.ts`. */
+export interface Verification {
+  /** By name, in lower-case letters, digits and dashes. Default: one, `samples`, which applies the samples. */
+  readonly scenarios?: Readonly<Record<string, Scenario>>
+  /** By kind and path, such as `Site.spec.ingress.host`. */
+  readonly fields?: Readonly<Record<string, FieldAdvice>>
+  /** What is meant to outlive its parent. */
+  readonly stays?: readonly Exception[]
+  /** What may differ between runs: whole objects, or the field at `path` and all below it. */
+  readonly ignore?: readonly (Exception & { readonly path?: string })[]
+  /** Cases not to run, with the reason. A key is a case's name or its first parts, such as `stale/upgrade/skip`. */
+  readonly skip?: Readonly<Record<string, string>>
+  /**
+   * Reads what the operator has made in other systems for this run's namespace, as JSON. It is compared like an object
+   * after each step, and after the deletion nothing may have been added to it.
+   */
+  outside?(context: StepContext): unknown
+  /** Runs once, before anything else, as to install the CRDs of other projects. */
+  prepare?(cluster: TestCluster): unknown
+}
+
+/** Declares what `setpoint verify` should try beyond the samples. */
+export function defineVerification(verification: Verification): Verification {
+  return verification
+}

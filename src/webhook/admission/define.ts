@@ -1,0 +1,72 @@
+import { milliseconds } from '../../resource/duration.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import { resourceName, type Kind } from '../../resource/kind.ts'
+import { isDnsLabel } from '../../resource/names.ts'
+import { formatLabels, namespacesProblem } from '../../resource/selector.ts'
+import type { Admission, AdmissionOptions, MutatorOptions, ValidatorOptions } from './admission.ts'
+import type { Conversion, ConversionOptions } from '../conversion/conversion.ts'
+import type { Webhook, WebhookHost, WebhookServer } from '../webhook.ts'
+
+/** Declares a check that the API server runs before it stores or deletes an object. */
+export function defineValidator<K extends Kind, const Read extends readonly Kind[] = []>(
+  kind: K,
+  options: ValidatorOptions<K, Read>,
+): Webhook {
+  // The server calls the author's functions only with objects of this kind.
+  return declare('validator', kind, options, options.validate as Admission['handle'])
+}
+
+/** Declares a change that is made to an object before the API server validates and stores it. */
+export function defineMutator<K extends Kind, const Read extends readonly Kind[] = []>(
+  kind: K,
+  options: MutatorOptions<K, Read>,
+): Webhook {
+  return declare('mutator', kind, options, options.mutate as Admission['handle'])
+}
+
+/**
+ * Declares how two versions of a kind convert. Conversions may form a chain;
+ * objects are stored in the version at its upper end.
+ */
+export function defineConversion<Lower extends Kind, Upper extends Kind>(
+  lower: Lower,
+  upper: Upper,
+  options: ConversionOptions<Lower, Upper>,
+): Webhook {
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`Cannot convert ${lower.apiVersion} ${lower.kind} to ${upper.apiVersion}: ${problem}.`)
+  }
+  if (!lower.definition || !upper.definition) refuse('both must come from defineKind')
+  if (resourceName(lower) !== resourceName(upper) || lower.kind !== upper.kind || lower.scope !== upper.scope)
+    refuse('both must have the same group, kind, plural and scope')
+  if (lower.version === upper.version) refuse('their versions must differ')
+  const { up, down } = options as Pick<Conversion, 'up' | 'down'>
+  const conversion: Conversion = { type: 'conversion', kind: upper, lower, up, down, serve }
+  return conversion
+}
+
+function declare(
+  type: Admission['type'],
+  kind: Kind,
+  options: AdmissionOptions,
+  handle: Admission['handle'],
+): Admission {
+  const { name = kind.kind.toLowerCase(), timeout = '10s' } = options
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`Cannot define ${type} ${JSON.stringify(name)} for ${kind.kind}: ${problem}.`)
+  }
+  const timeoutSeconds = milliseconds(timeout) / 1000
+  if (typeof handle !== 'function') refuse(`it needs a ${type === 'mutator' ? 'mutate' : 'validate'} function`)
+  if (!isDnsLabel(name)) refuse('its name must be up to 63 lower-case letters, digits and dashes')
+  if (!Number.isInteger(timeoutSeconds) || timeoutSeconds < 1 || timeoutSeconds > 30)
+    refuse('timeout must be whole seconds, from "1s" to "30s"')
+  if (options.operations?.length === 0) refuse('operations must not be empty; leave it out for the default')
+  const problem = namespacesProblem(options.namespaces)
+  if (problem) refuse(problem)
+  for (const labels of [options.labels, options.namespaceLabels]) formatLabels(labels)
+  return { ...options, type, kind, name, timeoutSeconds, handle, serve }
+}
+
+async function serve(host: WebhookHost): Promise<WebhookServer> {
+  return (await import('../server/serve.ts')).serveWebhooks(host)
+}

@@ -1,0 +1,81 @@
+import { ConfigError } from '../../resource/errors.ts'
+import { resourceName, type DraftOf, type Kind, type ObjectOf } from '../../resource/kind.ts'
+import type { AnyObject, Frozen } from '../../resource/object.ts'
+import type { Webhook } from '../webhook.ts'
+
+/**
+ * An object's content in another version. Metadata and the standard status fields carry over by themselves,
+ * and so does all of `status` if you leave it out.
+ */
+export type Converted<K extends Kind> = Frozen<Omit<DraftOf<K>, 'apiVersion' | 'kind' | 'metadata'>> & {
+  /** Merged into the object's own, where `undefined` removes one: the place for what the other version cannot hold. */
+  readonly annotations?: Readonly<Record<string, string | undefined>>
+}
+
+/** The options of {@link defineConversion}. Both functions are pure, and each undoes the other. */
+export interface ConversionOptions<Lower extends Kind, Upper extends Kind> {
+  up(object: ObjectOf<Lower>): Converted<Upper>
+  down(object: ObjectOf<Upper>): Converted<Lower>
+}
+
+/** A declared conversion. */
+export interface Conversion extends Webhook {
+  readonly type: 'conversion'
+  readonly lower: Kind
+  up(object: AnyObject): unknown
+  down(object: AnyObject): unknown
+}
+
+/** All versions of one kind. */
+export interface Versions {
+  /** The one that no conversion leads up from. */
+  readonly storage: Kind
+  /** The storage version first. */
+  readonly versions: readonly Kind[]
+  readonly conversions: readonly Conversion[]
+}
+
+function isConversion(webhook: Webhook): webhook is Conversion {
+  return webhook.type === 'conversion'
+}
+
+/**
+ * Groups the kinds from `defineKind`, among `kinds` and the conversions' own, by CRD.
+ * Refuses versions that the conversions do not join into one tree.
+ */
+export function groupVersions(kinds: readonly Kind[], webhooks: readonly Webhook[]): Versions[] {
+  const all = webhooks.filter(isConversion)
+  const groups = new Map<string, Map<string, Kind>>()
+  for (const kind of [...kinds, ...all.flatMap(({ kind, lower }) => [kind, lower])].filter((kind) => kind.definition)) {
+    const name = resourceName(kind)
+    groups.set(name, (groups.get(name) ?? new Map<string, Kind>()).set(kind.version, kind))
+  }
+  return [...groups].map(([name, byVersion]) => {
+    const versions = [...byVersion.values()]
+    const conversions = all.filter(({ kind }) => resourceName(kind) === name)
+    const tops = new Set(versions.map(({ version }) => climb(conversions, version).at(-1)?.kind.version ?? version))
+    const [storage, other] = versions.filter(({ version }) => tops.has(version))
+    if (!storage || other)
+      throw new ConfigError(
+        `Cannot serve ${name} as ${[...tops].join(' and ')}: nothing converts between them. ` +
+          'Add defineConversion(older, newer, { up, down }) to the webhooks.',
+      )
+    return { storage, versions: [storage, ...versions.filter((kind) => kind !== storage)], conversions }
+  })
+}
+
+/** The conversions that lead from a version up to the storage version, in order. */
+export function climb(conversions: readonly Conversion[], version: string): Conversion[] {
+  const steps: Conversion[] = []
+  for (let at = version; ;) {
+    const [step, second] = conversions.filter(({ lower }) => lower.version === at)
+    if (!step) return steps
+    if (second || steps.includes(step))
+      throw new ConfigError(
+        `Cannot convert ${resourceName(step.kind)}: ${second ? 'two conversions lead up from' : 'the conversions circle back to'} ` +
+          `${at}. Give each version but the stored one exactly one conversion.`,
+      )
+    steps.push(step)
+    at = step.kind.version
+  }
+}

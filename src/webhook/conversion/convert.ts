@@ -1,0 +1,99 @@
+/** Converts objects between versions. Metadata and the standard status fields survive whatever the functions return. */
+import { messageOf } from '../../resource/errors.ts'
+import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
+import type { Kind } from '../../resource/kind.ts'
+import { formatKey, type AnyObject } from '../../resource/object.ts'
+import { climb, type Versions } from './conversion.ts'
+import { countResult, type WebhookMetrics } from '../server/metrics.ts'
+import { conversionPath } from '../names.ts'
+import { BadReview, type Endpoint, type Review } from '../server/review.ts'
+import type { WebhookHost } from '../webhook.ts'
+
+/** A list arrives as one review. */
+const MAX_BYTES = 64 * 2 ** 20
+const STANDARD_STATUS = ['observedGeneration', 'conditions', 'operatorStates']
+
+type Content = AnyObject & { readonly spec?: unknown; readonly status?: unknown }
+
+export function conversionEndpoint(versions: Versions, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
+  const path = conversionPath(versions.storage)
+
+  async function answer({ request: { objects, desiredAPIVersion: desired } }: Review): Promise<object> {
+    if (typeof desired !== 'string' || !Array.isArray(objects) || !objects.every(isContent))
+      throw new BadReview('The review needs request.desiredAPIVersion, and request.objects with metadata.')
+    let log = host.log.child({ webhook: path })
+    const attributes = { 'setpoint.webhook': path, 'setpoint.api_version': desired }
+    try {
+      const convertedObjects = await host.tracing.span(
+        `convert ${versions.storage.kind}`,
+        attributes,
+        async (traceId) => {
+          if (traceId) log = log.child({ trace_id: traceId })
+          return objects.map((object) => convert(versions, object, desired))
+        },
+      )
+      countResult(metrics, path, 'allowed')
+      return { result: { status: 'Success' }, convertedObjects }
+    } catch (error) {
+      countResult(metrics, path, 'error')
+      log.error(messageOf(error))
+      return { result: { status: 'Failure', message: messageOf(error) } }
+    }
+  }
+
+  return { path, apiVersion: 'apiextensions.k8s.io/v1', kind: 'ConversionReview', maxBytes: MAX_BYTES, answer }
+}
+
+function isContent(value: unknown): value is Content {
+  return typeof fieldOf(value, 'apiVersion') === 'string' && isJsonObject(fieldOf(value, 'metadata'))
+}
+
+/** Goes up only as far as the two versions' paths to storage meet, and then down. */
+export function convert({ versions, conversions }: Versions, object: Content, desired: string): Content {
+  try {
+    const [ups = [], downs = []] = [object.apiVersion, desired].map((apiVersion) => {
+      const kind = versions.find((each) => each.apiVersion === apiVersion)
+      if (!kind) throw new Error(`the operator has no conversion for ${apiVersion}`)
+      return climb(conversions, kind.version)
+    })
+    let current = object
+    for (const step of ups) if (!downs.includes(step)) current = applyStep(current, step.lower, step.kind, step.up)
+    for (const step of downs.toReversed())
+      if (!ups.includes(step)) current = applyStep(current, step.kind, step.lower, step.down)
+    return current
+  } catch (error) {
+    const what = `${object.kind} "${formatKey(object.metadata)}"`
+    throw new Error(`Cannot convert ${what} from ${object.apiVersion} to ${desired}: ${messageOf(error)}`, {
+      cause: error,
+    })
+  }
+}
+
+function applyStep(object: Content, from: Kind, to: Kind, step: (object: AnyObject) => unknown): Content {
+  const { apiVersion } = to
+  // Server-side apply converts parts of objects, to learn who owns which fields.
+  if (object.spec === undefined && from.definition?.spec.safeParse(undefined).error) return { ...object, apiVersion }
+  const result = step(deepFreeze(object))
+  if (!isJsonObject(result) || result instanceof Promise)
+    throw new TypeError('the function must return { spec }, and cannot be async')
+  const annotations = { ...object.metadata.annotations, ...(result.annotations as Record<string, string> | undefined) }
+  const hasAnnotations = Object.values(annotations).some((value) => value !== undefined)
+  return {
+    apiVersion,
+    kind: object.kind,
+    metadata: { ...object.metadata, annotations: hasAnnotations ? withoutUndefined(annotations) : undefined },
+    spec: result.spec,
+    status: statusOf(object.status, result.status),
+  }
+}
+
+function statusOf(old: unknown, given: unknown): unknown {
+  if (!isJsonObject(given)) return old
+  const standard: JsonObject = Object.fromEntries(STANDARD_STATUS.map((field) => [field, fieldOf(old, field)]))
+  const status = { ...withoutUndefined(standard), ...withoutUndefined(given) }
+  return old === undefined && Object.keys(status).length === 0 ? undefined : status
+}
+
+function withoutUndefined<T>(fields: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined))
+}

@@ -1,0 +1,99 @@
+/** What an operator's webhooks need in a cluster, from the declarations alone. */
+import { CustomResourceDefinition } from '../kinds/extension.ts'
+import { resourceName, type Kind } from '../resource/kind.ts'
+import type { Permission } from '../resource/permission.ts'
+import { isAdmission } from './admission/admission.ts'
+import {
+  clientConfigOf,
+  configurationsOf,
+  type ClientConfig,
+  type Manifest,
+  type WebhookInstall,
+} from './configuration.ts'
+import { groupVersions, type Versions } from './conversion/conversion.ts'
+import { conversionPath, INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
+
+export type { Manifest, WebhookInstall }
+
+/** The port that the Services send to. */
+export const WEBHOOK_PORT = 9443
+
+/** What one CRD is made from. */
+export interface CrdPlan extends Pick<Versions, 'storage' | 'versions'> {
+  /** The CRD's `spec.conversion`, if it has several versions. */
+  readonly conversion?: {
+    strategy: 'Webhook'
+    webhook: { conversionReviewVersions: string[]; clientConfig: ClientConfig }
+  }
+}
+
+/** The RBAC that the webhooks need. */
+export interface WebhookPermissions {
+  /** For a ClusterRole: the operator's own configurations and CRDs, by name. */
+  readonly cluster: Permission[]
+  /** For a Role in the operator's namespace: its certificate Secret, by name. */
+  readonly own: Permission[]
+  /** Kinds that handlers `get` and `list`, wherever the operator works. */
+  readonly reads: Kind[]
+}
+
+/** The certificate Secret, the Services and the configurations, in the order in which to apply them. */
+export function webhookManifests(install: WebhookInstall): Manifest[] {
+  const { operator, namespace, webhooks, instance } = install
+  if (webhooks.length === 0) return []
+  const service = (type: 'validator' | 'conversion'): Manifest => ({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: serviceName(operator, type), namespace },
+    spec: {
+      selector: { 'app.kubernetes.io/name': operator, 'control-plane': 'controller-manager' },
+      ports: [{ name: 'https', port: 443, protocol: 'TCP', targetPort: WEBHOOK_PORT }],
+      // A pod is ready once its caches are filled, and filling them takes conversions.
+      ...(type === 'conversion' && { publishNotReadyAddresses: true }),
+    },
+  })
+  const annotations = instance ? { annotations: { [INSTANCE_ANNOTATION]: instance } } : {}
+  return [
+    // No `data`, so that applying it again keeps what the operator stored.
+    { apiVersion: 'v1', kind: 'Secret', metadata: { name: secretName(operator), namespace, ...annotations } },
+    ...(webhooks.some(isAdmission) ? [service('validator')] : []),
+    ...(webhooks.every(isAdmission) ? [] : [service('conversion')]),
+    ...configurationsOf(install).map(({ manifest }) => manifest),
+  ]
+}
+
+export function webhookPermissions(install: WebhookInstall): WebhookPermissions {
+  const { operator, webhooks } = install
+  if (webhooks.length === 0) return { cluster: [], own: [], reads: [] }
+  const byName = (
+    { group, plural }: Pick<Kind, 'group' | 'plural'>,
+    names: string[],
+    ...more: string[]
+  ): Permission => ({
+    apiGroups: [group],
+    resources: [plural],
+    resourceNames: names,
+    verbs: [...more, 'get', 'list', 'patch', 'watch'],
+  })
+  const crds = groupVersions([], webhooks).map(({ storage }) => resourceName(storage))
+  return {
+    cluster: [
+      ...configurationsOf(install).map(({ kind, manifest }) => byName(kind, [manifest.metadata.name])),
+      ...(crds.length > 0 ? [byName(CustomResourceDefinition, crds)] : []),
+    ],
+    // Limited by name, `create` allows only a server-side apply of that name.
+    own: [byName({ group: '', plural: 'secrets' }, [secretName(operator)], 'create')],
+    reads: webhooks.filter(isAdmission).flatMap(({ reads = [] }) => reads),
+  }
+}
+
+/** One plan for each CRD among `kinds` and the webhooks' own kinds. Kinds that others define are left out. */
+export function crdPlans(kinds: readonly Kind[], install: WebhookInstall): CrdPlan[] {
+  const all = [...kinds, ...install.webhooks.map(({ kind }) => kind)]
+  return groupVersions(all, install.webhooks).map(({ storage, versions }) => {
+    if (versions.length === 1) return { storage, versions }
+    const clientConfig = clientConfigOf(install, 'conversion', conversionPath(storage))
+    const webhook = { conversionReviewVersions: ['v1'], clientConfig }
+    return { storage, versions, conversion: { strategy: 'Webhook', webhook } }
+  })
+}
