@@ -154,6 +154,6 @@ function rootSchema(definition: KindDefinition, reconciled: boolean): OpenApiSch
   // Status joins last: it is written after creation, so an immutable field in it may be set once.
   return extended(root, {
     properties: { ...root.properties, status: withQuietTransitions(status) },
-    'x-kubernetes-validations': (definition.rules ?? []).map((rule) => onSpecChange(rule, spec)),
+    'x-kubernetes-validations': (definition.rules ?? []).flatMap((rule) => onSpecChange(rule, spec)),
   })
 }

@@ -5,13 +5,33 @@ import { eventually } from '../testing/eventually.ts'
 import { stricterRules } from './compat/rules.ts'
 import { crdOf } from './crd.ts'
 import { kindOf } from './fixtures/kinds.ts'
-import { withRule } from './index.ts'
+import { listMap, withRule } from './index.ts'
 
 const cluster = await testCluster()
 const { client } = cluster
 const namespace = await cluster.namespace()
 const group = `ratcheting-${Date.now()}.example.com`
-const fields = z.object({ size: z.int(), notes: z.array(z.string()).optional(), extra: z.looseObject({}).optional() })
+const fields = z.object({
+  size: z.int(),
+  notes: z.array(z.string()).optional(),
+  extra: z.looseObject({}).optional(),
+  values: z.looseObject({ known: z.string().optional() }).optional(),
+  since: z.iso.datetime({ offset: true }).optional(),
+  day: z.iso.date().optional(),
+  owner: z.string().nullish(),
+  anything: z.record(z.string(), z.unknown()).optional(),
+  ports: listMap(z.array(z.looseObject({ name: z.string() })), 'name').optional(),
+})
+/** It breaks every rule below, and holds each sort of value that CEL compares in a way of its own. */
+const stored = {
+  size: 9,
+  values: { known: 'a', free: { form: [1, null] } },
+  since: '2020-01-01T00:00:00.5+02:00',
+  day: '2020-01-01',
+  owner: null,
+  anything: { a: { b: 1 }, c: 'd' },
+  ports: [{ name: 'http', more: 1 }],
+}
 const rule = (text) => ({ rule: text, message: 'breaks the rule' })
 const rules = (text) => ({ rules: [rule(text)] })
 
@@ -21,27 +41,32 @@ test.each([
   ['Erring', fields, rules('self.spec.size <= 5 || self.spec.notes[0] == "oldSelf"')],
   ['Transition', fields, rules('self.spec.size < oldSelf.spec.size')],
   ['Field', withRule(fields, rule('self.size < oldSelf.size')), {}],
-])('a new rule (%s) lets metadata and status change, and no edit of spec pass', async (kind, spec, options) => {
-  const [Before, After] = [kindOf(fields, { group, kind }), kindOf(spec, { group, kind, ...options })]
-  await cluster.installCrds(Before)
-  const key = { name: 'a', namespace }
-  await client.create(Before, { metadata: { ...key, finalizers: ['example.com/hold'] }, spec: { size: 9 } })
-  await cluster.installCrds(After)
-  const edit = (change) => client.patch(After, key, { spec: change, metadata: { finalizers: null } }, { dryRun: true })
-  await eventually(() => expect(edit({ size: 10 })).rejects.toThrow('breaks the rule'))
-  await expect(edit({ extra: { unknown: 1 } })).rejects.toThrow('breaks the rule')
-  await edit({ size: 5 })
-  if (!['Transition', 'Field'].includes(kind))
-    await expect(client.create(After, { metadata: { name: 'b', namespace }, spec: { size: 9 } })).rejects.toThrow(
-      'breaks the rule',
-    )
+])(
+  'a new rule (%s) lets metadata and status change, and refuses edits of spec that break it',
+  async (kind, spec, options) => {
+    const [Before, After] = [kindOf(fields, { group, kind }), kindOf(spec, { group, kind, ...options })]
+    await cluster.installCrds(Before)
+    const key = { name: 'a', namespace }
+    await client.create(Before, { metadata: { ...key, finalizers: ['example.com/hold'] }, spec: stored })
+    await cluster.installCrds(After)
+    const edit = (change) =>
+      client.patch(After, key, { spec: change, metadata: { finalizers: null } }, { dryRun: true })
+    await eventually(() => expect(edit({ size: 10 })).rejects.toThrow('breaks the rule'))
+    await expect(edit({ extra: { unknown: 1 } })).rejects.toThrow('breaks the rule')
+    await expect(edit({ day: null, notes: ['swapped'] })).rejects.toThrow('is invalid')
+    await edit({ size: 5 })
+    if (!['Transition', 'Field'].includes(kind))
+      await expect(client.create(After, { metadata: { name: 'b', namespace }, spec: { size: 9 } })).rejects.toThrow(
+        'breaks the rule',
+      )
 
-  await client.patch(After, key, { metadata: { labels: { a: 'b' }, annotations: { a: 'b' } } })
-  await client.patch(After, key, { status: { observedGeneration: 1 } }, { subresource: 'status' })
-  await client.delete(After, key)
-  await client.patch(After, key, { metadata: { finalizers: null } })
-  expect(await client.find(After, key)).toBeUndefined()
-})
+    await client.patch(After, key, { metadata: { labels: { a: 'b' }, annotations: { a: 'b' } } })
+    await client.patch(After, key, { status: { observedGeneration: 1 } }, { subresource: 'status' })
+    await client.delete(After, key)
+    await client.patch(After, key, { metadata: { finalizers: null } })
+    expect(await client.find(After, key)).toBeUndefined()
+  },
+)
 
 test('a rule on the name holds for new objects only, even where CEL cannot see spec', async () => {
   const options = { group, kind: 'Named' }

@@ -3,7 +3,7 @@
  *
  * The API server forgives a failing rule only if its value is unchanged and the rule does not use `oldSelf`. The value
  * of a kind's own rules is the whole object, which every write changes. So those, and transition rules on fields,
- * get a guard that passes when there is no change to judge.
+ * get a guard that is true when there is no change to check.
  */
 import { hasCelType } from './cel.ts'
 import { unchanged } from './markers.ts'
@@ -24,25 +24,33 @@ function guarded(guard: string, rule: string): string {
   return `(${guard}) || (${rule}${rule.includes('//') ? '\n' : ''})`
 }
 
+const IS_UPDATE = 'oldSelf.hasValue()'
+
 /** @param paths - The fields that must be as they were. */
-function guardOf(paths: readonly string[], transition: boolean): string {
-  const old = transition ? 'oldSelf' : 'oldSelf.value()'
+function guardOf(paths: readonly string[]): string {
   const same = paths.map(
-    (path) => `(has(self.${path}) ? has(${old}.${path}) && self.${path} == ${old}.${path} : !has(${old}.${path}))`,
+    (path) => `(has(self.${path}) ? has(oldSelf.${path}) && self.${path} == oldSelf.${path} : !has(oldSelf.${path}))`,
   )
-  return [...(transition ? [] : ['oldSelf.hasValue()']), ...same].join(' && ') || 'true'
+  return same.join(' && ') || 'true'
 }
 
-/** A rule on the whole object, to be checked on creation and when `spec` changes. */
-export function onSpecChange(declared: CelRule, spec: OpenApiSchema): CelRule {
+/**
+ * A rule on the whole object, to be checked on creation and when `spec` changes.
+ *
+ * That takes one rule for updates and one for creation. A single rule would need `optionalOldSelf`, under which the old
+ * object loses its schema, so that a `spec` with a date, a null or free-form data never equals its old self.
+ */
+export function onSpecChange(declared: CelRule, spec: OpenApiSchema): CelRule[] {
   const { rule } = declared
   // Of metadata, a rule sees only `name`, which never changes, and `generateName`.
   const paths = [
     ...(hasCelType(spec) ? ['spec'] : []),
     ...(/\bgenerateName\b/.test(codeOf(rule)) ? ['metadata.generateName'] : []),
   ]
-  const transition = isTransition(rule)
-  return { ...declared, rule: guarded(guardOf(paths, transition), rule), ...(!transition && { optionalOldSelf: true }) }
+  const onUpdate = { ...declared, rule: guarded(guardOf(paths), rule) }
+  if (isTransition(rule)) return [onUpdate]
+  const onCreate = { ...declared, rule: guarded(IS_UPDATE, rule), optionalOldSelf: true }
+  return paths.length > 0 ? [onCreate, onUpdate] : [onCreate]
 }
 
 /** Guards the transition rules of a schema and its fields. Not those of items, where the cost would be multiplied. */
@@ -60,10 +68,8 @@ export function withQuietTransitions(schema: OpenApiSchema): OpenApiSchema {
 
 const GUARDS = [
   unchanged,
-  ...[[], ['spec'], ['metadata.generateName'], ['spec', 'metadata.generateName']].flatMap((paths) => [
-    guardOf(paths, true),
-    guardOf(paths, false),
-  ]),
+  IS_UPDATE,
+  ...[[], ['spec'], ['metadata.generateName'], ['spec', 'metadata.generateName']].map(guardOf),
 ]
 
 /** A rule without its guard. */

@@ -15,8 +15,7 @@ export function stricterRules(old: OpenApiSchema, next: OpenApiSchema): string[]
     known.some((each) => each.every((term) => clause.includes(term))) ||
     clause.some((term) => alwaysTrue(term, old, next)) ||
     coversEnum(clause, old)
-  return rulesOf(next)
-    .map(({ rule }) => asDeclared(rule))
+  return [...new Set(rulesOf(next).map(({ rule }) => asDeclared(rule)))]
     .filter((rule) => !clausesOf(rule).every(holds))
     .map((rule) => `has a new or changed rule: ${rule.trim().replace(/\s+/g, ' ')}`)
 }
