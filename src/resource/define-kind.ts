@@ -1,9 +1,16 @@
 import type { input, output, ZodType } from 'zod'
 import type { StandardStatus } from './conditions.ts'
 import { ConfigError } from './errors.ts'
-import { apiVersionOf, type Kind, type KindDefinition, type Scope, type Stored } from './kind.ts'
+import {
+  apiVersionOf,
+  expectsStatus,
+  typeKey,
+  type Kind,
+  type KindDefinition,
+  type Scope,
+  type Stored,
+} from './kind.ts'
 import { isDnsLabel, isDnsSubdomain, pluralOf } from './names.ts'
-import { declareStatus } from './readiness.ts'
 
 /** The options of {@link defineKind}. */
 export interface KindOptions<
@@ -59,6 +66,6 @@ export function defineKind<
     definition,
   }
   // If an operator reports conditions on the kind, the CRD's default gives every object a status to wait on.
-  declareStatus(defined, definition.status !== undefined)
+  expectsStatus.set(typeKey(defined), definition.status !== undefined)
   return defined as DefinedKind<Name, Spec, Status, S>
 }

@@ -1,6 +1,5 @@
 import type { ZodType } from 'zod'
 import type { Frozen, KubeObject, MetadataInput, ObjectMeta } from './object.ts'
-import { declareStatus } from './readiness.ts'
 
 /** Whether a kind's objects live in a namespace. */
 export type Scope = 'Namespaced' | 'Cluster'
@@ -114,7 +113,7 @@ export function externalKind<T extends { kind: string }, S extends Scope = 'Name
   options: ExternalKindOptions<T['kind'], S>,
 ): ExternalKind<T, S> {
   const kind = { hasStatus: false, ...options, apiVersion: apiVersionOf(options) }
-  declareStatus(kind, kind.hasStatus)
+  expectsStatus.set(typeKey(kind), kind.hasStatus)
   return kind
 }
 
@@ -135,3 +134,11 @@ export function resourceName({ group, plural }: Pick<Kind, 'group' | 'plural'>):
 export function sameKind(a: Kind, b: Kind): boolean {
   return a.plural === b.plural && a.apiVersion === b.apiVersion
 }
+
+/** Identifies one version of a kind by the two fields that its objects carry too. */
+export function typeKey({ apiVersion, kind }: Pick<Kind, 'apiVersion' | 'kind'>): string {
+  return `${apiVersion} ${kind}`
+}
+
+/** By `typeKey`, whether an object that has no status is waiting for its controller. `isReady` reads it. */
+export const expectsStatus: Map<string, boolean> = new Map()

@@ -33,14 +33,41 @@ test.each([
   [false, says('Programmed', 'Unknown')],
   [false, { observedGeneration: 1, ...says('Ready', 'True') }],
   [false, { observedGeneration: 2, ...says('Reconciling', 'True') }],
+  [false, { ready: false }],
+  [false, { state: 'Failed' }],
+  [false, { ready: true, phase: 'Upgrading' }],
+  [false, { observedGeneration: 2, health: 'red' }],
+  [false, { observedGeneration: 2, ...says('Failed', 'True') }],
+  [false, { phase: 'Running', ...says('Degraded', 'True') }],
+  [false, { phase: 'Running', ...says('Synced', 'False', 1) }],
+  [false, { ingress: [{ host: 'a.example.com' }] }],
+  [false, { parents: [says('Accepted', 'True', 1)] }],
+  [false, { parents: [says('Accepted', 'True', 2), says('Accepted', 'False', 2)] }],
+  [true, { ready: true }],
+  [true, { state: 'Ready', ...says('Failed', 'False') }],
+  [true, { parents: [says('Accepted', 'True', 2)] }],
   [true, says('Ready', 'True')],
   [true, says('Ready', 'True', 2)],
   [true, says('Available', 'True', 2)],
   [true, { observedGeneration: 2 }],
   [true, { phase: 'Running' }],
-  [true, { ingress: [{ host: 'a.example.com' }] }],
+  [true, { ingress: [{ host: 'a.example.com', ...says('Admitted', 'True') }] }],
 ])('is %s for a custom object with the status %j', (ready, status) => {
   expect(isReady(of(Cert, status))).toBe(ready)
+})
+
+test.each([
+  ['Pod', says('Ready', 'True', 1), says('Ready', 'True', 2)],
+  ['PersistentVolume', { phase: 'Failed' }, { phase: 'Bound' }],
+  ['Namespace', { phase: 'Terminating' }, { phase: 'Active' }],
+  [
+    'PersistentVolumeClaim',
+    { phase: 'Bound', capacity: { storage: '1Gi' } },
+    { phase: 'Bound', capacity: { storage: '10G' } },
+  ],
+])('a %s with the status %j is not ready yet', (kind, waiting, done) => {
+  const spec = { resources: { requests: { storage: '9Gi' } } }
+  expect([waiting, done].map((status) => isReady(of(builtIn[kind], status, spec)))).toEqual([false, true])
 })
 
 test('waits for a status only where one is to come', () => {
@@ -63,7 +90,8 @@ test.each([builtIn.Deployment, builtIn.StatefulSet, builtIn.ReplicaSet, builtIn.
 
 test("uses a kind's own function, but never for an outdated status", () => {
   const Search = readyWhen(external('Search', true), ({ status }, byDefault) => byDefault && status.health === 'green')
-  const statuses = [null, { health: 'red' }, { health: 'green' }, { health: 'green', observedGeneration: 1 }]
+  const green = { phase: 'Ready', health: 'green' }
+  const statuses = [null, { ...green, health: 'red' }, green, { ...green, observedGeneration: 1 }]
   expect(statuses.map((status) => isReady(of(Search, status)))).toEqual([false, false, true, false])
 })
 

@@ -1,20 +1,27 @@
 import type { Condition } from './conditions.ts'
 import { isJsonObject } from './json.ts'
-import type { Kind, ObjectOf } from './kind.ts'
+import { expectsStatus, type Kind, type ObjectOf, typeKey } from './kind.ts'
 import type { AnyObject } from './object.ts'
+import { parseQuantity } from './quantity.ts'
 
 /** The fields by which the built-in kinds, and kinds in the kstatus convention, tell how they are doing. */
 interface Progress extends AnyObject {
   readonly spec?: {
     replicas?: number
     type?: string
+    resources?: { requests?: { storage?: string } }
     updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } }
   } | null
-  readonly status?: Status | null
+  readonly status?: ProgressStatus | null
 }
 
-type Status = Partial<Record<Count, number>> & {
+type ProgressStatus = Partial<Record<Count, number>> & {
   phase?: unknown
+  state?: unknown
+  ready?: unknown
+  certificate?: string
+  attached?: boolean
+  capacity?: { storage?: string }
   conditions?: unknown
   loadBalancer?: { ingress?: unknown[] }
 }
@@ -29,22 +36,15 @@ type Count =
 /** Kubernetes' own API groups. Other projects use `k8s.io` too, as the Gateway API does. */
 const BUILT_IN =
   /^(v1$|[a-z]+\/|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io\/)/
-/** The first of these conditions that an object has speaks for it. */
-const VERDICTS = ['Ready', 'Available', 'Programmed', 'Succeeded']
+/** The first of these conditions that an object has says whether it is ready. */
+const SUMMARIES = ['Ready', 'Available', 'Programmed', 'Succeeded']
+/** Conditions that are known to mean success when true. Those of any other type could mean anything. */
+const GOOD_CONDITIONS = new Set([...SUMMARIES, 'Accepted', 'Admitted', 'ResolvedRefs', 'Synced', 'Established'])
+const BAD_CONDITION = /^(Failed|Failure|Error|Degraded|Denied)$/
 const GOOD_PHASE = /^(ready|running|active|available|bound|healthy|succeeded|completed?)$/i
 
-// An object names its kind but does not carry the declaration, so these two are kept by `apiVersion` and `kind`.
-const expectsStatus = new Map<string, boolean>()
+/** The functions given to `readyWhen`, by `typeKey`. */
 const ownChecks = new Map<string, (object: AnyObject, byDefault: boolean) => boolean>()
-
-function idOf({ apiVersion, kind }: Pick<AnyObject, 'apiVersion' | 'kind'>): string {
-  return `${apiVersion} ${kind}`
-}
-
-/** Tells `isReady` whether an object of this kind that has no status is waiting for its controller. */
-export function declareStatus(kind: Kind, expected: boolean): void {
-  expectsStatus.set(idOf(kind), expected)
-}
 
 /**
  * Gives a kind its own readiness function, which {@link isReady} then uses for every object of that kind and version.
@@ -55,7 +55,7 @@ export function declareStatus(kind: Kind, expected: boolean): void {
  */
 export function readyWhen<K extends Kind>(kind: K, ready: (object: ObjectOf<K>, byDefault: boolean) => boolean): K {
   // It is called only with objects that name this kind.
-  ownChecks.set(idOf(kind), ready as (object: AnyObject, byDefault: boolean) => boolean)
+  ownChecks.set(typeKey(kind), ready as (object: AnyObject, byDefault: boolean) => boolean)
   return kind
 }
 
@@ -71,7 +71,7 @@ export function isReady(object: AnyObject | undefined): boolean {
   const progress: Progress = object
   if (isOutdated(progress.status ?? {}, object)) return false
   const byDefault = isReadyByDefault(progress, progress.status ?? {})
-  const ownCheck = ownChecks.get(idOf(object))
+  const ownCheck = ownChecks.get(typeKey(object))
   // The types of a kind do not allow for `status: null`.
   const typed: Progress = progress.status === null ? { ...object, status: undefined } : object
   return ownCheck ? ownCheck(typed, byDefault) : byDefault
@@ -82,19 +82,20 @@ function isOutdated({ observedGeneration }: { observedGeneration?: number }, { m
 }
 
 /** Others write status, so nothing about its shape is assumed. */
-function conditionsOf({ conditions }: Status): Partial<Condition>[] {
+function conditionsOf({ conditions }: ProgressStatus): Partial<Condition>[] {
   return Array.isArray(conditions) ? conditions.filter(isJsonObject) : []
 }
 
-function isReadyByDefault(object: Progress, status: Status): boolean {
+function isReadyByDefault(object: Progress, status: ProgressStatus): boolean {
   const spec = object.spec ?? {}
   const conditions = conditionsOf(status)
   const condition = (type: string): string | undefined => conditions.find((each) => each.type === type)?.status
-  const isTroubled = condition('Available') === 'False' || condition('ReplicaFailure') === 'True'
-  const isSound = status.observedGeneration !== undefined && !isTroubled
+  const holds = (type: string): boolean => conditions.some((each) => each.type === type && isTrueNow(each, object))
+  const isFailing = condition('Available') === 'False' || condition('ReplicaFailure') === 'True'
+  const isSound = status.observedGeneration !== undefined && !isFailing
   const wanted = spec.replicas ?? 1
   const { replicas = 0, updatedReplicas = 0, readyReplicas = 0, availableReplicas = 0 } = status
-  switch (idOf(object)) {
+  switch (typeKey(object)) {
     case 'apps/v1 Deployment':
       return isSound && replicas === wanted && updatedReplicas === wanted && availableReplicas === wanted
     case 'apps/v1 StatefulSet': {
@@ -110,28 +111,60 @@ function isReadyByDefault(object: Progress, status: Status): boolean {
       return isSound && updatedNumberScheduled === nodes && numberAvailable === nodes
     }
     case 'batch/v1 Job':
-      return condition('Complete') === 'True'
+      return holds('Complete')
     case 'v1 Pod':
-      return condition('Ready') === 'True' || status.phase === 'Succeeded'
+      return holds('Ready') || status.phase === 'Succeeded'
     case 'v1 Node':
-      return condition('Ready') === 'True'
-    case 'v1 PersistentVolumeClaim':
-      return status.phase === 'Bound'
+      return holds('Ready')
+    case 'v1 PersistentVolumeClaim': {
+      const isGrowing =
+        parseQuantity(status.capacity?.storage ?? 0) < parseQuantity(spec.resources?.requests?.storage ?? 0)
+      return status.phase === 'Bound' && !isGrowing
+    }
+    case 'v1 PersistentVolume':
+      return status.phase === 'Available' || status.phase === 'Bound'
     case 'v1 Service':
       return spec.type !== 'LoadBalancer' || Boolean(status.loadBalancer?.ingress?.length)
     case 'apiextensions.k8s.io/v1 CustomResourceDefinition':
-      return condition('Established') === 'True'
+      return holds('Established')
     case 'apiregistration.k8s.io/v1 APIService':
-      return condition('Available') === 'True'
+      return holds('Available')
+    case 'certificates.k8s.io/v1 CertificateSigningRequest':
+      return Boolean(status.certificate)
+    case 'storage.k8s.io/v1 VolumeAttachment':
+      return status.attached === true
   }
   if (condition('Reconciling') === 'True' || condition('Stalled') === 'True') return false
-  const verdict = VERDICTS.map((type) => conditions.find((each) => each.type === type)).find(Boolean)
-  if (verdict) return verdict.status === 'True' && !isOutdated(verdict, object)
-  if (BUILT_IN.test(object.apiVersion)) return true
-  if (isBlank(status)) return expectsStatus.get(idOf(object)) === false
-  if (typeof status.phase === 'string') return GOOD_PHASE.test(status.phase)
-  // Conditions of other types could mean anything, unless the controller says that it has dealt with this generation.
-  return conditions.length === 0 || status.observedGeneration !== undefined
+  const summary = SUMMARIES.find((type) => conditions.some((each) => each.type === type))
+  if (summary) return holds(summary)
+  const signs = signsOf(object, status)
+  if (signs.includes(false)) return false
+  if (signs.includes(true) || BUILT_IN.test(object.apiVersion)) return true
+  // Fields that are not understood may say that it failed, so they prove nothing even beside `observedGeneration`.
+  const { observedGeneration, ...rest } = status
+  return isBlank(rest) && (observedGeneration !== undefined || expectsStatus.get(typeKey(object)) === false)
+}
+
+function isTrueNow(condition: Partial<Condition>, object: AnyObject): boolean {
+  return condition.status === 'True' && !isOutdated(condition, object)
+}
+
+/** What each part of a status that has a known meaning says: true for ready, false for not ready. */
+function signsOf(object: AnyObject, status: ProgressStatus): boolean[] {
+  // A route has one list of conditions for each gateway or router that serves it.
+  const parts = [status, ...Object.values(status).flatMap((field) => (Array.isArray(field) ? field : []))]
+  return [
+    ...(typeof status.ready === 'boolean' ? [status.ready] : []),
+    ...[status.phase, status.state].flatMap((phase) => (typeof phase === 'string' ? [GOOD_PHASE.test(phase)] : [])),
+    ...parts
+      .filter(isJsonObject)
+      .flatMap(conditionsOf)
+      .flatMap((each) => {
+        const type = String(each.type)
+        if (GOOD_CONDITIONS.has(type)) return [isTrueNow(each, object)]
+        return BAD_CONDITION.test(type) && each.status !== 'False' ? [false] : []
+      }),
+  ]
 }
 
 /** Controllers and CRD defaults leave empty shells, such as `{ ingress: null }` or `{ atProvider: {} }`. */
