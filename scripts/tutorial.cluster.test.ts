@@ -8,7 +8,7 @@ import { QUICK_NPM } from '../src/cli/fixtures/clone.ts'
 import { reservePort } from '../src/cluster/port.ts'
 import { startCluster } from '../src/cluster/start.ts'
 import { Deployment } from '../src/kinds/index.ts'
-import { OWN_ROOT } from '../src/project/own-package.ts'
+import { OWN_ROOT } from '../src/project/project.ts'
 import { attachCluster } from '../src/testing/cluster.ts'
 import { eventually } from '../src/testing/eventually.ts'
 

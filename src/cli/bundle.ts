@@ -60,7 +60,7 @@ const FRUGAL_HEAP = `if (parseInt(process.versions.node) <= 24) for (const [flag
 ]) if (!own.test(process.execArgv + process.env.NODE_OPTIONS)) process.getBuiltinModule("v8").setFlagsFromString(flag);`
 
 /** One character outside Latin-1 doubles the memory of the whole script. */
-export async function toAscii(code: string): Promise<string> {
+async function toAscii(code: string): Promise<string> {
   if (!/[\x80-\uFFFF]/.test(code)) return code
   // esbuild leaves such characters in regular expressions, comments and tagged templates. An escape
   // would change a template's raw text, so templates become strings first.

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { packTar } from 'modern-tar'
 import { ConfigError } from '../resource/errors.ts'
 
-export interface ImageBuild {
+interface ImageBuild {
   /** The bundle. */
   readonly content: string
   readonly image: string

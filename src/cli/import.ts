@@ -4,7 +4,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { print, progress } from './output.ts'
 import { withExamples } from './program.ts'
 
-interface Options {
+interface ImportFlags {
   readonly out: string
   readonly fromCluster?: boolean
   readonly kubeconfig?: string
@@ -29,7 +29,7 @@ export function register(program: Command): void {
   )
 }
 
-async function run(sources: string[], options: Options): Promise<void> {
+async function run(sources: string[], options: ImportFlags): Promise<void> {
   const { readManifests } = await import('../documents/read.ts')
   const { crdsIn } = await import('../schema/read-crds.ts')
   const { writeModules } = await import('../schema/import/write-modules.ts')
@@ -44,7 +44,7 @@ async function run(sources: string[], options: Options): Promise<void> {
   }
 }
 
-async function installedCrds(names: readonly string[], { kubeconfig, context }: Options): Promise<Manifest[]> {
+async function installedCrds(names: readonly string[], { kubeconfig, context }: ImportFlags): Promise<Manifest[]> {
   const { connect } = await import('../client/connect.ts')
   const { CustomResourceDefinition } = await import('../kinds/extension.ts')
   const client = await connect({ kubeconfig, context })

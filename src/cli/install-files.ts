@@ -8,7 +8,7 @@ import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { note, print, warn } from './output.ts'
-import { checkSetting, type ProjectPackage, readPackage, type Settings } from './settings.ts'
+import { checkSetting, type ProjectPackage, readPackage, type ProjectSettings } from './settings.ts'
 
 export interface GenerateFlags {
   readonly project?: string
@@ -26,7 +26,7 @@ interface Changes {
   readonly obsolete: readonly string[]
 }
 
-function withFlags(saved: Settings, flags: GenerateFlags): Settings {
+function withFlags(saved: ProjectSettings, flags: GenerateFlags): ProjectSettings {
   const watched = flags.watchNamespace && [...new Set(flags.watchNamespace.flatMap((list) => list.split(',')))].sort()
   checkSetting('image', flags.image, '--image')
   checkSetting('namespace', flags.namespace, '--namespace')

@@ -1,6 +1,6 @@
 /** The `setpoint` command. Each command loads its heavy code inside its action, so that `--help` is instant. */
 import { Command } from 'commander'
-import { ownPackage } from '../project/own-package.ts'
+import { ownPackage } from '../project/project.ts'
 import { register as add } from './add.ts'
 import { register as build } from './build.ts'
 import { register as cluster } from './cluster.ts'

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { startCluster } from '../cluster/start.ts'
 import { loadOperator } from '../project/load.ts'
-import { OWN_ROOT } from '../project/own-package.ts'
+import { OWN_ROOT } from '../project/project.ts'
 import { attachCluster } from '../testing/cluster.ts'
 import { succeed, tempFolder } from './fixtures/command.ts'
 

@@ -5,12 +5,11 @@ import { join } from 'node:path'
 import * as z from 'zod'
 import type { OutputFile } from '../documents/files.ts'
 import { decode, fileError } from '../documents/text.ts'
-import { parseImage } from '../manifests/image-reference.ts'
-import type { InstallOptions } from '../manifests/manifest.ts'
+import { type InstallOptions, parseImage } from '../manifests/manifest.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { equalJson, isJsonObject, type JsonObject } from '../resource/json.ts'
 
-export interface Settings extends Pick<InstallOptions, 'image' | 'namespace' | 'watchNamespaces'> {
+export interface ProjectSettings extends Pick<InstallOptions, 'image' | 'namespace' | 'watchNamespaces'> {
   /** Whether `generate` also writes a Helm chart. */
   readonly helm?: boolean
   /** The image on which `build --image` builds. */
@@ -21,16 +20,16 @@ export interface Settings extends Pick<InstallOptions, 'image' | 'namespace' | '
 export interface ProjectPackage {
   readonly version?: string
   readonly description?: string
-  readonly settings: Settings
+  readonly settings: ProjectSettings
   /** The file with these settings in place of its own, or nothing if they are the same. */
-  withSettings(settings: Settings): OutputFile[]
+  withSettings(settings: ProjectSettings): OutputFile[]
 }
 
 const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)
 const image = z.string().refine(parseImage)
 
 /** Each description completes "must be" in an error. */
-const SETTINGS: Record<keyof Settings, z.ZodType> = {
+const SETTINGS: Record<keyof ProjectSettings, z.ZodType> = {
   image: image.describe('an image reference, such as registry.example.com/team/name:1.0'),
   baseImage: image.describe('an image reference, such as node:24-alpine'),
   namespace: namespace.describe('a namespace name: up to 63 lower-case letters, digits and dashes'),
@@ -39,12 +38,12 @@ const SETTINGS: Record<keyof Settings, z.ZodType> = {
 }
 
 /** Refuses a value that a setting cannot have. `source` is where the person wrote it. */
-export function checkSetting(key: keyof Settings, value: unknown, source: string): void {
+export function checkSetting(key: keyof ProjectSettings, value: unknown, source: string): void {
   if (!SETTINGS[key].optional().safeParse(value).success)
     throw new ConfigError(`${source} must be ${SETTINGS[key].description}. It is ${JSON.stringify(value)}.`)
 }
 
-function parseSettings(value: unknown, path: string): Settings {
+function parseSettings(value: unknown, path: string): ProjectSettings {
   if (!isJsonObject(value)) throw new ConfigError(`"setpoint" in ${path} must be an object.`)
   const names = z.object(SETTINGS).keyof()
   for (const [key, setting] of Object.entries(value)) {

@@ -3,7 +3,6 @@ import { inspect } from 'node:util'
 import { beforeAll, expect, test } from 'vitest'
 import { parseDocuments } from '../documents/read.ts'
 import { ConfigMap, Deployment, Event, Lease, Namespace, Secret } from '../kinds/index.ts'
-import { microTimestamp } from '../resource/conditions.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { testCluster } from '../testing/cluster.ts'
 import type { Call } from './api.ts'
@@ -185,7 +184,7 @@ test('interceptors see complete calls, the latest first, and their signal ends l
 
 test('fault 21: the times in a Lease and an Event keep the six digits that the server demands', async () => {
   const { client, key, namespace } = await proxied()
-  const time = microTimestamp()
+  const time = '2026-01-02T03:04:05.678000Z'
   expect((await client.create(Lease, { metadata: key('l'), spec: { renewTime: time } })).spec?.renewTime).toBe(time)
   const event = { eventTime: time, action: 'A', reason: 'R', type: 'Normal', reportingInstance: 'i' }
   const about = { kind: 'Lease', name: 'l', namespace }

@@ -2,7 +2,7 @@
 import { toYaml } from '../documents/write.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { managerContainer, type ManagerDeployment, servesSecureMetrics } from './deployment.ts'
-import { parseImage } from './image-reference.ts'
+import { parseImage } from './manifest.ts'
 import type { Template } from './template.ts'
 
 const IMAGE =

@@ -7,12 +7,18 @@ import { ConfigError, messageOf } from '../resource/errors.ts'
 import { cloneJson } from '../resource/json.ts'
 import type { DraftOf } from '../resource/kind.ts'
 import { childName } from '../resource/names.ts'
-import { defaultNamespace, type InstallObject, type InstallOptions, managerName } from './manifest.ts'
-import { manifest, podLabels } from './manifest.ts'
+import {
+  defaultNamespace,
+  type InstallObject,
+  type InstallOptions,
+  managerName,
+  manifest,
+  podLabels,
+} from './manifest.ts'
 
 export type ManagerDeployment = DraftOf<typeof Deployment>
 type PodSpec = NonNullable<NonNullable<ManagerDeployment['spec']>['template']['spec']>
-export type ManagerContainer = PodSpec['containers'][number]
+type ManagerContainer = PodSpec['containers'][number]
 
 const CONTAINER = 'manager'
 

@@ -3,12 +3,26 @@ import { webhookManifests, webhookPermissions } from '../webhook/manifests.ts'
 import { Namespace, ServiceAccount } from '../kinds/core.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { deploymentOf, metricsService, servesSecureMetrics } from './deployment.ts'
-import { defaultNamespace, type InstallObject, type InstallOptions, managerName, manifest } from './manifest.ts'
-import { type Account, clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles } from './roles.ts'
-import { heldRole, namedRoles, namespaceRoles } from './roles.ts'
-import { webhookInstall } from './webhooks.ts'
+import {
+  defaultNamespace,
+  type InstallObject,
+  type InstallOptions,
+  managerName,
+  manifest,
+  webhookInstall,
+} from './manifest.ts'
+import {
+  type Account,
+  clusterScopedRoles,
+  clusterWideRoles,
+  heldRole,
+  leaseRoles,
+  metricsRoles,
+  namedRoles,
+  namespaceRoles,
+} from './roles.ts'
 
-/** A namespace that others use is never ours to restrict, and one that must already exist is not ours to delete. */
+/** Only the operator's default namespace gets a Pod Security label. One that must already exist is left out, so that an uninstall keeps it. */
 function namespaceObjects({ operator, namespace }: Account, watched: readonly string[]): InstallObject[] {
   if (namespace === defaultNamespace(operator.name))
     return [

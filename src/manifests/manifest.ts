@@ -1,16 +1,8 @@
 import type { BodyOf, Kind } from '../resource/kind.ts'
+import type { InstallObject, WebhookInstall } from '../webhook/configuration.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
 
-/** An object to install, of any kind. */
-export interface InstallObject {
-  readonly apiVersion: string
-  readonly kind: string
-  readonly metadata: {
-    readonly name: string
-    readonly namespace?: string
-    readonly labels?: Readonly<Record<string, string>>
-    readonly annotations?: Readonly<Record<string, string>>
-  }
-}
+export type { InstallObject }
 
 export function manifest<K extends Kind>(
   { apiVersion, kind }: K,
@@ -46,4 +38,27 @@ export function managerName(operator: string): string {
 /** The labels of the operator's pods. */
 export function podLabels(operator: string): Record<string, string> {
   return { 'control-plane': 'controller-manager', 'app.kubernetes.io/name': operator }
+}
+
+export function webhookInstall({ name, webhooks }: OperatorDeclaration, options: InstallOptions): WebhookInstall {
+  const { namespace = defaultNamespace(name), watchNamespaces, webhookUrl, instance } = options
+  return { operator: name, namespace, webhooks, namespaces: watchNamespaces, url: webhookUrl, instance }
+}
+
+interface ImageReference {
+  readonly repository: string
+  readonly tag?: string
+  readonly digest?: string
+}
+
+const HOST = String.raw`(?:[a-zA-Z0-9][a-zA-Z0-9.-]*|\[[\da-fA-F:]+\])(?::\d+)?`
+const PART = '[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*'
+const REFERENCE = new RegExp(
+  String.raw`^((?:${HOST}/)?${PART}(?:/${PART})*)(?::(\w[\w.-]{0,127}))?(?:@(sha256:[\da-f]{64}))?$`,
+)
+
+/** The parts of `[host/]name[:tag][@digest]`, or `undefined` for anything else. */
+export function parseImage(reference: string): ImageReference | undefined {
+  const [, repository, tag, digest] = REFERENCE.exec(reference) ?? []
+  return repository === undefined ? undefined : { repository, tag, digest }
 }

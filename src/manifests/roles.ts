@@ -54,7 +54,7 @@ export function heldRole(
   return rules.length > 0 ? boundRole(account, purpose, rules, within) : []
 }
 
-/** It stays, empty, when every right is in a named namespace: `kubectl apply` would leave a wider one in place. */
+/** If every right is in a named namespace the role is kept with no rules, or `kubectl apply` would leave an older, wider one in place. */
 function managerRole(account: Account, within?: string): InstallObject[] {
   const { operator } = account
   const isNarrowed = managerGrants(operator).some(({ namespaces }) => namespaces)

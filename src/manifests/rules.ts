@@ -4,7 +4,7 @@ import { type Access, accessOf, readAccess, WATCH } from '../controller/api/acce
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Kind, Scope } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
-import { webhookInstall } from './webhooks.ts'
+import { webhookInstall } from './manifest.ts'
 
 export const ALL_VERBS: readonly string[] = [...WATCH, 'create', 'update', 'patch', 'delete']
 

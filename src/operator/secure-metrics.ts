@@ -5,7 +5,7 @@
 import { createHash } from 'node:crypto'
 import type { IncomingMessage, RequestListener } from 'node:http'
 import { createServer, type Server } from 'node:https'
-import { issueIdentity, readIdentity, renewalTime, type Identity } from '../webhook/certificates/identity.ts'
+import { issueIdentity, readIdentity, renewalTime, type ServingCertificate } from '../webhook/certificates/identity.ts'
 import type { Client } from '../client/api.ts'
 import { SubjectAccessReview, TokenReview } from '../kinds/access.ts'
 import { messageOf } from '../resource/errors.ts'
@@ -37,7 +37,7 @@ const MOST_AT_ONCE = 8
 /** A server that is not listening yet. Closing it releases everything. */
 export async function secureMetrics(options: SecureMetricsOptions, listener: RequestListener): Promise<Server> {
   const { log, operator, certPath } = options
-  const load = async (current?: Identity): Promise<Identity> => {
+  const load = async (current?: ServingCertificate): Promise<ServingCertificate> => {
     if (certPath) return readIdentity(certPath)
     return current && Date.now() < renewalTime(current) ? current : issueIdentity(operator, ['localhost', '127.0.0.1'])
   }

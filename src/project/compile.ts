@@ -2,7 +2,7 @@
 import { type BuildOptions, formatMessages, type Message, type Plugin } from 'esbuild'
 import { pathToFileURL } from 'node:url'
 import { ConfigError } from '../resource/errors.ts'
-import { OWN_ROOT } from './own-package.ts'
+import { OWN_ROOT } from './project.ts'
 
 /** Packages of which the operator and the command must share one instance. */
 const SHARED = /^(setpoint|zod|prom-client|@opentelemetry\/api)(\/|$)/

@@ -3,8 +3,7 @@ import { runLoading } from '../client/config/home.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { isJsonObject } from '../resource/json.ts'
-import { OWN_ROOT } from './own-package.ts'
-import { ENTRY } from './project.ts'
+import { ENTRY, OWN_ROOT } from './project.ts'
 
 /** The files and lines of a stack that are in the author's own TypeScript, innermost first. */
 export function authorsFrames(stack: string): string[] {

@@ -3,14 +3,11 @@ import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Operator } from '../operator/define-operator.ts'
-import { compileOptions, explainCompileFailure } from './compile.ts'
+import { type CompileOptions, compileOptions, explainCompileFailure } from './compile.ts'
 import { importOperator } from './import-operator.ts'
 import { ENTRY } from './project.ts'
 
-export interface LoadOptions {
-  /** Another folder from which to find packages, for a tree with no node_modules, such as another git revision's. */
-  readonly packagesFrom?: string
-}
+type LoadOptions = Pick<CompileOptions, 'packagesFrom'>
 
 /** Compiles `entry` into `outfile`, to be imported on this machine, with stack traces that name the author's lines. */
 export function loadOptions(

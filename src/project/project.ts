@@ -1,5 +1,6 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import { ConfigError } from '../resource/errors.ts'
 
 /** Where a project's operator is, relative to its folder. */
@@ -20,3 +21,16 @@ export function findProject(dir?: string): string {
 
 /** The image on which an operator's image is built, unless the project names another. */
 export const BASE_IMAGE: string = 'node:24-alpine'
+
+/** The folder of the copy of Setpoint that is running. */
+export const OWN_ROOT: string = resolve(fileURLToPath(import.meta.url), '../../..')
+
+interface OwnPackage {
+  readonly version: string
+  readonly dependencies: Readonly<Record<string, string>>
+  readonly devDependencies: Readonly<Record<string, string>>
+}
+
+export function ownPackage(): OwnPackage {
+  return JSON.parse(readFileSync(join(OWN_ROOT, 'package.json'), 'utf8')) as OwnPackage
+}

@@ -31,11 +31,6 @@ export function timestamp(date: Date = new Date()): string {
   return date.toISOString().replace(/\.\d+Z$/, 'Z')
 }
 
-/** RFC 3339 with the six digits that `metav1.MicroTime` demands. */
-export function microTimestamp(date: Date = new Date()): string {
-  return date.toISOString().replace('Z', '000Z')
-}
-
 /** Adds or replaces a condition. Its transition time moves only when its status does. */
 export function withCondition(
   conditions: Frozen<Condition[]>,

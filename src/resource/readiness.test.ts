@@ -67,7 +67,7 @@ test.each([
   ],
 ])('a %s with the status %j is not ready yet', (kind, waiting, done) => {
   const spec = { resources: { requests: { storage: '9Gi' } } }
-  expect([waiting, done].map((status) => isReady(of(builtIn[kind], status, spec)))).toEqual([false, true])
+  expect([waiting, done].map((status) => isReady(of({ apiVersion: 'v1', kind }, status, spec)))).toEqual([false, true])
 })
 
 test('waits for a status only where one is to come', () => {

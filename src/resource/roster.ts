@@ -2,7 +2,7 @@
  * A few things that come and go all the time, in no order.
  *
  * A long-lived Set would do, but V8 rebuilds its table in the old generation, and each discarded table keeps
- * its members alive until the next full collection. For passes, that is kilobytes of garbage each.
+ * its members alive until the next full collection. For reconciles, that is kilobytes of garbage each.
  */
 export class Roster<T> {
   readonly #members: T[] = []

@@ -72,7 +72,7 @@ export class Masker {
     this.#publicKeys = publicKeys
   }
 
-  /** A masker for one piece of work. It leaves alone what anyone who can read `subject` sees in it. */
+  /** A masker for one piece of work. It does not mask text that anyone who can read `subject` sees in it. */
   about(subject?: object): Masker {
     const masker = new Masker(this.#publicKeys)
     masker.#operator = this.#operator ?? this
@@ -80,7 +80,7 @@ export class Masker {
     return masker
   }
 
-  /** Leaves alone what one more object shows. */
+  /** Treats what one more object shows as public, and so does not mask it. */
   include(subject: object): void {
     this.#subjects.push(subject)
     this.#shown = undefined

@@ -79,7 +79,7 @@ function withNumberFormat(schema: OpenApiSchema, format: core.$ZodNumberFormats)
 }
 
 /** A schema that demands both. Bounds keep the tighter; a second pattern, format or divisor goes in `allOf`. */
-export function narrowed(schema: OpenApiSchema, more: OpenApiSchema): OpenApiSchema {
+function narrowed(schema: OpenApiSchema, more: OpenApiSchema): OpenApiSchema {
   const next = { ...schema }
   for (const key of ['minLength', 'minItems', 'minProperties'] as const) {
     if (more[key] !== undefined) next[key] = Math.max(more[key], schema[key] ?? 0)

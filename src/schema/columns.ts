@@ -5,7 +5,7 @@ import type { OpenApiSchema } from './open-api.ts'
 
 export type Column = PrinterColumn & { readonly type: string }
 
-export interface Scale {
+export interface ScaleSubresource {
   specReplicasPath: string
   statusReplicasPath: string
   labelSelectorPath?: string
@@ -26,7 +26,7 @@ export function columnsOf({ columns = [] }: KindDefinition, root: OpenApiSchema)
   return [...unlessOwn(ready), ...own, ...unlessOwn(age)]
 }
 
-export function scaleOf({ scale }: KindDefinition, root: OpenApiSchema): Scale | undefined {
+export function scaleOf({ scale }: KindDefinition, root: OpenApiSchema): ScaleSubresource | undefined {
   if (!scale) return undefined
   for (const [option, start, type] of [
     ['specReplicas', '.spec.', 'integer'],

@@ -4,7 +4,7 @@ import { cloneJson } from '../resource/json.ts'
 import { resourceName } from '../resource/kind.ts'
 import type { Kind, KindDefinition, Scope } from '../resource/kind.ts'
 import { columnsOf, scaleOf } from './columns.ts'
-import type { Column, Scale } from './columns.ts'
+import type { Column, ScaleSubresource } from './columns.ts'
 import { fromZod, mayBeAbsent } from './from-zod.ts'
 import { withPresenceRules } from './immutability.ts'
 import { extended, Unsupported } from './open-api.ts'
@@ -35,7 +35,7 @@ export interface CrdVersion {
   deprecationWarning?: string
   additionalPrinterColumns?: Column[]
   selectableFields?: { jsonPath: string }[]
-  subresources?: { status?: object; scale?: Scale }
+  subresources?: { status?: object; scale?: ScaleSubresource }
   schema: { openAPIV3Schema: OpenApiSchema }
 }
 

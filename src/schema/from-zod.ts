@@ -11,8 +11,8 @@ import { toRe2 } from './re2.ts'
 import { recordOf } from './records.ts'
 import { discriminatedUnionOf, intersectionOf, nullable, onlyNull, unionOf } from './unions.ts'
 
-type Source = core.$ZodType
-type Convert = (source: Source, step?: string) => OpenApiSchema
+type ZodSource = core.$ZodType
+type Convert = (source: ZodSource, step?: string) => OpenApiSchema
 
 const maxDepth = 150
 const inCode = 'which the API server cannot do. Describe the stored value, and convert it in your handler or a mutator.'
@@ -29,7 +29,7 @@ const alternatives: Record<string, string> = {
   tuple: 'is a tuple, and a CRD gives all items one schema. Use z.object() with named fields, or z.array().length().',
 }
 
-export function fromZod(source: Source, path: string, ancestors: readonly Source[] = []): OpenApiSchema {
+export function fromZod(source: ZodSource, path: string, ancestors: readonly ZodSource[] = []): OpenApiSchema {
   if (ancestors.includes(source) || ancestors.length > maxDepth) {
     throw new Unsupported(path, 'is recursive, which a CRD cannot be. Write out a fixed depth, or use z.unknown().')
   }
@@ -38,7 +38,7 @@ export function fromZod(source: Source, path: string, ancestors: readonly Source
 }
 
 /** Whether an object may leave the field out. */
-export function mayBeAbsent(source: Source): boolean {
+export function mayBeAbsent(source: ZodSource): boolean {
   const { def } = (source as core.$ZodTypes)._zod
   if (def.type === 'optional' || def.type === 'default' || def.type === 'prefault') return true
   if (def.type === 'nullable' || def.type === 'readonly') return mayBeAbsent(def.innerType)
@@ -46,7 +46,7 @@ export function mayBeAbsent(source: Source): boolean {
   return def.type === 'lazy' ? mayBeAbsent(def.getter()) : def.type === 'undefined'
 }
 
-function baseOf(source: Source, convert: Convert, path: string): OpenApiSchema {
+function baseOf(source: ZodSource, convert: Convert, path: string): OpenApiSchema {
   const { def, pattern } = (source as core.$ZodTypes)._zod
   if ('coerce' in def && def.coerce) throw new Unsupported(path, `uses z.coerce to change a value's type, ${inCode}`)
   switch (def.type) {

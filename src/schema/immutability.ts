@@ -7,7 +7,7 @@ import { unchanged } from './markers.ts'
 import { extended, mapProperties, rulesOf, Unsupported, valuesOf } from './open-api.ts'
 import type { CelRule, OpenApiSchema } from './open-api.ts'
 
-interface Step {
+interface FieldStep {
   readonly name: string
   readonly schema: OpenApiSchema
 }
@@ -39,14 +39,14 @@ function alwaysThere(parent: OpenApiSchema, name: string, field: OpenApiSchema):
   return !field.nullable && (field.default !== undefined || parent.required?.includes(name) === true)
 }
 
-function immutableFields(steps: Step[], last: OpenApiSchema): Step[][] {
+function immutableFields(steps: FieldStep[], last: OpenApiSchema): FieldStep[][] {
   if (rulesOf(last).some(({ rule }) => rule === unchanged)) return [steps]
   return Object.entries(last.properties ?? {}).flatMap(([name, schema]) =>
     immutableFields([...steps, { name, schema }], schema),
   )
 }
 
-function presenceRule(steps: Step[], path: string): CelRule {
+function presenceRule(steps: FieldStep[], path: string): CelRule {
   const selectors = steps.map(({ name, schema }) => celSelector(name, schema))
   if (selectors.includes(undefined)) {
     throw new Unsupported(

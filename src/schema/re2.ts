@@ -7,10 +7,10 @@ const notSpace = String.raw`\x00-\x08\x0E-\x1F\pL\pM\pN\pP\pS\x7F-\x9F`
 const escape = String.raw`\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u[\da-fA-F]{4}|x[\da-fA-F]{2}|c[a-zA-Z]|k<|0\d?|.)`
 const unicodeEscape = String.raw`\\[upP]\{[^}]*\}`
 
-type Refuse = (what: string) => never
+type RefusePattern = (what: string) => never
 
 export function toRe2({ source, flags }: Pick<RegExp, 'source' | 'flags'>, path: string): string {
-  const refuse: Refuse = (what) => {
+  const refuse: RefusePattern = (what) => {
     throw new Unsupported(
       path,
       `has a regular expression with ${what}, which the API server's RE2 does not have. Rewrite it, or use withRule().`,
@@ -46,7 +46,7 @@ function largestCount(source: string): number {
   return Math.max(...groups)
 }
 
-function translateClass(token: string, escapes: string, refuse: Refuse): string {
+function translateClass(token: string, escapes: string, refuse: RefusePattern): string {
   if (['[^]', '[\\s\\S]', '[\\S\\s]'].includes(token)) return '[\\s\\S]'
   if (token === '[]') return '[^\\s\\S]'
   // A dash beside a class such as \d is a plain dash, and "[" must not start a POSIX class.
@@ -57,7 +57,7 @@ function translateClass(token: string, escapes: string, refuse: Refuse): string 
   return `[${members}]`
 }
 
-function translateEscape(token: string, inClass: boolean, refuse: Refuse): string {
+function translateEscape(token: string, inClass: boolean, refuse: RefusePattern): string {
   const rest = token.slice(1)
   if (rest === 's') return inClass ? space : `[${space}]`
   if (rest === 'S') return inClass ? notSpace : `[^${space}]`

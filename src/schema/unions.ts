@@ -10,7 +10,7 @@ export const onlyNull: OpenApiSchema = { type: 'null' }
 
 export function nullable(schema: OpenApiSchema): OpenApiSchema {
   if (!schema.enum) return { ...schema, nullable: true }
-  // The server holds null against `enum`, and lets it past `allOf`.
+  // The server checks null against `enum`, but not against what is inside `allOf`.
   return compact({
     ...schema,
     nullable: true,

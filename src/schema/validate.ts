@@ -47,7 +47,7 @@ function counts(issue: core.$ZodIssue): boolean {
 /** Handlers get the stored object, so a default that only Zod knows would reach them as `undefined`. */
 function missingDefaults(parsed: unknown, stored: unknown): PropertyKey[][] {
   const paths: PropertyKey[][] = []
-  // This runs in every pass, so it allocates little unless something is missing.
+  // This runs in every reconcile, so it allocates little unless something is missing.
   const path: PropertyKey[] = []
   const visit = (value: unknown, old: unknown): void => {
     if (value === old) return

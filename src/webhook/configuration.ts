@@ -4,9 +4,12 @@
  */
 import { MutatingWebhookConfiguration, ValidatingWebhookConfiguration } from '../kinds/extension.ts'
 import type { Kind } from '../resource/kind.ts'
+import type { Frozen, MetadataInput, ObjectKey } from '../resource/object.ts'
 import { requirementsOf, type LabelRequirement } from '../resource/selector.ts'
+import type { CrdConversion } from '../schema/crd.ts'
 import type { Admission } from './admission/admission.ts'
-import { admissionPath, admissionsOf, configurationName, serviceName, webhookName } from './names.ts'
+import type { Versions } from './conversion/conversion.ts'
+import { admissionPath, admissionsOf, configurationName, conversionPath, serviceName, webhookName } from './names.ts'
 import type { Webhook } from './webhook.ts'
 
 /** Where an operator's webhooks are installed. */
@@ -30,19 +33,18 @@ export interface ClientConfig {
   caBundle?: string
 }
 
-/** An object to install. */
-export interface Manifest {
-  apiVersion: string
-  kind: string
-  metadata: { name: string; namespace?: string; annotations?: Record<string, string> }
-  [field: string]: unknown
+/** An object to install, of any kind. */
+export interface InstallObject {
+  readonly apiVersion: string
+  readonly kind: string
+  readonly metadata: ObjectKey & Frozen<Pick<MetadataInput, 'labels' | 'annotations'>>
 }
 
 /** One of an operator's two configurations. */
-export interface Configuration {
+interface Configuration {
   readonly kind: Kind
   readonly admissions: readonly Admission[]
-  readonly manifest: Manifest
+  readonly manifest: InstallObject
 }
 
 const NAMESPACE_NAME = 'kubernetes.io/metadata.name'
@@ -89,6 +91,13 @@ export function configurationsOf(install: WebhookInstall): Configuration[] {
 export function clientConfigOf(install: WebhookInstall, type: Webhook['type'], path: string): ClientConfig {
   if (install.url) return { url: install.url.replace(/\/+$/, '') + path }
   return { service: { name: serviceName(install.operator, type), namespace: install.namespace, path, port: 443 } }
+}
+
+/** The `spec.conversion` of a kind's CRD. */
+export function conversionOf(install: WebhookInstall, { storage, conversions }: Versions): CrdConversion | undefined {
+  if (conversions.length === 0) return undefined
+  const clientConfig = clientConfigOf(install, 'conversion', conversionPath(storage))
+  return { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
 }
 
 function entryOf(install: WebhookInstall, admission: Admission): object {

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
 import { Pod } from '../kinds/core.ts'
+import { groupVersions } from './conversion/conversion.ts'
 import { sites } from './fixtures/sites.ts'
 import { defineConversion, defineMutator, defineValidator } from './index.ts'
-import { crdPlans, webhookManifests, webhookPermissions } from './manifests.ts'
+import { webhookManifests, webhookPermissions } from './manifests.ts'
 
 const { Alpha, Beta, Site, conversions } = sites('example.com')
 const install = (...webhooks) => ({ operator: 'sites', namespace: 'sites-system', webhooks })
@@ -45,16 +46,16 @@ test('every permission is limited by name, and only conversions reach unready po
 })
 
 test('the version at the upper end of the conversions is stored, whatever the order', () => {
-  const [plan] = crdPlans([Alpha, Pod], install(...conversions))
+  const [plan] = groupVersions([Alpha, Pod], conversions)
   expect(plan.versions.map(({ version }) => version)).toEqual(['v1', 'v1alpha1', 'v1beta1'])
 })
 
 test.each([
-  ['nothing converts between them', () => crdPlans([Alpha, Site], install())],
-  ['circle back', () => crdPlans([], install(...conversions, defineConversion(Site, Alpha, functions)))],
+  ['nothing converts between them', () => groupVersions([Alpha, Site], [])],
+  ['circle back', () => groupVersions([], [...conversions, defineConversion(Site, Alpha, functions)])],
   [
     'two conversions lead up from v1alpha1',
-    () => crdPlans([], install(...conversions, defineConversion(Alpha, Site, functions))),
+    () => groupVersions([], [...conversions, defineConversion(Alpha, Site, functions)]),
   ],
   ['their versions must differ', () => defineConversion(Beta, Beta, functions)],
   ['same group', () => defineConversion(Beta, sites('other.com').Site, functions)],

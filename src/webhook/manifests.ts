@@ -3,32 +3,15 @@ import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { resourceName, type Kind } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
 import { isAdmission } from './admission/admission.ts'
-import {
-  clientConfigOf,
-  configurationsOf,
-  type ClientConfig,
-  type Manifest,
-  type WebhookInstall,
-} from './configuration.ts'
-import { groupVersions, type Versions } from './conversion/conversion.ts'
-import { conversionPath, INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
-
-export type { Manifest, WebhookInstall }
+import { configurationsOf, type InstallObject, type WebhookInstall } from './configuration.ts'
+import { groupVersions } from './conversion/conversion.ts'
+import { INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
 
 /** The port that the Services send to. */
 export const WEBHOOK_PORT = 9443
 
-/** What one CRD is made from. */
-export interface CrdPlan extends Pick<Versions, 'storage' | 'versions'> {
-  /** The CRD's `spec.conversion`, if it has several versions. */
-  readonly conversion?: {
-    strategy: 'Webhook'
-    webhook: { conversionReviewVersions: string[]; clientConfig: ClientConfig }
-  }
-}
-
 /** The RBAC that the webhooks need. */
-export interface WebhookPermissions {
+interface WebhookPermissions {
   /** For a ClusterRole: the operator's own configurations and CRDs, by name. */
   readonly cluster: Permission[]
   /** For a Role in the operator's namespace: its certificate Secret, by name. */
@@ -38,10 +21,10 @@ export interface WebhookPermissions {
 }
 
 /** The certificate Secret, the Services and the configurations, in the order in which to apply them. */
-export function webhookManifests(install: WebhookInstall): Manifest[] {
+export function webhookManifests(install: WebhookInstall): InstallObject[] {
   const { operator, namespace, webhooks, instance } = install
   if (webhooks.length === 0) return []
-  const service = (type: 'validator' | 'conversion'): Manifest => ({
+  const service = (type: 'validator' | 'conversion'): InstallObject & { spec: object } => ({
     apiVersion: 'v1',
     kind: 'Service',
     metadata: { name: serviceName(operator, type), namespace },
@@ -85,15 +68,4 @@ export function webhookPermissions(install: WebhookInstall): WebhookPermissions 
     own: [byName({ group: '', plural: 'secrets' }, [secretName(operator)], 'create')],
     reads: webhooks.filter(isAdmission).flatMap(({ reads = [] }) => reads),
   }
-}
-
-/** One plan for each CRD among `kinds` and the webhooks' own kinds. Kinds that others define are left out. */
-export function crdPlans(kinds: readonly Kind[], install: WebhookInstall): CrdPlan[] {
-  const all = [...kinds, ...install.webhooks.map(({ kind }) => kind)]
-  return groupVersions(all, install.webhooks).map(({ storage, versions }) => {
-    if (versions.length === 1) return { storage, versions }
-    const clientConfig = clientConfigOf(install, 'conversion', conversionPath(storage))
-    const webhook = { conversionReviewVersions: ['v1'], clientConfig }
-    return { storage, versions, conversion: { strategy: 'Webhook', webhook } }
-  })
 }

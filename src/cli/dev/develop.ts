@@ -9,15 +9,16 @@ import { findProject } from '../../project/project.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { interruption, note } from '../output.ts'
 import { Session, type SessionOptions } from './session.ts'
-import { openTarget, type Target, type TargetFlags } from './target.ts'
+import { openDevCluster, type DevCluster, type DevClusterFlags } from './target.ts'
 import { welcome } from './welcome.ts'
 
-export interface DevFlags extends TargetFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
+export interface DevFlags
+  extends DevClusterFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
   readonly project?: readonly string[]
   readonly samples: boolean
 }
 
-async function startOptionsFor(flags: DevFlags, { client }: Target): Promise<SessionOptions['startOptions']> {
+async function startOptionsFor(flags: DevFlags, { client }: DevCluster): Promise<SessionOptions['startOptions']> {
   const [inspector, webhooks] = await Promise.all([reservePort(), reservePort()])
   const { logLevel, webhookUrl, webhookBindAddress = webhookUrl ? ':9443' : `127.0.0.1:${webhooks.port}` } = flags
   const isNear = /^(127\.|localhost$|\[::1\]$)/.test(new URL(client.server).hostname)
@@ -40,7 +41,7 @@ export async function develop(flags: DevFlags): Promise<void> {
     throw new ConfigError('--webhook-url and --webhook-bind-address serve one operator. Give one --project.')
   const signal = interruption()
   const interrupted = once(signal, 'abort')
-  const target = await openTarget(flags, signal).catch((error: unknown) =>
+  const target = await openDevCluster(flags, signal).catch((error: unknown) =>
     signal.aborted ? undefined : Promise.reject(error),
   )
   if (!target) return

@@ -32,7 +32,7 @@ export class Installer {
 
   /** Resolves with what changed, such as `CRDs` and `RBAC`. CRDs are never removed, since their objects would go too. */
   async install({ crds, objects }: Loaded): Promise<string[]> {
-    this.#deployed ??= await this.#refuseRival(objects)
+    this.#deployed ??= await this.#refuseIfDeployed(objects)
     const wanted = objects.filter(({ kind }) => kind !== Deployment.kind && kind !== 'Service')
     const isChanged = (object: InstallObject): boolean => !equalJson(object, this.#applied.get(idOf(object)))
     const [changedCrds, changed] = [crds.filter(isChanged), wanted.filter(isChanged)]
@@ -55,7 +55,7 @@ export class Installer {
     for (const object of [...this.#applied.values()].filter(isWebhookConfiguration)) await this.#delete(object)
   }
 
-  async #refuseRival(objects: readonly InstallObject[]): Promise<boolean> {
+  async #refuseIfDeployed(objects: readonly InstallObject[]): Promise<boolean> {
     const key = objects.find(({ kind }) => kind === Deployment.kind)?.metadata
     const live = key && (await this.#client.find(Deployment, key))
     if (!live?.spec?.replicas) return live !== undefined

@@ -1,9 +1,14 @@
 /** One line for one reconcile: the object, why it ran, what it wrote, and how long it took. */
+import { relative } from 'node:path'
 import type { ObjectId, ReconcileReport, Trigger, WriteRecord } from '../../controller/api/report.ts'
 import type { StandardStatus } from '../../resource/conditions.ts'
 import { equalJson, fieldOf } from '../../resource/json.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { paint } from '../output.ts'
+import type { StartOptions } from '../../operator/options.ts'
+import { authorsFrames } from '../../project/import-operator.ts'
+import { createLogger } from '../../telemetry/create-logger.ts'
+import type { Level, Logger, LogMethod } from '../../telemetry/logger.ts'
 
 const CAUSES: Record<Trigger['cause'], string> = {
   start: 'operator started',
@@ -81,9 +86,9 @@ export function reportLine(report: ReconcileReport): string {
   const by = [named, handler !== 'reconcile' && handler].filter(Boolean).join(' ')
   const reasons = triggers.map((trigger) => why(trigger, object))
   // Leave out a conflict if the same reconcile then retried the write and succeeded.
-  const isMended = (write: WriteRecord, index: number): boolean =>
+  const wasRetried = (write: WriteRecord, index: number): boolean =>
     write.error !== undefined && writes.slice(index + 1).some((later) => !later.error && isSame(later, write))
-  const written = writes.filter((write, index) => !isMended(write, index)).map((write) => what(write, object))
+  const written = writes.filter((write, index) => !wasRetried(write, index)).map((write) => what(write, object))
   return [
     paint('dim', new Date(report.startedAt).toTimeString().slice(0, 8)),
     paint('bold', `${object.kind.kind} ${oneLine(formatKey(object))}`) + (by && ` (${by})`),
@@ -94,4 +99,34 @@ export function reportLine(report: ReconcileReport): string {
   ]
     .filter(Boolean)
     .join('  ')
+}
+
+/** Prints each failure on its reconcile's line and not in the log. The first time, it adds the author's stack frames. */
+export function reporter(
+  level: StartOptions['logLevel'] = 'info',
+  show: (line: string) => void,
+): Pick<StartOptions, 'log' | 'onReconcile'> {
+  /** Taken from the log line of a failed reconcile, which comes just before its report. Secrets are already masked. */
+  let stack: unknown
+  const filtered = (log: Logger): Logger => {
+    const method =
+      (name: Level): LogMethod =>
+      (first: string | object, message?: string) => {
+        if (typeof first === 'string') return log[name](first)
+        const isEnding = ['handler', 'reason', 'failures'].every((field) => field in first)
+        if (isEnding) stack = fieldOf(first, 'stack')
+        if (!isEnding || level === 'debug') log[name](first, message)
+      }
+    const child = (fields: Record<string, unknown>): Logger => filtered(log.child(fields))
+    return { debug: method('debug'), info: method('info'), warn: method('warn'), error: method('error'), child }
+  }
+  return {
+    log: filtered(createLogger({ level, format: 'text' })),
+    onReconcile(report) {
+      show(reportLine(report))
+      const frames = report.failures === 1 && typeof stack === 'string' ? authorsFrames(stack) : []
+      for (const frame of frames) show(paint('dim', `    at ${oneLine(relative('.', frame))}`))
+      stack = undefined
+    },
+  }
 }

@@ -13,12 +13,12 @@ import { hashJson } from '../../resource/json.ts'
 import type { ObjectKey } from '../../resource/object.ts'
 import { note, paint, warn } from '../output.ts'
 import { describeFailure } from '../program.ts'
-import { readPackage, type Settings } from '../settings.ts'
+import { readPackage, type ProjectSettings } from '../settings.ts'
 import { Installer } from './installer.ts'
 import { formatDuration } from './report-line.ts'
 import { SampleKeeper } from './sample-keeper.ts'
-import { Sources } from './sources.ts'
-import type { Target } from './target.ts'
+import { SourceWatcher } from './sources.ts'
+import type { DevCluster } from './target.ts'
 import type { Loaded } from './worker.ts'
 import { WorkerHandle } from './worker-handle.ts'
 
@@ -28,7 +28,7 @@ const LOAD_TIMEOUT = 60_000
 
 export interface SessionOptions {
   readonly project: string
-  readonly target: Target
+  readonly target: DevCluster
   /** A private folder for compiled code and credentials. */
   readonly folder: string
   readonly samples: boolean
@@ -48,7 +48,7 @@ interface Version {
 export class Session {
   readonly samples: SampleKeeper
   readonly #options: SessionOptions
-  readonly #sources: Sources
+  readonly #sources: SourceWatcher
   readonly #installer: Installer
   readonly #renewal = setInterval(() => this.#enqueue(() => this.#signIn(this.#current?.account)), TOKEN_RENEWAL)
   readonly #workers = new Set<WorkerHandle>()
@@ -61,7 +61,7 @@ export class Session {
 
   constructor(options: SessionOptions) {
     this.#options = options
-    this.#sources = new Sources(options.project, this.#file, () => this.#onSave())
+    this.#sources = new SourceWatcher(options.project, this.#file, () => this.#onSave())
     this.#installer = new Installer(options.target.client)
     this.samples = new SampleKeeper(options.target.client, options.project)
     this.#spare = this.#spawn()
@@ -159,7 +159,7 @@ export class Session {
     return worker
   }
 
-  async #replace(code: string, hash: string, settings: Settings, began: number): Promise<void> {
+  async #replace(code: string, hash: string, settings: ProjectSettings, began: number): Promise<void> {
     const worker = this.#spare ?? this.#spawn()
     this.#spare = undefined
     try {
@@ -188,7 +188,7 @@ export class Session {
     }
   }
 
-  async #load(worker: WorkerHandle, code: string, install: Settings): Promise<Loaded> {
+  async #load(worker: WorkerHandle, code: string, install: ProjectSettings): Promise<Loaded> {
     await writeFile(this.#file, code)
     const tooSlow = sleep(LOAD_TIMEOUT, undefined, { ref: false })
     const loaded = await Promise.race([worker.ask('load', { file: this.#file, install }), tooSlow])

@@ -2,13 +2,13 @@ import { renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { put, tempFolder } from '../fixtures/command.ts'
-import { Sources } from './sources.ts'
+import { SourceWatcher } from './sources.ts'
 
 test('notices a save by rename, a new folder, a replaced folder and a file imported from outside', async () => {
   const entry = (text) => `export * from '../../shared/a.ts'\nexport default '${text}'`
   const root = tempFolder({ 'project/src/operator.ts': entry('first'), 'shared/a.ts': 'export const a = 1' })
   let changes = 0
-  const sources = new Sources(join(root, 'project'), join(root, 'out.mjs'), () => changes++)
+  const sources = new SourceWatcher(join(root, 'project'), join(root, 'out.mjs'), () => changes++)
   onTestFinished(() => sources.close())
   async function notices(change) {
     await sources.compile()

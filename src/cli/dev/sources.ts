@@ -17,13 +17,13 @@ const DEBOUNCE = 60
  */
 const WATCHED = /^(node_modules)?$|^(src|samples)($|[\\/])|^[^\\/]+\.([cm]?[jt]s|json)$/
 
-export interface Compiled {
+interface Compiled {
   readonly code: string
   /** The URLs of the packages that it imports from where they are. */
   readonly linked: readonly string[]
 }
 
-export class Sources {
+export class SourceWatcher {
   readonly #project: string
   readonly #context: Promise<BuildContext<BuildOptions & { write: false; metafile: true }>>
   readonly #watcher: FSWatcher

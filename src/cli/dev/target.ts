@@ -6,12 +6,12 @@ import { findAccess } from '../../client/config/find-access.ts'
 import { type LocalCluster, startCluster } from '../../cluster/start.ts'
 import { note, progress } from '../output.ts'
 
-export interface TargetFlags {
+export interface DevClusterFlags {
   readonly kubeconfig?: string
   readonly context?: string
 }
 
-export interface Target {
+export interface DevCluster {
   /** Uses the author's credentials, not the operator's. */
   readonly client: Client
   /** Set if `dev` started the cluster itself. */
@@ -21,7 +21,10 @@ export interface Target {
   stop(): Promise<void>
 }
 
-export async function openTarget({ kubeconfig, context }: TargetFlags, signal: AbortSignal): Promise<Target> {
+export async function openDevCluster(
+  { kubeconfig, context }: DevClusterFlags,
+  signal: AbortSignal,
+): Promise<DevCluster> {
   const local =
     kubeconfig === undefined && context === undefined
       ? await progress('Starting the local cluster', (onProgress) => startCluster({ signal, onProgress, onNote: note }))

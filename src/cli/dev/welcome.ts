@@ -7,10 +7,10 @@ import { formatKey, type ObjectKey } from '../../resource/object.ts'
 import { note, paint, print, shellWord } from '../output.ts'
 import { oneLine, readiness } from './report-line.ts'
 import type { Session } from './session.ts'
-import type { Target } from './target.ts'
+import type { DevCluster } from './target.ts'
 
 /** How long to wait for the samples to be ready before printing the advice anyway. */
-const PATIENCE = 3000
+const WAIT_FOR_SAMPLES = 3000
 const LONGEST_FOLLOW = 120_000
 
 interface OwnSample {
@@ -47,12 +47,12 @@ function commandsFor({ kind, key: { name, namespace } }: OwnSample, client: Clie
   return [`get ${kind.plural}${where}`, `describe ${kind.kind.toLowerCase()} ${shellWord(name)}${where}`]
 }
 
-export async function welcome(target: Target, sessions: readonly Session[], signal: AbortSignal): Promise<void> {
+export async function welcome(target: DevCluster, sessions: readonly Session[], signal: AbortSignal): Promise<void> {
   const { client, local } = target
   const bySession = await Promise.all(sessions.map((session) => ownSamples(client, session)))
   // A sample that can no longer be read, as after a change to its kind, is no reason to stop.
   const ready = Promise.allSettled(bySession.flat().map((sample) => sayWhenReady(client, sample, signal)))
-  await Promise.race([ready, sleep(PATIENCE)])
+  await Promise.race([ready, sleep(WAIT_FOR_SAMPLES)])
   signal.throwIfAborted()
   print()
   for (const { running } of sessions)

@@ -10,7 +10,7 @@ import type { RunningOperator, StartOptions } from '../../operator/options.ts'
 import { importOperator } from '../../project/import-operator.ts'
 import { surviveClosedPipes } from '../output.ts'
 import { describeFailure } from '../program.ts'
-import { reporter } from './reporter.ts'
+import { reporter } from './report-line.ts'
 
 /** What an operator needs in the cluster. */
 export interface Loaded {

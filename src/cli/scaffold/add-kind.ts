@@ -11,25 +11,24 @@ import { writeInstall } from '../install-files.ts'
 import { print } from '../output.ts'
 import { readPackage } from '../settings.ts'
 import { filesIn } from './create-project.ts'
-import { kindFiles } from './kind-files.ts'
-import { type KindNames, kindNames, type Part, partName } from './kind-names.ts'
+import { kindFiles, type KindNames, kindNames, type KindPart, partName } from './kind-files.ts'
 import { addImport, addToOption, usesName } from './wire.ts'
 
-export interface AddKindFlags extends Partial<Record<Part, boolean>> {
+export interface AddKindFlags extends Partial<Record<KindPart, boolean>> {
   readonly project?: string
   readonly group?: string
   readonly version: string
   readonly plural?: string
 }
 
-const OPTION_OF: Record<Part, string> = {
+const OPTION_OF: Record<KindPart, string> = {
   controller: 'controllers',
   watcher: 'watchers',
   validator: 'webhooks',
   mutator: 'webhooks',
 }
 
-function wire(source: string, names: KindNames, parts: readonly Part[]): string {
+function wire(source: string, names: KindNames, parts: readonly KindPart[]): string {
   let wired = source
   for (const part of parts) {
     const name = partName(names, part)
@@ -63,7 +62,7 @@ export async function addKind(kind: string, flags: AddKindFlags): Promise<void> 
   if (twin) throw new ConfigError(`The operator already has ${twin.kind} (${resourceName(twin)}). Choose another name.`)
 
   const flagged = (['controller', 'watcher', 'validator', 'mutator'] as const).filter((part) => flags[part])
-  const parts: Part[] = flagged.length > 0 ? flagged : ['controller']
+  const parts: KindPart[] = flagged.length > 0 ? flagged : ['controller']
   const entry = join(project, ENTRY)
   const source = await readFile(entry, 'utf8')
   const wired = wire(source, names, parts)

@@ -1,6 +1,31 @@
 /** The source, sample and test of a new kind. */
+import { z } from 'zod'
+import { defineKind } from '../../resource/define-kind.ts'
+import type { Kind } from '../../resource/kind.ts'
 import { pluralOf } from '../../resource/names.ts'
-import { type KindNames, type Part, partName } from './kind-names.ts'
+
+/** What a kind's file can declare beside the kind. */
+export type KindPart = 'controller' | 'watcher' | 'validator' | 'mutator'
+
+export interface KindNames extends Pick<Kind, 'group' | 'version' | 'kind' | 'plural'> {
+  /** The name of its files, in kebab-case. */
+  readonly stem: string
+  /** The start of its variables' names, in camelCase. */
+  readonly variable: string
+}
+
+/** Refuses what `defineKind` would, so every name here is safe to put in code as it is. */
+export function kindNames(wanted: Pick<Kind, 'group' | 'version' | 'kind'> & { plural?: string }): KindNames {
+  const { group, version, kind, plural } = defineKind({ ...wanted, spec: z.object({}) })
+  const words = kind.split(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/)
+  const stem = words.join('-').toLowerCase()
+  const variable = words.map((word, index) => (index === 0 ? word.toLowerCase() : word)).join('')
+  return { group, version, kind, plural, variable, stem: stem === 'operator' ? 'operator-kind' : stem }
+}
+
+export function partName({ variable }: KindNames, part: KindPart): string {
+  return variable + part.charAt(0).toUpperCase() + part.slice(1)
+}
 
 /** Files by their paths inside a project. */
 export type Files = Record<string, string>
@@ -99,12 +124,12 @@ export const ${partName(names, 'controller')} = defineController(${kind}, {
   }
 }
 
-function pieces(names: KindNames): Record<Part, Piece> {
+function pieces(names: KindNames): Record<KindPart, Piece> {
   const { kind } = names
   const configMap = builtIn('ConfigMap', names).local
   const suffix = kind.toLowerCase().slice(0, 30)
   const write = (message: string): string => `t.apply(${kind}, 'first', { spec: { message: '${message}' } })`
-  const declared = (part: Part, define: string, body: string): string =>
+  const declared = (part: KindPart, define: string, body: string): string =>
     `export const ${partName(names, part)} = ${define}(${kind}, {\n${body}\n})\n`
   return {
     controller: {
@@ -176,7 +201,7 @@ function pieces(names: KindNames): Record<Part, Piece> {
 }
 
 /** A further kind, with the given parts. */
-export function kindFiles(names: KindNames, parts: readonly Part[]): Files {
+export function kindFiles(names: KindNames, parts: readonly KindPart[]): Files {
   const all = pieces(names)
   const chosen = parts.map((part) => all[part])
   const imports = ['defineKind', ...chosen.flatMap((piece) => piece.imports)].sort()

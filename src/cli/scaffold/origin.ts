@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib'
 import { packTar, type TarEntry } from 'modern-tar'
 import { fieldOf } from '../../resource/json.ts'
 
-export interface Origin {
+interface PackageSource {
   /** For `dependencies` in the project's package.json. */
   readonly specifier: string
   /** Whether npm will link to a folder, which then brings its own dependencies. */
@@ -43,7 +43,7 @@ async function pack(root: string): Promise<Buffer> {
 }
 
 /** `root` is the folder of the copy, and `project` that of the new project. */
-export async function originOf(root: string, version: string, project: string): Promise<Origin> {
+export async function originOf(root: string, version: string, project: string): Promise<PackageSource> {
   const [host = root, ...installed] = root.split(`${sep}node_modules${sep}`)
   if (installed.length === 0) {
     const from = relative(root, project)

@@ -1,8 +1,6 @@
 /** The files of a new project that do not belong to a kind. */
-import { ownPackage } from '../../project/own-package.ts'
-import { BASE_IMAGE, ENTRY } from '../../project/project.ts'
-import type { Files } from './kind-files.ts'
-import { type KindNames, partName } from './kind-names.ts'
+import { BASE_IMAGE, ENTRY, ownPackage } from '../../project/project.ts'
+import { type Files, type KindNames, partName } from './kind-files.ts'
 
 function packageJson(name: string, dependencies: Readonly<Record<string, string>>): object {
   const { devDependencies } = ownPackage()

@@ -2,7 +2,7 @@
 import type { Change } from '../../cache/object-store.ts'
 import type { View } from '../../cache/view.ts'
 import type { Priority } from '../../queue/work-queue.ts'
-import { changedFields } from '../../resource/changed-fields.ts'
+import { changedFields } from '../../resource/json.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type Kind, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'

@@ -1,4 +1,5 @@
 /** Runs a validator or a mutator. Bookkeeping apart, only a handler that finishes in time and without objection allows a request. */
+import { createPatch, type Operation, type Pointer } from 'rfc6902'
 import { messageOf } from '../../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -7,7 +8,6 @@ import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
-import { jsonPatch } from './json-patch.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { admissionPath } from '../names.ts'
 import type { Endpoint, Review } from '../server/review.ts'
@@ -16,7 +16,7 @@ import type { WebhookHost } from '../webhook.ts'
 /** Room for the new and the old object, each of which the API server limits to 3 MiB. */
 const MAX_BYTES = 8 * 2 ** 20
 
-interface Verdict {
+interface AdmissionResponse {
   readonly allowed: boolean
   readonly status?: { readonly code: number; readonly reason: string; readonly message: string }
   readonly patchType?: 'JSONPatch'
@@ -49,9 +49,9 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
       'setpoint.object': formatKey(request),
     }
     try {
-      const verdict = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
+      const response = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
         if (traceId) log = handlerLogger(log, secrets, { trace_id: traceId })
-        return inTime(admission, review, async (signal): Promise<Verdict> => {
+        return inTime(admission, review, async (signal): Promise<AdmissionResponse> => {
           if (await isBookkeeping(request, review, signal)) return { allowed: true }
           const context = admissionContext(request, { admission, client: host.client, log, signal, warnings, secrets })
           return decide(admission, request, review, async (given) => admission.handle(given, context))
@@ -60,11 +60,11 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
           throw new Error(mask(messageOf(error)))
         })
       })
-      countResult(metrics, path, verdict.allowed ? 'allowed' : 'denied')
-      if (verdict.status) log.info({ user: request.user.username }, `Denied: ${verdict.status.message}`)
+      countResult(metrics, path, response.allowed ? 'allowed' : 'denied')
+      if (response.status) log.info({ user: request.user.username }, `Denied: ${response.status.message}`)
       else log.debug('Allowed')
-      const status = verdict.status && { ...verdict.status, message: mask(verdict.status.message) }
-      return { ...verdict, status, warnings: warnings.map(mask) }
+      const status = response.status && { ...response.status, message: mask(response.status.message) }
+      return { ...response, status, warnings: warnings.map(mask) }
     } catch (error) {
       countResult(metrics, path, 'error')
       const message = `The ${type} "${name}" failed: ${messageOf(error)}`
@@ -98,14 +98,14 @@ async function decide(
   { object, old }: AdmissionRequest,
   review: Review,
   handle: (object: JsonObject) => Promise<unknown>,
-): Promise<Verdict> {
+): Promise<AdmissionResponse> {
   if (type === 'validator') {
     const result = await handle(deepFreeze(object))
     if (result === undefined) return { allowed: true }
     return denialIn(result) ?? misuse('return nothing to allow, or deny(message)')
   }
 
-  // Mutators run before the server checks the schema. A handler is spared wrong types, but may fill in what is missing.
+  // Mutators run before the server checks the schema. Wrong types are refused here, and a handler may fill in what is missing.
   const faults = old && equalJson(object.spec, old.spec) ? [] : typeFaults(kind, object)
   const invalid = refusal(422, 'Invalid', faults.map(({ text }) => text).join('; '))
   if (faults.some(({ missing }) => !missing)) return invalid
@@ -134,15 +134,27 @@ function typeFaults(kind: Kind, object: JsonObject): TypeFault[] {
   })
 }
 
-function denialIn(result: unknown): Verdict | undefined {
+function denialIn(result: unknown): AdmissionResponse | undefined {
   if (!isJsonObject(result) || !('denied' in result) || 'kind' in result) return undefined
   return refusal(403, 'Forbidden', messageOf(result.denied))
 }
 
-function refusal(code: number, reason: string, message: string): Verdict {
+function refusal(code: number, reason: string, message: string): AdmissionResponse {
   return { allowed: false, status: { code, reason, message } }
 }
 
 function misuse(rule: string): never {
   throw new TypeError(`it must ${rule}`)
+}
+
+/** The library's search for the shortest edit of a list is quadratic. Beyond this many pairs the list is replaced. */
+const MOST_PAIRS = 10_000
+
+/** The RFC 6902 patch that turns one JSON value into another. */
+export function jsonPatch(from: unknown, to: unknown): Operation[] {
+  return createPatch(from, to, (a: unknown, b: unknown, pointer: Pointer): Operation[] | undefined => {
+    if (equalJson(a, b)) return []
+    const isLong = Array.isArray(a) && Array.isArray(b) && (a.length + 10) * (b.length + 10) > MOST_PAIRS
+    return isLong ? [{ op: 'replace', path: pointer.toString(), value: b }] : undefined
+  })
 }

@@ -4,7 +4,7 @@ import { defineController, defineMutator, defineOperator, defineValidator, deny 
 import { ConfigMap, Secret } from '../../kinds/index.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
-import { exactStringify } from '../server/exact-json.ts'
+import { exactStringify } from '../server/review.ts'
 
 const strict = { operations: ['UPDATE'], matchConditions: {}, failurePolicy: 'Fail' }
 const refuse = (kind, options) => defineValidator(kind, { ...strict, ...options, validate: () => deny('Frozen.') })

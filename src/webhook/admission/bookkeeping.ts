@@ -11,12 +11,12 @@ import type { AdmissionRequest } from './context.ts'
 import type { Review } from '../server/review.ts'
 import type { WebhookHost } from '../webhook.ts'
 
-type Check = (request: AdmissionRequest, review: Review, signal: AbortSignal) => Promise<boolean>
+type BookkeepingCheck = (request: AdmissionRequest, review: Review, signal: AbortSignal) => Promise<boolean>
 
 /** The fields of metadata that the API server keeps, and the two lists that are judged apart. */
 const NOT_CONTENT = ['managedFields', 'resourceVersion', 'generation', 'finalizers', 'ownerReferences']
 
-export function bookkeepingCheck({ client, operator }: Pick<WebhookHost, 'client' | 'operator'>): Check {
+export function bookkeepingCheck({ client, operator }: Pick<WebhookHost, 'client' | 'operator'>): BookkeepingCheck {
   let username: string | undefined
   return async ({ operation, object, old, user }, review, signal) => {
     if (operation !== 'UPDATE' || !old) return false

@@ -7,15 +7,16 @@ import type { Logger } from '../../telemetry/logger.ts'
 import type { Admission, AdmissionContext, AdmissionUser } from './admission.ts'
 import { BadReview } from '../server/review.ts'
 
-type Context = AdmissionContext<Kind, Kind>
+type AnyAdmissionContext = AdmissionContext<Kind, Kind>
 
 /** An AdmissionReview's request, checked. */
-export interface AdmissionRequest extends ObjectKey, Pick<Context, 'operation' | 'subresource' | 'user' | 'dryRun'> {
+export interface AdmissionRequest
+  extends ObjectKey, Pick<AnyAdmissionContext, 'operation' | 'subresource' | 'user' | 'dryRun'> {
   readonly object: JsonObject
   readonly old?: JsonObject & AnyObject
 }
 
-interface Surroundings {
+interface ReviewDependencies {
   readonly admission: Admission
   readonly client: Client
   readonly log: Logger
@@ -50,9 +51,9 @@ export function readRequest(request: JsonObject, { kind }: Admission): Admission
   }
 }
 
-export function admissionContext(request: AdmissionRequest, surroundings: Surroundings): Context {
+export function admissionContext(request: AdmissionRequest, dependencies: ReviewDependencies): AnyAdmissionContext {
   const { operation, subresource, user, old, dryRun, namespace } = request
-  const { admission, client, log, signal, warnings, secrets } = surroundings
+  const { admission, client, log, signal, warnings, secrets } = dependencies
   // The operator's own writes may hold every request slot while they wait for this very review.
   const options = { signal, urgent: true }
   const declared = <K extends Kind>(kind: K): K => {

@@ -2,8 +2,8 @@ import fc from 'fast-check'
 import { applyPatch } from 'rfc6902'
 import { expect, test } from 'vitest'
 import { cloneJson } from '../../resource/json.ts'
-import { exactStringify } from '../server/exact-json.ts'
-import { jsonPatch } from './json-patch.ts'
+import { exactStringify } from '../server/review.ts'
+import { jsonPatch } from './admit.ts'
 
 const key = fc.constantFrom('a', 'b', 'a/b', '~', '~1', '', '0', '-', 'toString', 'length')
 const { value } = fc.letrec((tie) => ({

@@ -3,18 +3,18 @@ import { isApiError } from '../../client/errors.ts'
 import { Secret } from '../../kinds/core.ts'
 import type { DraftOf } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
-import { covers, issueIdentity, parseIdentity, readIdentity, renewalTime, type Identity } from './identity.ts'
+import { covers, issueIdentity, parseIdentity, readIdentity, renewalTime, type ServingCertificate } from './identity.ts'
 import { INSTANCE_ANNOTATION, secretName, serviceName } from '../names.ts'
 import type { WebhookHost } from '../webhook.ts'
 
-/** Two replicas whose clocks are months apart each find the other's certificate invalid, and must not race. */
-const CLOCK_DISPUTE_PAUSE = 60_000
+/** Two replicas whose clocks are months apart each find the other's certificate invalid, and must not keep replacing it. */
+const CLOCK_SKEW_PAUSE = 60_000
 
 export interface CertificateSource {
   /** What the configurations are named after. Known after the first `read`. */
   readonly instance: string | undefined
   /** The certificate that every replica should be serving. */
-  read(signal: AbortSignal): Promise<Identity>
+  read(signal: AbortSignal): Promise<ServingCertificate>
 }
 
 export function secretKey({ operator, namespace }: WebhookHost): ObjectKey {
@@ -33,7 +33,7 @@ export class MountedCertificate implements CertificateSource {
     this.#folder = folder
   }
 
-  async read(signal: AbortSignal): Promise<Identity> {
+  async read(signal: AbortSignal): Promise<ServingCertificate> {
     if (!this.#asked) {
       const secret = await this.#host.client
         .find(Secret, secretKey(this.#host), { signal, metadataOnly: true })
@@ -51,9 +51,9 @@ export class SharedCertificate implements CertificateSource {
   readonly #host: WebhookHost
   readonly #hosts: readonly string[]
   /** Issued and not stored yet. Kept, so that a write that keeps failing does not issue again each time. */
-  #unsaved: Identity | undefined
+  #unsaved: ServingCertificate | undefined
   /** When this replica last replaced a certificate for not being valid yet. */
-  #disputedAt = -Infinity
+  #skewSeenAt = -Infinity
 
   constructor(host: WebhookHost) {
     const { operator, namespace, webhooks, url } = host
@@ -62,7 +62,7 @@ export class SharedCertificate implements CertificateSource {
     this.#hosts = [...new Set([...services, ...(url ? [new URL(url).hostname.replace(/^\[|\]$/g, '')] : [])])]
   }
 
-  async read(signal: AbortSignal): Promise<Identity> {
+  async read(signal: AbortSignal): Promise<ServingCertificate> {
     const { client, log, operator, namespace } = this.#host
     const key = secretKey(this.#host)
     const secret = (await client.find(Secret, key, { signal })) ?? (await this.#create(signal))
@@ -74,7 +74,7 @@ export class SharedCertificate implements CertificateSource {
     }
 
     const isEarly = stored !== undefined && Date.now() < stored.notBefore
-    if (isEarly && performance.now() < this.#disputedAt + CLOCK_DISPUTE_PAUSE)
+    if (isEarly && performance.now() < this.#skewSeenAt + CLOCK_SKEW_PAUSE)
       throw new Error(`Secret "${key.name}" again holds a certificate that is not valid yet. Check the nodes' clocks.`)
 
     // Other replicas' hosts stay in, or each would replace the other's certificate for ever.
@@ -96,12 +96,12 @@ export class SharedCertificate implements CertificateSource {
     const metadata = { resourceVersion: secret.metadata.resourceVersion }
     await client.patch(Secret, key, { metadata, data }, { signal })
     this.#unsaved = undefined
-    if (isEarly) this.#disputedAt = performance.now()
+    if (isEarly) this.#skewSeenAt = performance.now()
     log.info({ secret: key.name, expires: new Date(issued.notAfter).toISOString() }, 'Issued a webhook certificate')
     return issued
   }
 
-  #isGood(identity: Identity, hosts: readonly string[]): boolean {
+  #isGood(identity: ServingCertificate, hosts: readonly string[]): boolean {
     return Date.now() < renewalTime(identity) && covers(identity, hosts)
   }
 
@@ -117,7 +117,7 @@ export class SharedCertificate implements CertificateSource {
   }
 }
 
-function identityIn(secret: DraftOf<typeof Secret> | undefined): Identity | undefined {
+function identityIn(secret: DraftOf<typeof Secret> | undefined): ServingCertificate | undefined {
   const field = (name: string): string => Buffer.from(secret?.data?.[name] ?? '', 'base64').toString()
   try {
     return parseIdentity(field('tls.crt'), field('tls.key'), field('ca.crt'))

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { ConfigError, messageOf } from '../../resource/errors.ts'
 
 /** A server's certificate and key, and the authorities through which to trust it, in PEM. */
-export interface Identity {
+export interface ServingCertificate {
   readonly cert: string
   readonly key: string
   /** Empty when someone else tells the API server whom to trust. */
@@ -27,7 +27,7 @@ export function certificatesIn(pem: string): string[] {
   })
 }
 
-type Period = Pick<Identity, 'notBefore' | 'notAfter'>
+type Period = Pick<ServingCertificate, 'notBefore' | 'notAfter'>
 
 const HOUR = 3_600_000
 const YEAR = 365 * 24 * HOUR
@@ -41,7 +41,7 @@ export function isValidNow({ notBefore, notAfter }: Period): boolean {
 }
 
 /** Throws unless the key and the certificate belong together. */
-export function parseIdentity(cert: string, key: string, ca: string): Identity {
+export function parseIdentity(cert: string, key: string, ca: string): ServingCertificate {
   const parsed = new X509Certificate(cert)
   if (!parsed.checkPrivateKey(createPrivateKey(key))) throw new Error('the key does not match the certificate')
   const authorities = certificatesIn(ca)
@@ -63,7 +63,7 @@ export function parseIdentity(cert: string, key: string, ca: string): Identity {
 }
 
 /** Whether a client that trusts its authorities would accept it for all of these hosts. */
-export function covers({ cert, authorities }: Identity, hosts: readonly string[]): boolean {
+export function covers({ cert, authorities }: ServingCertificate, hosts: readonly string[]): boolean {
   const leaf = new X509Certificate(cert)
   const top = new X509Certificate(certificatesIn(cert).at(-1) ?? cert)
   return (
@@ -89,7 +89,7 @@ export async function issueIdentity(
   commonName: string,
   hosts: readonly string[],
   past: number = Infinity,
-): Promise<Identity> {
+): Promise<ServingCertificate> {
   const { createAuthority, issueCertificate } = await import('./x509.ts')
   const notBefore = new Date(Math.min(Date.now(), past) - HOUR)
   const authority = await createAuthority(`${commonName}-ca`, { notBefore })
@@ -98,7 +98,7 @@ export async function issueIdentity(
 }
 
 /** Reads `tls.crt`, `tls.key` and, if there is one, `ca.crt`. */
-export async function readIdentity(folder: string): Promise<Identity> {
+export async function readIdentity(folder: string): Promise<ServingCertificate> {
   const read = (name: string): Promise<string> => readFile(join(folder, name), 'utf8')
   try {
     return parseIdentity(...(await Promise.all([read('tls.crt'), read('tls.key'), read('ca.crt').catch(() => '')])))

@@ -1,29 +1,38 @@
 /**
- * Tells the API server whom to trust and where to call. Until asked to prune it only adds authorities,
+ * Writes the caBundle and the address of each webhook. Until asked to prune it only adds authorities,
  * so no replica ever takes away one that another still serves under.
  */
 import { isApiError } from '../../client/errors.ts'
 import { equalJson } from '../../resource/json.ts'
-import type { BodyOf, Kind } from '../../resource/kind.ts'
-import type { Caller, Route, StoredCaller } from '../server/callers.ts'
-import type { ClientConfig } from '../configuration.ts'
+import { type BodyOf, type Kind, resourceName } from '../../resource/kind.ts'
+import {
+  type ClientConfig,
+  clientConfigOf,
+  configurationsOf,
+  type InstallObject,
+  type WebhookInstall,
+} from '../configuration.ts'
 import { certificatesIn } from './identity.ts'
 import type { WebhookHost } from '../webhook.ts'
+import { CustomResourceDefinition } from '../../kinds/extension.ts'
+import type { KubeObject } from '../../resource/object.ts'
+import { groupVersions } from '../conversion/conversion.ts'
+import { admissionPath, conversionPath, webhookName } from '../names.ts'
 
 /** Marks what `--webhook-url` redirected, so that the operator in the cluster can point it back at its Service. */
 const REDIRECTED = 'setpoint.dev/webhook-url'
 const INJECTORS = /^(cert-manager\.io\/inject-|service\.beta\.openshift\.io\/inject-cabundle)/
-/** Bounds a bundle through a crash loop in which every start issues. */
+/** Keeps the bundle small during a crash loop in which every start issues a new authority. */
 const MOST_FORMER_AUTHORITIES = 8
 
-export interface Publication {
+interface Publication {
   readonly authorities: readonly string[]
   /** Drop every other authority. */
   readonly prune: boolean
-  /** The first since this process started. */
+  /** Whether this is the first time since the process started. */
   readonly first: boolean
-  /** Take the webhooks from another URL too. Not on every pass, or two processes would fight without pause. */
-  readonly insist: boolean
+  /** Also repoint webhooks that another process has redirected. Only now and then, or the two would fight without pause. */
+  readonly reclaim: boolean
   readonly signal: AbortSignal
 }
 
@@ -31,7 +40,7 @@ export interface Publication {
 export async function publish(host: WebhookHost, caller: Caller, publication: Publication): Promise<boolean> {
   const { client, log, url } = host
   const { kind, name } = caller
-  const { first, insist, signal } = publication
+  const { first, reclaim, signal } = publication
   const found: StoredCaller | undefined = await client.find(kind, { name }, { signal })
   const stored = found ?? (first && url ? await create(host, caller, publication) : undefined)
   const missing = stored && caller.missing(stored)
@@ -48,7 +57,7 @@ export async function publish(host: WebhookHost, caller: Caller, publication: Pu
   let moved = false
   const fields = caller.patch(stored, ({ current, wanted }: Route): ClientConfig => {
     const { caBundle, ...place } = current
-    const mayMove = url ? insist || !place.url : first && REDIRECTED in annotations
+    const mayMove = url ? reclaim || !place.url : first && REDIRECTED in annotations
     const target = wanted && mayMove ? wanted : place
     const next = { ...target, caBundle: isInjected ? caBundle : bundleWith(caBundle, publication) }
     moved ||= !equalJson(target, place)
@@ -77,7 +86,7 @@ async function create(host: WebhookHost, caller: Caller, { signal }: Publication
 }
 
 /** The same text if nothing needs to change. */
-export function bundleWith(
+function bundleWith(
   caBundle: string | undefined,
   { authorities, prune }: Pick<Publication, 'authorities' | 'prune'>,
 ): string | undefined {
@@ -87,4 +96,63 @@ export function bundleWith(
   if (authorities.length === 0 || (isComplete && !(prune && former.length > 0))) return caBundle
   const kept = prune ? [] : former.slice(0, MOST_FORMER_AUTHORITIES)
   return Buffer.from([...new Set(authorities), ...kept].join('')).toString('base64')
+}
+
+/** A stored configuration or CRD. */
+interface StoredCaller extends KubeObject {
+  webhooks?: { name: string; clientConfig: ClientConfig }[]
+  spec?: { conversion?: { webhook?: { clientConfig?: ClientConfig } } }
+}
+
+/** One webhook in a caller: where it points now, and where it should if the operator declares it. */
+interface Route {
+  readonly current: ClientConfig
+  readonly wanted?: ClientConfig
+}
+
+/** An object that makes the API server call this operator: a webhook configuration, or a CRD with conversions. */
+interface Caller {
+  readonly kind: Kind
+  readonly name: string
+  /** The whole object, for those that the operator may create. */
+  readonly manifest?: InstallObject
+  /** The declared webhooks that `stored` would never call. */
+  missing(stored: StoredCaller): string[]
+  /** The fields of a merge patch that gives each webhook what `change` returns. */
+  patch(stored: StoredCaller, change: (route: Route) => ClientConfig): object
+}
+
+export function callersOf(install: WebhookInstall): Caller[] {
+  const configurations = configurationsOf(install).map(({ kind, manifest, admissions }): Caller => {
+    const wanted = new Map(
+      admissions.map((each) => [
+        webhookName(install.operator, each),
+        clientConfigOf(install, each.type, admissionPath(each)),
+      ]),
+    )
+    return {
+      kind,
+      manifest,
+      name: manifest.metadata.name,
+      missing: ({ webhooks = [] }) => [...wanted.keys()].filter((name) => !webhooks.some((each) => each.name === name)),
+      patch: ({ webhooks = [] }, change) => ({
+        webhooks: webhooks.map((entry) => ({
+          ...entry,
+          clientConfig: change({ current: entry.clientConfig, wanted: wanted.get(entry.name) }),
+        })),
+      }),
+    }
+  })
+  const crds = groupVersions([], install.webhooks).map(({ storage }): Caller => ({
+    kind: CustomResourceDefinition,
+    name: resourceName(storage),
+    missing: ({ spec }) => (spec?.conversion?.webhook?.clientConfig ? [] : ['conversion']),
+    patch({ spec }, change) {
+      const current = spec?.conversion?.webhook?.clientConfig
+      if (!current) return {}
+      const next = change({ current, wanted: clientConfigOf(install, 'conversion', conversionPath(storage)) })
+      return { spec: { conversion: { webhook: { clientConfig: { url: null, service: null, ...next } } } } }
+    },
+  }))
+  return [...configurations, ...crds]
 }

@@ -11,11 +11,10 @@ import { messageOf } from '../../resource/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
-import { callersOf } from '../server/callers.ts'
+import { callersOf, publish } from './publish.ts'
 import { MountedCertificate, secretKey, SharedCertificate, type CertificateSource } from './certificate-source.ts'
 import { followChanges } from './changes.ts'
-import { isValidNow, renewalTime, type Identity } from './identity.ts'
-import { publish } from './publish.ts'
+import { isValidNow, renewalTime, type ServingCertificate } from './identity.ts'
 import type { WebhookHost } from '../webhook.ts'
 
 /** In milliseconds. */
@@ -33,21 +32,21 @@ const TIMES: RotationTimes = { warmUp: 1000, settle: 5000, grace: 600_000 }
 export class Rotation {
   readonly #host: WebhookHost
   readonly #source: CertificateSource
-  readonly #use: (identity: Identity) => void
+  readonly #use: (identity: ServingCertificate) => void
   readonly #times: RotationTimes
   readonly #stopping = new AbortController()
   readonly #followed = new Map<string, Promise<void>>()
   #running: Promise<void> | undefined
-  #serving: Identity | undefined
+  #serving: ServingCertificate | undefined
   #next: { readonly cert: string; readonly at: number } | undefined
   #pruneAt = Infinity
   #readyAt = Infinity
-  #insistAt = 0
+  #reclaimAt = 0
   #failure: string | undefined
   #stale = false
   #wake = (): void => {}
 
-  constructor(host: WebhookHost, use: (identity: Identity) => void, times: RotationTimes = TIMES) {
+  constructor(host: WebhookHost, use: (identity: ServingCertificate) => void, times: RotationTimes = TIMES) {
     this.#host = host
     this.#source = host.certPath ? new MountedCertificate(host, host.certPath) : new SharedCertificate(host)
     this.#use = use
@@ -55,7 +54,7 @@ export class Rotation {
   }
 
   /** @param mounted - Served at once, without waiting for the API server. */
-  start(mounted?: Identity): void {
+  start(mounted?: ServingCertificate): void {
     if (mounted) this.#serve(mounted)
     this.#running = this.#run()
   }
@@ -82,7 +81,7 @@ export class Rotation {
       this.#stale = false
       let delay: number
       try {
-        delay = await this.#pass(signal)
+        delay = await this.#sync(signal)
         failures = 0
         this.#failure = undefined
       } catch (error) {
@@ -95,35 +94,35 @@ export class Rotation {
     }
   }
 
-  /** Resolves with how long the next pass can wait. */
-  async #pass(signal: AbortSignal): Promise<number> {
+  /** Resolves with how long the next sync can wait. */
+  async #sync(signal: AbortSignal): Promise<number> {
     const host = this.#host
     const wanted = await this.#source.read(signal)
     const serving = this.#serving
-    // Only a mounted certificate can be early. It must not displace one that works.
+    // A mounted certificate may not be valid yet. It must not replace one that works.
     if (serving && isValidNow(serving) && Date.now() < wanted.notBefore)
       throw new Error(`the new one is not valid before ${new Date(wanted.notBefore).toISOString()}`)
     const isNew = wanted.cert !== serving?.cert || !equalJson(wanted.authorities, serving.authorities)
-    // With nothing in use that works, waiting protects no one. Nor does it if the authority stays the same.
+    // Serve it at once if no valid certificate is in use, or if the authority is the same and so is already trusted.
     if (isNew && (!serving || !isValidNow(serving) || equalJson(wanted.authorities, serving.authorities)))
       this.#serve(wanted)
 
     const first = this.#readyAt === Infinity
-    const insist = first || performance.now() >= this.#insistAt
+    const reclaim = first || performance.now() >= this.#reclaimAt
     const prune = !isNew && performance.now() >= this.#pruneAt
     const authorities = [...wanted.authorities, ...(this.#serving?.authorities ?? [])]
     const callers = callersOf({ ...host, instance: this.#source.instance })
     let wrote = false
     // Mounted files with no authority and no URL leave nothing to tell the API server.
     for (const caller of authorities.length > 0 || host.url ? callers : []) {
-      if (await publish(host, caller, { authorities, prune, first, insist, signal })) wrote = true
+      if (await publish(host, caller, { authorities, prune, first, reclaim, signal })) wrote = true
       this.#follow(caller.kind, { name: caller.name })
     }
     if (!host.certPath) this.#follow(Secret, secretKey(host))
 
     const now = performance.now()
     if (first) this.#readyAt = now + this.#times.warmUp
-    if (insist) this.#insistAt = now + 10_000
+    if (reclaim) this.#reclaimAt = now + 10_000
     if (prune) this.#pruneAt = Infinity
     if (isNew && this.#serving !== wanted) {
       if (wrote || this.#next?.cert !== wanted.cert) this.#next = { cert: wanted.cert, at: now + this.#times.settle }
@@ -134,7 +133,7 @@ export class Rotation {
     return Math.min(host.url ? 10_000 : 60_000, untilRenewal, this.#pruneAt - now)
   }
 
-  #serve(identity: Identity): void {
+  #serve(identity: ServingCertificate): void {
     this.#use(identity)
     if (this.#serving) this.#host.log.info('Serving a new webhook certificate')
     this.#serving = identity

@@ -19,7 +19,7 @@ export interface Validity {
 }
 
 /** Who a certificate is for. */
-export interface Subject extends Validity {
+export interface CertificateSubject extends Validity {
   /** To the API server, a client's user name. */
   readonly commonName: string
   /** To the API server, a client's groups. */
@@ -48,7 +48,7 @@ export async function createAuthority(commonName: string, validity: Validity = {
 }
 
 /** A new key, and a certificate for it signed by an authority from {@link createAuthority}. */
-export async function issueCertificate(authority: KeyPair, subject: Subject): Promise<KeyPair> {
+export async function issueCertificate(authority: KeyPair, subject: CertificateSubject): Promise<KeyPair> {
   const { commonName, organizations = [], hosts = [] } = subject
   const keys = await generateKeys()
   const issuer = new x509.X509Certificate(authority.cert)

@@ -90,9 +90,9 @@ test('migrates stored objects and trims storedVersions, so that the old versions
   await expect(dropOld()).rejects.toThrow('storedVersions')
   await expect(migrateStoredObjects(admin, Alpha)).rejects.toThrow('the cluster stores it as v1')
 
-  const refusing = admin.intercept((call, next) =>
-    next(call.name === 's3' ? { ...call, body: { spec: { port: 'x' } } } : call),
-  )
+  const refusing = admin.intercept({
+    call: (call, next) => next(call.name === 's3' ? { ...call, body: { spec: { port: 'x' } } } : call),
+  })
   await eventually(() => admin.list(Site))
   await expect(migrateStoredObjects(refusing, Site)).rejects.toThrow(/Cannot migrate 1 of 5.*\n.*\/s3: /)
   await expect(dropOld()).rejects.toThrow('storedVersions')

@@ -53,7 +53,7 @@ export function groupVersions(kinds: readonly Kind[], webhooks: readonly Webhook
   return [...groups].map(([name, byVersion]) => {
     const versions = [...byVersion.values()]
     const conversions = all.filter(({ kind }) => resourceName(kind) === name)
-    const tops = new Set(versions.map(({ version }) => climb(conversions, version).at(-1)?.kind.version ?? version))
+    const tops = new Set(versions.map(({ version }) => stepsUp(conversions, version).at(-1)?.kind.version ?? version))
     const [storage, other] = versions.filter(({ version }) => tops.has(version))
     if (!storage || other)
       throw new ConfigError(
@@ -65,7 +65,7 @@ export function groupVersions(kinds: readonly Kind[], webhooks: readonly Webhook
 }
 
 /** The conversions that lead from a version up to the storage version, in order. */
-export function climb(conversions: readonly Conversion[], version: string): Conversion[] {
+export function stepsUp(conversions: readonly Conversion[], version: string): Conversion[] {
   const steps: Conversion[] = []
   for (let at = version; ;) {
     const [step, second] = conversions.filter(({ lower }) => lower.version === at)

@@ -3,7 +3,7 @@ import { messageOf } from '../../resource/errors.ts'
 import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { formatKey, type AnyObject } from '../../resource/object.ts'
-import { climb, type Versions } from './conversion.ts'
+import { stepsUp, type Versions } from './conversion.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { conversionPath } from '../names.ts'
 import { BadReview, type Endpoint, type Review } from '../server/review.ts'
@@ -13,13 +13,13 @@ import type { WebhookHost } from '../webhook.ts'
 const MAX_BYTES = 64 * 2 ** 20
 const STANDARD_STATUS = ['observedGeneration', 'conditions', 'operatorStates']
 
-type Content = AnyObject & { readonly spec?: unknown; readonly status?: unknown }
+type Convertible = AnyObject & { readonly spec?: unknown; readonly status?: unknown }
 
 export function conversionEndpoint(versions: Versions, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = conversionPath(versions.storage)
 
   async function answer({ request: { objects, desiredAPIVersion: desired } }: Review): Promise<object> {
-    if (typeof desired !== 'string' || !Array.isArray(objects) || !objects.every(isContent))
+    if (typeof desired !== 'string' || !Array.isArray(objects) || !objects.every(isConvertible))
       throw new BadReview('The review needs request.desiredAPIVersion, and request.objects with metadata.')
     let log = host.log.child({ webhook: path })
     const attributes = { 'setpoint.webhook': path, 'setpoint.api_version': desired }
@@ -44,17 +44,17 @@ export function conversionEndpoint(versions: Versions, host: WebhookHost, metric
   return { path, apiVersion: 'apiextensions.k8s.io/v1', kind: 'ConversionReview', maxBytes: MAX_BYTES, answer }
 }
 
-function isContent(value: unknown): value is Content {
+function isConvertible(value: unknown): value is Convertible {
   return typeof fieldOf(value, 'apiVersion') === 'string' && isJsonObject(fieldOf(value, 'metadata'))
 }
 
 /** Goes up only as far as the two versions' paths to storage meet, and then down. */
-export function convert({ versions, conversions }: Versions, object: Content, desired: string): Content {
+export function convert({ versions, conversions }: Versions, object: Convertible, desired: string): Convertible {
   try {
     const [ups = [], downs = []] = [object.apiVersion, desired].map((apiVersion) => {
       const kind = versions.find((each) => each.apiVersion === apiVersion)
       if (!kind) throw new Error(`the operator has no conversion for ${apiVersion}`)
-      return climb(conversions, kind.version)
+      return stepsUp(conversions, kind.version)
     })
     let current = object
     for (const step of ups) if (!downs.includes(step)) current = applyStep(current, step.lower, step.kind, step.up)
@@ -69,7 +69,7 @@ export function convert({ versions, conversions }: Versions, object: Content, de
   }
 }
 
-function applyStep(object: Content, from: Kind, to: Kind, step: (object: AnyObject) => unknown): Content {
+function applyStep(object: Convertible, from: Kind, to: Kind, step: (object: AnyObject) => unknown): Convertible {
   const { apiVersion } = to
   // Server-side apply converts parts of objects, to learn who owns which fields.
   if (object.spec === undefined && from.definition?.spec.safeParse(undefined).error) return { ...object, apiVersion }

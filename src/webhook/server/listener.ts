@@ -2,9 +2,8 @@
 import type { IncomingMessage, RequestListener } from 'node:http'
 import { messageOf } from '../../resource/errors.ts'
 import type { Logger } from '../../telemetry/logger.ts'
-import { exactStringify } from './exact-json.ts'
+import { BadReview, type Endpoint, exactStringify, requestOf } from './review.ts'
 import { startAtZero, type WebhookMetrics } from './metrics.ts'
-import { BadReview, requestOf, type Endpoint } from './review.ts'
 
 export function reviewListener(endpoints: readonly Endpoint[], metrics: WebhookMetrics, log: Logger): RequestListener {
   for (const { path } of endpoints) startAtZero(metrics, path)

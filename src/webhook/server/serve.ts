@@ -6,14 +6,14 @@ import { ConfigError, messageOf } from '../../resource/errors.ts'
 import { admissionEndpoint } from '../admission/admit.ts'
 import { groupVersions } from '../conversion/conversion.ts'
 import { conversionEndpoint } from '../conversion/convert.ts'
-import { readIdentity, type Identity } from '../certificates/identity.ts'
+import { readIdentity, type ServingCertificate } from '../certificates/identity.ts'
 import { reviewListener } from './listener.ts'
 import { webhookMetrics } from './metrics.ts'
 import { admissionsOf } from '../names.ts'
 import { Rotation, type RotationTimes } from '../certificates/rotation.ts'
 import type { WebhookHost, WebhookServer } from '../webhook.ts'
 
-/** A server that was called this recently keeps answering this long after `stop`, to see busy connections off. */
+/** A server that was called this recently keeps answering this long after `stop`, so that busy connections are closed cleanly. */
 const LINGER = 500
 
 /** Resolves once it listens. The certificate follows in the background, however long the API server takes. */
@@ -56,7 +56,7 @@ export async function serveWebhooks(host: WebhookHost, times?: RotationTimes): P
 
   const { port, address: bound } = server.address() as AddressInfo
   if (publicUrl?.port === '0') publicUrl.port = String(port)
-  const use = ({ cert, key, notAfter }: Identity): void => {
+  const use = ({ cert, key, notAfter }: ServingCertificate): void => {
     server.setSecureContext({ cert, key })
     metrics.expiry.set(notAfter / 1000)
   }
