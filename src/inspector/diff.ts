@@ -1,13 +1,12 @@
 /** What a write changed, field by field, as short text. Secret values are masked before anything is cut. */
 import type { WriteRecord } from '../controller/api/report.ts'
 import { equalJson, fieldOf, isJsonObject } from '../resource/json.ts'
-import { clip } from './clip.ts'
 import type { FieldChange } from './wire.ts'
 
 export type Redact = (text: string) => string
 
 /** A field's path, and its value before and after. */
-export type Difference = readonly [path: string, before: unknown, after: unknown]
+export type FieldDifference = readonly [path: string, before: unknown, after: unknown]
 
 const LONGEST_VALUE = 600
 const LONGEST_PATH = 200
@@ -19,6 +18,11 @@ const BOOKKEEPING =
 
 /** These move along with every other change to a condition, and matter only when they are all that changed. */
 const CONDITION_STAMP = /^status\.conditions\[.*\]\.(lastTransitionTime|observedGeneration)$/
+
+/** A copy of the start of a text. V8 would keep the whole text alive behind a plain slice. */
+export function clip(text: string, length: number): string {
+  return text.length > length ? structuredClone(`${text.slice(0, length)}\u2026`) : text
+}
 
 /** By `name` or `type` where that tells the items apart, so that an insertion does not shift all the others. */
 function itemsOf(before: unknown[], after: unknown[]): [Map<unknown, unknown>, Map<unknown, unknown>] {
@@ -34,7 +38,7 @@ function isListOfObjects(value: unknown): value is unknown[] {
   return Array.isArray(value) && value.every(isJsonObject)
 }
 
-function* differences(before: unknown, after: unknown, path: string): Generator<Difference> {
+function* differences(before: unknown, after: unknown, path: string): Generator<FieldDifference> {
   if (BOOKKEEPING.test(path) || equalJson(before, after)) return
   const [oldList, newList, oldObject, newObject] = [before ?? [], after ?? [], before ?? {}, after ?? {}]
   if (isJsonObject(oldObject) && isJsonObject(newObject) && !equalJson(oldObject, newObject)) {
@@ -54,9 +58,9 @@ function* differences(before: unknown, after: unknown, path: string): Generator<
 }
 
 /** Empty for a delete or a failure. */
-export function differencesOf({ kind, subresource, before, after }: WriteRecord): Difference[] {
+export function differencesOf({ kind, subresource, before, after }: WriteRecord): FieldDifference[] {
   if (!after) return []
-  // The other half can differ only by someone else's write.
+  // A write changes either the status or the rest, so a difference in the other part is someone else's.
   const written = (object: object = {}): object => {
     if (subresource === 'status') return { status: fieldOf(object, 'status') }
     return kind.hasStatus ? { ...object, status: undefined } : object
@@ -84,7 +88,7 @@ function narrow(before: string, after: string): [string, string] {
   return start > LONGEST_VALUE / 2 ? [`\u2026${a.slice(start)}`, `\u2026${b.slice(start)}`] : [a, b]
 }
 
-export function showDifference([path, old, current]: Difference, redact: Redact): FieldChange {
+export function showDifference([path, old, current]: FieldDifference, redact: Redact): FieldChange {
   // A string that turns into a number would otherwise look unchanged.
   const quoted = old !== undefined && current !== undefined && typeof old !== typeof current
   const [plainBefore, plainAfter] = [old, current].map((value) => {
@@ -92,7 +96,7 @@ export function showDifference([path, old, current]: Difference, redact: Redact)
     return typeof value === 'string' && value !== '' && !quoted ? value : JSON.stringify(value)
   })
   let [before, after] = [plainBefore && redact(plainBefore), plainAfter && redact(plainAfter)]
-  // Where a Secret's value has come in, its former value may have gone out, and the pass cannot know that one.
+  // If the new text holds a Secret's value, the old text may hold its former value, which we do not know and cannot mask.
   const masks = (text: string = ''): number => text.split('(masked)').length
   if (before && masks(after) > masks(before)) before = '(masked)'
   else if (before && after) [before, after] = narrow(before, after)

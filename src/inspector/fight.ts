@@ -6,9 +6,9 @@ import type { Flag, Story } from './wire.ts'
 const ROUNDS = 3
 /** Long enough for a GitOps tool that syncs every three minutes. */
 const WINDOW = 10 * 60_000
-const MOST_RIVALRIES = 8
+const MOST_FIGHTS = 8
 
-export interface Rivalry {
+export interface Fight {
   readonly child: string
   readonly manager: string
   readonly fields: string
@@ -17,29 +17,29 @@ export interface Rivalry {
   readonly rounds: readonly number[]
 }
 
-export function followRivalries(
-  before: readonly Rivalry[] = [],
+export function followFights(
+  before: readonly Fight[] = [],
   { writes, startedAt }: ReconcileReport,
   story: Story,
-): readonly Rivalry[] | undefined {
-  let rivalries = before.filter(({ rounds }) => rounds.some((at) => startedAt - at <= WINDOW))
+): readonly Fight[] | undefined {
+  let fights = before.filter(({ rounds }) => rounds.some((at) => startedAt - at <= WINDOW))
   for (const [index, write] of writes.entries()) {
     const { reverted: manager, error } = write
     if (!manager || error) continue
     const child = labelOf(write)
-    const known = rivalries.find((each) => each.child === child && each.manager === manager)
-    // With no room, a newcomer is ignored: pushing out the oldest would keep every count at one.
-    if (!known && rivalries.length >= MOST_RIVALRIES) continue
+    const known = fights.find((each) => each.child === child && each.manager === manager)
+    // When the list is full a new fight is ignored. Evicting the oldest instead would keep every count at one.
+    if (!known && fights.length >= MOST_FIGHTS) continue
     const fields = listFields(story.writes[index]?.changes.map(({ path }) => path) ?? [])
     const rounds = [...(known?.rounds ?? []), startedAt].slice(-ROUNDS)
     const next = { child, manager, fields, rounds, count: (known?.count ?? 0) + 1 }
-    rivalries = known ? rivalries.with(rivalries.indexOf(known), next) : [...rivalries, next]
+    fights = known ? fights.with(fights.indexOf(known), next) : [...fights, next]
   }
-  return rivalries.length > 0 ? rivalries : undefined
+  return fights.length > 0 ? fights : undefined
 }
 
-export function fightFlags(rivalries: readonly Rivalry[] | undefined, now: number): Flag[] {
-  return (rivalries ?? [])
+export function fightFlags(fights: readonly Fight[] | undefined, now: number): Flag[] {
+  return (fights ?? [])
     .filter(({ rounds }) => rounds.filter((at) => now - at <= WINDOW).length >= ROUNDS)
     .map(({ child, manager, fields, count }) => ({
       name: 'fight',

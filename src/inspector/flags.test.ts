@@ -9,13 +9,13 @@ const status = (i) => write({ status: i }, { status: i + 1 }, { ...self, subreso
 const echo = { cause: 'changed', object: id(ConfigMap, 'c'), fields: ['data.at'] }
 const selfWoken = (i) => ({ triggers: [echo], writes: [change(i)] })
 
-/** The texts of the flags after `count` passes, `gap` milliseconds apart. */
-function flagsAfter(count, pass, { gap = 50, later = 0 } = {}) {
+/** The texts of the flags after `count` reconciles, `gap` milliseconds apart. */
+function flagsAfter(count, reconcile, { gap = 50, later = 0 } = {}) {
   const history = newHistory()
   let track
-  for (let i = 0; i < count; i++) track = history.record(report({ startedAt: i * gap, ...pass(i) }), plain)
+  for (let i = 0; i < count; i++) track = history.record(report({ startedAt: i * gap, ...reconcile(i) }), plain)
   const now = (count - 1) * gap + later
-  return [...hotLoopFlags(track.streak, now), ...fightFlags(track.rivalries, now)].map(
+  return [...hotLoopFlags(track.streak, now), ...fightFlags(track.fights, now)].map(
     ({ name, text }) => `${name}: ${text}`,
   )
 }
@@ -30,20 +30,20 @@ describe('a hot loop', () => {
 
   test('is found where a child is deleted and made again for ever', () => {
     const job = id(Job, 'j')
-    const passes = [
+    const reconciles = [
       { triggers: [{ cause: 'created', object: job }], writes: [{ ...job, verb: 'delete' }], result: 'waiting' },
       { triggers: [{ cause: 'changed', object: job, fields: ['metadata.deletionTimestamp'] }], result: 'waiting' },
       { triggers: [{ cause: 'deleted', object: job }], writes: [write(undefined, {}, { ...job, verb: 'create' })] },
     ]
-    expect(flagsAfter(30, (i) => passes[i % 3])).toEqual([expect.stringContaining('own write to Job ns/j')])
+    expect(flagsAfter(30, (i) => reconciles[i % 3])).toEqual([expect.stringContaining('own write to Job ns/j')])
   })
 
   test('is found where another controller answers each write', () => {
-    const pass = (i) => ({ triggers: [{ cause: 'changed', fields: ['status.theirs'] }], writes: [status(i)] })
-    expect(flagsAfter(30, pass)).toEqual([expect.stringContaining('a change to Site ns/a (status.theirs)')])
+    const reconcile = (i) => ({ triggers: [{ cause: 'changed', fields: ['status.theirs'] }], writes: [status(i)] })
+    expect(flagsAfter(30, reconcile)).toEqual([expect.stringContaining('a change to Site ns/a (status.theirs)')])
   })
 
-  test('ends with a quiet pass, or some time after the last', () => {
+  test('ends with a quiet reconcile, or some time after the last', () => {
     expect(flagsAfter(21, (i) => (i < 20 ? selfWoken(i) : { triggers: [echo] }))).toEqual([])
     expect(flagsAfter(20, selfWoken, { later: 20_000 })).toEqual([])
   })

@@ -31,9 +31,9 @@ test('lets quiet runs go before one that wrote', () => {
 test('stays within every limit, and accounts for every run', () => {
   const limits = { entriesAnObject: 4, entries: 9, bytes: 3000 }
   const names = ['a', 'b', 'c', 'd']
-  const passes = fc.array(fc.tuple(fc.constantFrom(...names), fc.nat(900)), { maxLength: 60, size: 'max' })
+  const reconciles = fc.array(fc.tuple(fc.constantFrom(...names), fc.nat(900)), { maxLength: 60, size: 'max' })
   fc.assert(
-    fc.property(passes, (all) => {
+    fc.property(reconciles, (all) => {
       const history = newHistory(limits)
       for (const [name, size] of all) {
         history.record(size % 3 ? writing(name, 'x'.repeat(size)) : report({ name }), plain)
@@ -48,7 +48,7 @@ test('stays within every limit, and accounts for every run', () => {
   )
 })
 
-test('cuts a huge pass down, and says how much it left out', () => {
+test('cuts a huge reconcile down, and says how much it left out', () => {
   const history = newHistory()
   const data = Object.fromEntries(Array.from({ length: 200 }, (_, i) => [`k${i}`, 'x'.repeat(5000)]))
   history.record(report({ writes: Array(100).fill(write(undefined, { data })), message: 'e'.repeat(1e6) }), plain)

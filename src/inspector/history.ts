@@ -6,23 +6,22 @@
  */
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
-import { clip } from './clip.ts'
-import type { Redact } from './diff.ts'
-import { followRivalries, type Rivalry } from './fight.ts'
+import { clip, type Redact } from './diff.ts'
+import { type Fight, followFights } from './fight.ts'
 import { followStreak, type Streak } from './hot-loop.ts'
 import { storyOf } from './story.ts'
-import { type Entry, isQuiet, type Story, type Subject, type Timing } from './wire.ts'
+import { type ControllerKey, isQuiet, type Story, type TimelineEntry, type Timing } from './wire.ts'
 
-export interface Limits {
+export interface HistoryLimits {
   readonly entriesAnObject: number
   readonly entries: number
   readonly bytes: number
 }
 
-const LIMITS: Limits = { entriesAnObject: 50, entries: 20_000, bytes: 8 * 2 ** 20 }
+const LIMITS: HistoryLimits = { entriesAnObject: 50, entries: 20_000, bytes: 8 * 2 ** 20 }
 
-interface Kept {
-  readonly track: Track
+interface StoredEntry {
+  readonly track: ObjectHistory
   readonly story: string
   readonly bytes: number
   /** It neither wrote nor failed. */
@@ -31,42 +30,42 @@ interface Kept {
 }
 
 /** What is known of one object. */
-export interface Track extends Subject {
+export interface ObjectHistory extends ControllerKey {
   readonly uid: string
   /** Oldest first. */
-  readonly kept: Kept[]
+  readonly kept: StoredEntry[]
   runs: number
   last?: Pick<ReconcileReport, 'result' | 'message'> & { readonly at: number; readonly nextAt?: number }
   streak?: Streak
-  rivalries?: readonly Rivalry[]
+  fights?: readonly Fight[]
   /** Objects that `ensure` found, and that are not this one's children. */
   uses?: readonly ObjectId[]
 }
 
 export class History {
-  readonly #tracks: Map<string, Map<string, Track>> = new Map()
+  readonly #tracks: Map<string, Map<string, ObjectHistory>> = new Map()
   /** Oldest first. */
-  readonly #kept: Set<Kept> = new Set()
-  readonly #exists: (subject: Subject) => boolean
-  readonly #limits: Limits
+  readonly #kept: Set<StoredEntry> = new Set()
+  readonly #exists: (subject: ControllerKey) => boolean
+  readonly #limits: HistoryLimits
   #bytes: number = 0
 
-  constructor(exists: (subject: Subject) => boolean, limits: Limits = LIMITS) {
+  constructor(exists: (subject: ControllerKey) => boolean, limits: HistoryLimits = LIMITS) {
     this.#exists = exists
     this.#limits = limits
   }
 
-  get({ controller, key }: Subject): Track | undefined {
+  get({ controller, key }: ControllerKey): ObjectHistory | undefined {
     return this.#tracks.get(controller)?.get(key)
   }
 
   /** Newest first. */
-  timeline(subject: Subject): Entry[] {
+  timeline(subject: ControllerKey): TimelineEntry[] {
     const kept = this.get(subject)?.kept ?? []
     return kept.map(({ story, timing }) => ({ ...(JSON.parse(story) as Story), ...timing })).reverse()
   }
 
-  record(report: ReconcileReport, redact: Redact): Track {
+  record(report: ReconcileReport, redact: Redact): ObjectHistory {
     const { result, message, startedAt, duration, failures, nextIn } = report
     const track = this.#trackOf(report)
     const story = storyOf(report, redact)
@@ -74,11 +73,11 @@ export class History {
     const nextAt = nextIn === undefined ? undefined : at + nextIn
     track.last = { result, message: message && clip(message, 300), at, nextAt }
     track.streak = followStreak(track.streak, report, story)
-    track.rivalries = followRivalries(track.rivalries, report, story)
+    track.fights = followFights(track.fights, report, story)
 
     const text = JSON.stringify(story)
     const latest = track.kept.at(-1)
-    // Or polling and retries would push out the pass that explains them.
+    // Repeats share one entry. Otherwise polling and retries would evict the reconcile that explains them.
     const repeated = latest?.story === text && report.writes.every(({ error }) => error) ? latest : undefined
     const times = (repeated?.timing.times ?? 0) + 1
     const timing = { run: ++track.runs, times, startedAt, duration, failures, nextIn }
@@ -102,22 +101,22 @@ export class History {
   }
 
   /** Forgets an object that is gone, unless it still has entries to show. */
-  tidy(subject: Subject): void {
+  tidy(subject: ControllerKey): void {
     if (this.get(subject)?.kept.length === 0 && !this.#exists(subject))
       this.#tracks.get(subject.controller)?.delete(subject.key)
   }
 
-  #trackOf({ controller, object, uid }: ReconcileReport): Track {
+  #trackOf({ controller, object, uid }: ReconcileReport): ObjectHistory {
     const key = formatKey(object)
     const known = this.get({ controller, key })
     if (known?.uid === uid) return known
     for (const kept of known?.kept.slice() ?? []) this.#drop(kept)
-    const track: Track = { controller, key, uid, kept: [], runs: 0 }
-    this.#tracks.set(controller, (this.#tracks.get(controller) ?? new Map<string, Track>()).set(key, track))
+    const track: ObjectHistory = { controller, key, uid, kept: [], runs: 0 }
+    this.#tracks.set(controller, (this.#tracks.get(controller) ?? new Map<string, ObjectHistory>()).set(key, track))
     return track
   }
 
-  #drop(kept: Kept): void {
+  #drop(kept: StoredEntry): void {
     const { track, bytes } = kept
     this.#kept.delete(kept)
     this.#bytes -= bytes

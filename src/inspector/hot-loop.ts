@@ -1,8 +1,8 @@
 /**
  * Tells a loop that never comes to rest from one that is merely busy.
  *
- * Speed alone proves nothing: rollouts, polling and backoff are quick too. What counts is an unbroken streak of passes
- * that all write, and that are woken either by the write before them, or by one object that keeps being edited.
+ * Speed alone proves nothing: rollouts, polling and backoff are quick too. What counts is an unbroken streak of
+ * reconciles that all write, and that are woken either by the write before them, or by one object that keeps being edited.
  */
 import type { ObjectId, ReconcileReport, Trigger } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
@@ -10,16 +10,16 @@ import type { Flag, Story } from './wire.ts'
 
 const ECHOES = 10
 const EDITS = 30
-/** A longer pause between two passes ends a streak. */
+/** A longer pause between two reconciles ends a streak. */
 const PAUSE = 3000
-/** How long the flag outlives a streak that ended without a quiet pass. */
+/** How long the flag outlives a streak that ended without a quiet reconcile. */
 const LINGER = 15_000
 
 export interface Streak {
-  /** What the last writing pass wrote. */
+  /** What the last writing reconcile wrote. */
   readonly wrote: readonly string[]
   readonly echoes: number
-  /** The object whose edits woke the last `edits` passes. */
+  /** The object whose edits woke the last `edits` reconciles. */
   readonly source?: string
   readonly edits: number
   readonly endedAt: number
@@ -36,7 +36,7 @@ export function listFields(paths: readonly string[]): string {
   return paths.length > 0 ? ` (${paths.slice(0, 3).join(', ')}${more})` : ''
 }
 
-/** The streak after one more pass, if it goes on. */
+/** The streak after one more reconcile, if it goes on. */
 export function followStreak(before: Streak | undefined, report: ReconcileReport, story: Story): Streak | undefined {
   const { object: self, triggers, startedAt, duration, result } = report
   // Undoing someone's change is a fight, and has a flag of its own.

@@ -1,19 +1,18 @@
 import type { RequestListener } from 'node:http'
-import type { Manager } from '../controller/runtime/manager.ts'
-import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { ReconcileReport } from '../controller/api/report.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
+import type { Manager } from '../controller/runtime/manager.ts'
 import { parseKey } from '../resource/object.ts'
 import type { Redact } from './diff.ts'
 import { History } from './history.ts'
 import { inspectorListener } from './listener.ts'
 import { overviewOf } from './overview.ts'
-import { rowOf } from './row.ts'
-import { conditionsOf } from './standing.ts'
+import { conditionsOf, rowOf } from './row.ts'
 import { treeOf, usesOf } from './tree.ts'
-import type { Answer, Detail } from './wire.ts'
+import type { Detail, PageData } from './wire.ts'
 
 export interface Inspector {
-  /** @param redact - Masks the values of the Secrets that the pass saw. */
+  /** @param redact - Masks the values of the Secrets that the reconcile saw. */
   record(report: ReconcileReport, redact: Redact): void
   readonly listener: RequestListener
 }
@@ -27,7 +26,7 @@ export function createInspector(operator: string, manager: Manager, bound: strin
   for (const { name: controller, sources } of manager.loops)
     sources.parents.view.onChange(({ key, current }) => current ?? history.tidy({ controller, key }))
 
-  function answer(): Answer {
+  function answer(): PageData {
     return {
       operator,
       now: Date.now(),

@@ -1,8 +1,8 @@
 /** Serves the page and its data: to GET alone, to no foreign `Host`, and under a policy that lets the page load nothing else. */
 import type { RequestListener, ServerResponse } from 'node:http'
+import { isIPv4, isIPv6 } from 'node:net'
 import { messageOf } from '../resource/errors.ts'
 import { HTML, SCRIPT, STYLE } from './assets.generated.ts'
-import { isOwnHost } from './host.ts'
 
 /** By path. `undefined` means that there is no such object. */
 export type Queries = ReadonlyMap<string, (query: URLSearchParams) => object | undefined>
@@ -23,6 +23,18 @@ const FILES: ReadonlyMap<string, readonly [body: string, type: string]> = new Ma
   ['/page.js', [SCRIPT, 'text/javascript']],
   ['/page.css', [STYLE, 'text/css']],
 ])
+
+/**
+ * Keeps other sites' pages from reading the inspector through DNS rebinding.
+ *
+ * Such a page reaches it under its own site's name, so only names that no stranger controls are answered: `localhost`,
+ * any IP address, and the name that the server was told to bind. The port is ignored, since port-forward changes it.
+ */
+export function isOwnHost(header: string | undefined, bound: string): boolean {
+  const [, bracketed, name] = /^(?:\[([^\]]+)\]|([^:]+))(?::\d{1,5})?$/.exec(header?.toLowerCase() ?? '') ?? []
+  if (bracketed) return isIPv6(bracketed)
+  return name !== undefined && (name === 'localhost' || name === bound.toLowerCase() || isIPv4(name))
+}
 
 function send(response: ServerResponse, code: number, body: string, type: string = 'text/plain'): void {
   response.writeHead(code, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body)

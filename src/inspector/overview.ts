@@ -6,7 +6,7 @@ import { formatKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
 import type { History } from './history.ts'
 import { rowOf } from './row.ts'
-import { type Answer, type Overview, type Row, STATES, type Watch } from './wire.ts'
+import { type Overview, type PageData, type Row, STATES, type Watch } from './wire.ts'
 
 const PAGE_SIZE = 100
 
@@ -34,7 +34,7 @@ function watchOf({ kind, selection, store, problem, synced, served }: Informer):
   }
 }
 
-export function overviewOf(manager: Manager, history: History, query: URLSearchParams, answer: Answer): Overview {
+export function overviewOf(manager: Manager, history: History, query: URLSearchParams, answer: PageData): Overview {
   const words = query.get('q')?.toLowerCase().match(/\S+/g) ?? []
   const chosen = query.get('state')
   const counts: Record<string, number> = {}

@@ -1,8 +1,7 @@
-/** Turns a report into what the timeline shows. It holds no object, and is of bounded size whatever the pass did. */
+/** Turns a report into what the timeline shows. It holds no object, and is of bounded size whatever the reconcile did. */
 import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/api/report.ts'
 import { formatKey, type ObjectKey } from '../resource/object.ts'
-import { clip } from './clip.ts'
-import { differencesOf, type Redact, showDifference } from './diff.ts'
+import { clip, differencesOf, type Redact, showDifference } from './diff.ts'
 import type { Named, Story, Write } from './wire.ts'
 
 const MOST_WRITES = 40

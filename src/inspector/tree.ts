@@ -1,14 +1,13 @@
 /** An object's children, and theirs, from the caches alone: looking at the page sends nothing to the API server. */
-import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { Owned } from '../controller/watch/sources.ts'
 import { fieldOf } from '../resource/json.ts'
 import { sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
 import type { History } from './history.ts'
 import { labelOf } from './hot-loop.ts'
-import { rowOf } from './row.ts'
-import { progressOf, stateOf } from './standing.ts'
+import { progressOf, rowOf, stateOf } from './row.ts'
 import { nameOf } from './story.ts'
 import type { Branch, Child } from './wire.ts'
 
@@ -19,7 +18,7 @@ function cached({ views }: Owned, id: ObjectId): AnyObject | undefined {
   return views.find(({ kind }) => sameKind(kind, id.kind))?.get(id)
 }
 
-/** What `ensure` found and does not own. Such an object does not name the parent, so only a pass can tell. */
+/** What `ensure` found and does not own. Such an object does not name the parent, so only a reconcile can tell. */
 export function usesOf(
   { sources: { owned }, marks }: ControllerLoop,
   report: ReconcileReport,
@@ -28,7 +27,7 @@ export function usesOf(
   const key = formatKey(report.object)
   const marked = (object?: AnyObject): unknown => fieldOf(object?.metadata.labels, marks.child)
   const labelled = report.writes.filter(({ before, after }) => !marked(before) && marked(after))
-  // A pass that ended early may not have come to them all.
+  // A reconcile that ended early may not have come to them all.
   const unseen = report.result === 'success' || report.result === 'requeue' ? [] : earlier
   const used = [...unseen, ...report.skipped, ...labelled].filter((id) => {
     const object = cached(owned, id)

@@ -16,7 +16,7 @@ export const STATES = [
 export type State = (typeof STATES)[number]
 
 /** One object of one controller or watcher. */
-export interface Subject {
+export interface ControllerKey {
   readonly controller: string
   /** `namespace/name`, or `name`. */
   readonly key: string
@@ -28,7 +28,7 @@ export interface Flag {
   readonly remedy: string
 }
 
-export interface Row extends Subject {
+export interface Row extends ControllerKey {
   readonly kind: string
   /** `gone` only in an object's own view. */
   readonly state: State | 'gone'
@@ -61,13 +61,13 @@ export interface Lease {
   readonly mine: boolean
 }
 
-export interface Answer {
+export interface PageData {
   readonly operator: string
   readonly now: number
   readonly problems: readonly string[]
 }
 
-export interface Overview extends Answer {
+export interface Overview extends PageData {
   /** One page of the matches. */
   readonly rows: readonly Row[]
   readonly offset: number
@@ -99,7 +99,7 @@ export interface Child extends Named, Branch {
   /** The call that made it, or `used`. */
   readonly origin?: string
   /** Present if the child is itself reconciled. */
-  readonly subject?: Subject
+  readonly subject?: ControllerKey
 }
 
 /** One field that a write changed. A side is absent where the field was. */
@@ -152,7 +152,7 @@ export interface Timing {
   readonly nextIn?: number
 }
 
-export type Entry = Story & Timing
+export type TimelineEntry = Story & Timing
 
 export interface ShownCondition {
   readonly type: string
@@ -161,10 +161,10 @@ export interface ShownCondition {
   readonly message: string
 }
 
-export interface Detail extends Answer, Branch {
+export interface Detail extends PageData, Branch {
   readonly row: Row
   readonly conditions: readonly ShownCondition[]
   readonly finalizers: readonly string[]
   /** Newest first. */
-  readonly timeline: readonly Entry[]
+  readonly timeline: readonly TimelineEntry[]
 }

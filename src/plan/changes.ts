@@ -1,10 +1,10 @@
-/** Folds the writes of a plan into one change for each object, without what says nothing. */
+/** Folds the writes of a plan into one change for each object, leaving out the server's and the engine's bookkeeping. */
 import type { WriteRecord } from '../controller/api/report.ts'
+import { maskObject } from '../operator/mask-report.ts'
 import { cloneJson, equalJson, fieldOf, isJsonObject, type JsonObject, mergePatch } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
-import { maskObject } from '../operator/mask-report.ts'
-import { idOf, patched, type DryRun } from './dry-run.ts'
+import { type DryRun, idOf, patched } from './dry-run.ts'
 
 /** What would happen to one object. The values of Secrets are masked. */
 export interface PlannedChange {
@@ -20,7 +20,15 @@ export interface PlannedChange {
   readonly after?: object
 }
 
-const SERVER_FIELDS = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields']
+/** The metadata that the server sets, and that an apply would refuse. */
+export const SERVER_FIELDS: string[] = [
+  'uid',
+  'resourceVersion',
+  'generation',
+  'creationTimestamp',
+  'managedFields',
+  'selfLink',
+]
 const NOISY_ANNOTATION =
   /\.setpoint\.dev\/(hash|owner|place|.*\.(record|ensured))$|^(kubectl\.kubernetes\.io\/last-applied-configuration|deployment\.kubernetes\.io\/revision)$/
 const STATUS_NOISE = ['lastTransitionTime', 'lastEvaluation', 'observedGeneration']
@@ -35,8 +43,8 @@ function rewritten(value: unknown, change: (key: string, value: unknown) => unkn
   return JSON.parse(JSON.stringify(value, change)) as JsonObject
 }
 
-/** Status is shown only where the operator writes it, and a time in it says only that the plan was made now. */
-function essence(object: AnyObject, hasOwnStatus: boolean): object {
+/** Status is shown only if the operator writes it. Times in it are hidden, since they only say when the plan was made. */
+function displayed(object: AnyObject, hasOwnStatus: boolean): object {
   const { apiVersion, kind, metadata, status, ...content } = object as AnyObject & { status?: unknown }
   const quiet = (key: string, value: unknown): unknown =>
     STATUS_NOISE.includes(key) ? undefined : typeof value === 'string' && TIME.test(value) ? '(a time)' : value
@@ -88,10 +96,10 @@ function changeOf(
   if (!before && !after && !deleted) return undefined
   const action = !after ? 'delete' : deleted ? 'recreate' : before ? 'update' : 'create'
   const hasOwnStatus = !deleted && writes.some(({ subresource }) => subresource === 'status')
-  const was = before && essence(maskObject(before, mask, after), hasOwnStatus)
-  const will = after && essence(maskObject(after, mask), hasOwnStatus)
+  const was = before && displayed(maskObject(before, mask, after), hasOwnStatus)
+  const will = after && displayed(maskObject(after, mask), hasOwnStatus)
   // Two values that are both masked may still differ.
-  const [rawWas, rawWill] = [before, after].map((each) => each && essence(each, hasOwnStatus))
+  const [rawWas, rawWill] = [before, after].map((each) => each && displayed(each, hasOwnStatus))
   if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
   const evicted = writes.some(({ subresource }) => subresource === 'eviction')
   const restarts = evicted || restartsPods(action, orphaning.has(id), before, after)

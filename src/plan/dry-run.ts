@@ -47,10 +47,10 @@ export class DryRun implements Interceptor {
   /** Rejects when a list fails, which a cache would retry for ever. */
   readonly failure: Promise<never>
   /** By id: what an object would be by now, or `undefined` if it would be gone. */
-  readonly #pretended: Map<string, KubeObject | undefined> = new Map()
+  readonly #simulated: Map<string, KubeObject | undefined> = new Map()
   /** By id: the field managers that would be left after a takeover. */
   readonly #keptManagers: Map<string, readonly ManagedFieldsEntry[]> = new Map()
-  /** Far above any real resourceVersion, so that the cache takes each pretended object for the newest. */
+  /** Far above any real resourceVersion, so that the cache takes each simulated object for the newest. */
   #version: bigint = 10n ** 30n
   #fail: (error: unknown) => void = () => {}
 
@@ -60,23 +60,23 @@ export class DryRun implements Interceptor {
   }
 
   /** Shows this object from now on in place of the stored one, and returns a copy of what is shown. */
-  pretend(kind: Kind, object: AnyObject): KubeObject {
+  simulate(kind: Kind, object: AnyObject): KubeObject {
     const shown = patched(object, { metadata: { resourceVersion: String(this.#version++) } }) as KubeObject
-    this.#pretended.set(idOf(kind, shown.metadata), shown)
+    this.#simulated.set(idOf(kind, shown.metadata), shown)
     return cloneJson(shown)
   }
 
   async list(list: ListCall, next: (list: ListCall) => Promise<string>): Promise<string> {
     const { kind, signal, onItem } = list
-    const unlessPretended = (object: KubeObject): void => {
-      if (!this.#pretended.has(idOf(kind, object.metadata))) onItem(object)
+    const unlessSimulated = (object: KubeObject): void => {
+      if (!this.#simulated.has(idOf(kind, object.metadata))) onItem(object)
     }
-    const version = await next({ ...list, onItem: unlessPretended }).catch((error: unknown) => {
+    const version = await next({ ...list, onItem: unlessSimulated }).catch((error: unknown) => {
       if (!isApiError(error, 404) && !signal?.aborted) this.#fail(error)
       throw error
     })
     const matches = matcherOf(list)
-    for (const [id, object] of this.#pretended)
+    for (const [id, object] of this.#simulated)
       if (object && id === idOf(kind, object.metadata) && matches(object)) onItem(cloneJson(object))
     return version
   }
@@ -90,32 +90,32 @@ export class DryRun implements Interceptor {
   async call(call: Call, next: Send): Promise<KubeObject> {
     const { verb, kind, subresource = 'status' } = call
     const id = idOf(kind, call)
-    const [isPretended, pretended] = [this.#pretended.has(id), this.#pretended.get(id)]
-    const isCreation = !pretended && (verb === 'create' || verb === 'apply') && !call.subresource
-    if (isPretended && !pretended && !isCreation) throw notFound(call)
-    if (verb === 'get') return pretended && !call.subresource ? cloneJson(pretended) : next(call)
+    const [isSimulated, simulated] = [this.#simulated.has(id), this.#simulated.get(id)]
+    const isCreation = !simulated && (verb === 'create' || verb === 'apply') && !call.subresource
+    if (isSimulated && !simulated && !isCreation) throw notFound(call)
+    if (verb === 'get') return simulated && !call.subresource ? cloneJson(simulated) : next(call)
     if (sameKind(kind, Event)) return cloneJson({ metadata: {}, ...call.body }) as KubeObject
-    const send: Send = (each) => next({ ...(isPretended ? unguarded(each) : each), dryRun: true })
+    const send: Send = (each) => next({ ...(isSimulated ? unguarded(each) : each), dryRun: true })
     if (call.dryRun) return send(call)
-    if (subresource === 'scale' && !pretended) return this.#scale(id, call, next)
+    if (subresource === 'scale' && !simulated) return this.#scale(id, call, next)
     if (subresource !== 'status') return send(call)
-    if (verb === 'delete') return this.#delete(id, call, send, pretended)
-    if (isPretended && isCreation) return this.pretend(kind, await successorOf(call, send))
+    if (verb === 'delete') return this.#delete(id, call, send, simulated)
+    if (isSimulated && isCreation) return this.simulate(kind, await successorOf(call, send))
     const managers = fieldOf(fieldOf(call.body, 'metadata'), 'managedFields')
     if (verb === 'patch' && Array.isArray(managers)) this.#keptManagers.set(id, managers)
     const isMerge = verb === 'patch' && !Array.isArray(call.body) && call.type !== 'strategic'
-    if (!pretended || !(isMerge || verb === 'update'))
-      return this.pretend(kind, await send(await this.#afterTakeover(id, call, next)))
+    if (!simulated || !(isMerge || verb === 'update'))
+      return this.simulate(kind, await send(await this.#afterTakeover(id, call, next)))
     // The server can say whether it accepts the patch, but its reply would be based on the object that it has.
     if (isMerge) await send(call).catch(unlessAbsent)
-    return this.pretend(kind, (isMerge ? patched(pretended, call.body) : call.body) as KubeObject)
+    return this.simulate(kind, (isMerge ? patched(simulated, call.body) : call.body) as KubeObject)
   }
 
-  async #delete(id: string, call: Call, send: Send, pretended?: KubeObject): Promise<KubeObject> {
-    const reply = await send(call).catch((error: unknown) => (pretended ? unlessAbsent(error) : Promise.reject(error)))
+  async #delete(id: string, call: Call, send: Send, simulated?: KubeObject): Promise<KubeObject> {
+    const reply = await send(call).catch((error: unknown) => (simulated ? unlessAbsent(error) : Promise.reject(error)))
     if (call.propagation === 'Orphan') this.orphaning.add(id)
-    this.#pretended.set(id, undefined)
-    const uid = pretended?.metadata.uid ?? reply?.metadata.uid ?? fieldOf(fieldOf(reply, 'details'), 'uid')
+    this.#simulated.set(id, undefined)
+    const uid = simulated?.metadata.uid ?? reply?.metadata.uid ?? fieldOf(fieldOf(reply, 'details'), 'uid')
     return { apiVersion: 'v1', kind: 'Status', metadata: {}, details: { uid } } as object as KubeObject
   }
 
@@ -139,7 +139,7 @@ export class DryRun implements Interceptor {
   }
 }
 
-/** A write to a pretended object, without the UID and resourceVersion that only that object has. */
+/** A write to a simulated object, without the UID and resourceVersion that only that object has. */
 function unguarded(call: Call): Call {
   if (call.verb === 'update' || Array.isArray(call.body)) return call
   const metadata = fieldOf(call.body, 'metadata')

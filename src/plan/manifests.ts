@@ -7,12 +7,10 @@ import { errorAt } from '../documents/text.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { KubeObject, ManagedFieldsEntry } from '../resource/object.ts'
 import { type Masker, maskSecret } from '../resource/secrets.ts'
-import { INSTALL_CRDS } from './installed.ts'
-import { afterHandover } from './handover.ts'
+import { SERVER_FIELDS } from './changes.ts'
 import type { DryRun } from './dry-run.ts'
-
-/** What `kubectl get -o yaml` adds, and an apply would refuse. */
-const SERVER_FIELDS = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'selfLink']
+import { afterHandover } from './handover.ts'
+import { INSTALL_CRDS } from './installed.ts'
 
 /** The stored object, and what `kubectl apply` would make of it. */
 async function afterKubectlApply(
@@ -66,6 +64,6 @@ export async function tryManifest(
     name,
     namespace,
     before: before && maskSecret(before),
-    after: maskSecret(dryRun.pretend(kind, after)),
+    after: maskSecret(dryRun.simulate(kind, after)),
   }
 }

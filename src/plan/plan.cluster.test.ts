@@ -37,10 +37,10 @@ describe('beside the running operator', () => {
   afterAll(() => Promise.all([t.close(), proxy.close()]))
 
   test('the same version would change nothing, although it writes the time', async () => {
-    const passes = []
-    const result = await plan(sites({ onPass: (dryRun) => passes.push(dryRun) }))
+    const reconciles = []
+    const result = await plan(sites({ onReconcile: (dryRun) => reconciles.push(dryRun) }))
     expect(result).toMatchObject({ objects: 2, changes: [], warnings: [], errors: [] })
-    expect(passes).toEqual([true, true])
+    expect(reconciles).toEqual([true, true])
   })
 
   test('shows what a new version would create, change and delete, and changes nothing', async () => {

@@ -1,15 +1,16 @@
 /** Runs an operator's handlers once for each object, with every write a dry run. It takes no Lease and records no Event. */
 import { Registry } from 'prom-client'
 import type { Client } from '../client/api.ts'
-import { clientFor, type ConnectOptions } from '../client/connect.ts'
 import { homeAt, runAt } from '../client/config/home.ts'
+import { clientFor, type ConnectOptions } from '../client/connect.ts'
 import { chain } from '../client/interceptors.ts'
 import { notingSecrets } from '../client/noting-secrets.ts'
 import type { LoopDeclaration } from '../controller/api/declaration.ts'
-import { Manager } from '../controller/runtime/manager.ts'
-import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/api/report.ts'
+import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
+import { Manager } from '../controller/runtime/manager.ts'
 import type { Manifest } from '../documents/read.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
@@ -17,11 +18,10 @@ import { Masker } from '../resource/secrets.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { operatorLogger } from '../telemetry/masked-logger.ts'
 import { noTracing } from '../telemetry/tracing.ts'
-import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { changesOf, type PlannedChange } from './changes.ts'
+import { DryRun, idOf } from './dry-run.ts'
 import { defaulter, INSTALL_CRDS, outdated, unserved } from './installed.ts'
 import { tryManifest } from './manifests.ts'
-import { DryRun, idOf } from './dry-run.ts'
 
 export interface PlanOptions extends Pick<ConnectOptions, 'kubeconfig' | 'context'> {
   /** Default: all. The first is also that of `object`, and of manifests that name none. */
@@ -41,7 +41,7 @@ export interface Plan {
   readonly errors: readonly string[]
 }
 
-type Filter = (kind: Kind, object: AnyObject) => boolean
+type ObjectFilter = (kind: Kind, object: AnyObject) => boolean
 
 export async function planOperator(operator: OperatorDeclaration, options: PlanOptions = {}): Promise<Plan> {
   const masker = new Masker(operator.publicSecretKeys)
@@ -71,8 +71,8 @@ function findNamed(loops: readonly LoopDeclaration[], text: string, namespace: s
   throw new ConfigError(`Cannot plan "${text}": write ${known}, and give its namespace with --namespace.`)
 }
 
-/** A manifest of a parent stands for itself. Any other may matter to the parents near it. */
-function around(tried: readonly WriteRecord[], loops: readonly LoopDeclaration[]): Filter {
+/** A manifest of a parent selects that parent. Any other manifest selects every parent in its namespace. */
+function around(tried: readonly WriteRecord[], loops: readonly LoopDeclaration[]): ObjectFilter {
   const isParent = ({ kind }: WriteRecord): boolean =>
     loops.some((loop) => resourceName(loop.kind) === resourceName(kind))
   return (kind, { metadata }) =>
@@ -83,11 +83,11 @@ function around(tried: readonly WriteRecord[], loops: readonly LoopDeclaration[]
     )
 }
 
-/** The objects of each loop to plan for. Each is pretended as the new version's CRD would default it. */
+/** The objects of each loop to plan for. Each is given the defaults of the new version's CRD. */
 function chooseObjects(
   { cluster, loops }: Manager,
   dryRun: DryRun,
-  isWanted: Filter,
+  isWanted: ObjectFilter,
   masker: Masker,
 ): [ControllerLoop, string[]][] {
   return loops.map((loop) => {
@@ -96,7 +96,7 @@ function chooseObjects(
     const objects = [...loop.sources.parents.view.values()].filter((object) => isWanted(kind, object))
     for (const object of objects) {
       masker.include(object)
-      cluster.cache.record(kind, dryRun.pretend(kind, withDefaults(object)))
+      cluster.cache.record(kind, dryRun.simulate(kind, withDefaults(object)))
     }
     return [loop, objects.map(({ metadata }) => formatKey(metadata)).sort((a, b) => a.localeCompare(b))]
   })
@@ -135,7 +135,7 @@ async function plan(
     throw new ConfigError(
       `${outside.kind.kind} ${formatKey(outside)} is outside --namespace. Add its namespace, or leave the flag out.`,
     )
-  const isWanted: Filter = named
+  const isWanted: ObjectFilter = named
     ? (kind, { metadata }) => idOf(kind, metadata) === idOf(named.kind, named)
     : manifests
       ? around(tried, all)

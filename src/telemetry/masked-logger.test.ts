@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest'
 import { Masker } from '../resource/secrets.ts'
-import { recordingLogger } from '../testing/log.ts'
+import { recordingLogger } from '../testing/operator-under-test.ts'
 import { createLogger } from './create-logger.ts'
 import { handlerLogger, operatorLogger } from './masked-logger.ts'
 

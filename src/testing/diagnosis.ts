@@ -7,7 +7,8 @@ import type { DraftOf, Kind } from '../resource/kind.ts'
 import { formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
 import { maskSecret } from '../resource/secrets.ts'
 import { compareVersions } from '../resource/version.ts'
-import { formatLine, type LogLine } from './log.ts'
+import { formatLine, type OperatorUnderTest } from './operator-under-test.ts'
+import { objectsIn, type TestScope } from './settle/pending-work.ts'
 
 const SHOWN = 8
 
@@ -25,18 +26,22 @@ export async function eventsAbout(
     .sort((a, b) => compareVersions(a.metadata.resourceVersion, b.metadata.resourceVersion) ?? 0)
 }
 
-export interface Evidence {
-  readonly objects: readonly KubeObject[]
-  readonly events: readonly DraftOf<typeof Event>[]
-  readonly reconciles: readonly ReconcileReport[]
-  readonly logs: readonly LogLine[]
-}
-
-export async function describeEvidence({ objects, events, reconciles, logs }: Evidence): Promise<string> {
-  const shown = objects.slice(0, 3).map(({ metadata: { managedFields: _, ...metadata }, ...rest }) => {
-    const { apiVersion, kind, ...content } = rest
-    return maskSecret({ apiVersion, kind, metadata, ...content })
-  })
+/** @param about - The object that was waited for. Default: every object that has been reconciled. */
+export async function diagnose(
+  client: Client,
+  scope: TestScope,
+  { reconciles, logs }: OperatorUnderTest,
+  { kind, key }: { kind?: Kind; key?: ObjectKey } = {},
+): Promise<string> {
+  const [namespace = ''] = scope.namespaces
+  const isParent = ({ metadata }: KubeObject): boolean => reconciles.some(({ uid }) => uid === metadata.uid)
+  const objects = kind && key ? [await client.find(kind, key)] : (await objectsIn(client, scope)).filter(isParent)
+  const shown = objects.slice(0, 3).flatMap((object) => (object ? printable(object) : []))
+  // A warning about a child, such as a pod that was refused, often explains the parent.
+  const warnings = (await eventsAbout(client, namespace)).filter(({ type }) => type === 'Warning')
+  const ownEvents = kind ? await eventsAbout(client, namespace, kind, key) : []
+  const events = [...new Map([...warnings, ...ownEvents].map((event) => [event.metadata.uid, event])).values()]
+  const own = reconciles.filter(({ object }) => object.kind.kind === kind?.kind && object.name === key?.name)
   const complaints = logs.filter(({ level }) => level === 'warn' || level === 'error')
   const list = (lines: readonly string[]): string => lines.slice(-SHOWN).join('\n')
   const sections = {
@@ -46,12 +51,16 @@ export async function describeEvidence({ objects, events, reconciles, logs }: Ev
         ({ type, reason, involvedObject: { kind, name }, message }) => `${type} ${reason} ${kind} ${name}: ${message}`,
       ),
     ),
-    'Last reconciles': list(reconciles.map(describeReconcile)),
+    'Last reconciles': list((own.length > 0 ? own : reconciles).map(describeReconcile)),
     'Last warnings and errors': list(complaints.map(formatLine)),
   }
   return Object.entries(sections)
     .map(([title, text]) => `${title}:\n${(text || 'none').replace(/^/gm, '  ')}`)
     .join('\n\n')
+}
+
+function printable({ apiVersion, kind, metadata: { managedFields: _, ...metadata }, ...content }: KubeObject): object {
+  return maskSecret({ apiVersion, kind, metadata, ...content })
 }
 
 function describeReconcile({ object, handler, triggers, writes, result, message }: ReconcileReport): string {

@@ -7,7 +7,7 @@ export type { NodeTarget } from '../cluster/node/rules.ts'
 export { type TestCluster, testCluster } from './cluster.ts'
 export { eventually, type WaitOptions } from './eventually.ts'
 export type { TestOperator, TestOptions, TestStartOptions } from './kit-api.ts'
-export type { LogLine } from './log.ts'
+export type { LogLine } from './operator-under-test.ts'
 export type { Exit, Hold, SimulatedNode } from './node.ts'
 export type {
   Fault,
@@ -19,4 +19,15 @@ export type {
   RequestMatch,
 } from './proxy/proxy.ts'
 export { testOperator } from './test-operator.ts'
-export * from '../verify/index.ts'
+export {
+  type Check,
+  defineVerification,
+  type Exception,
+  type FieldAdvice,
+  type Scenario,
+  type Step,
+  type StepContext,
+  type Verification,
+} from '../verify/verification.ts'
+export type { Finding, VerifyReport } from '../verify/report.ts'
+export { verify, type VerifyOptions } from '../verify/verify.ts'

@@ -6,8 +6,8 @@ import type { BodyOf, DraftOf, Kind } from '../resource/kind.ts'
 import type { KubeObject, ObjectKey } from '../resource/object.ts'
 import type { TestCluster } from './cluster.ts'
 import type { WaitOptions } from './eventually.ts'
-import type { LogLine } from './log.ts'
 import type { SimulatedNode } from './node.ts'
+import type { LogLine } from './operator-under-test.ts'
 import type { FaultProxy, ProxiedRequest } from './proxy/proxy.ts'
 
 /** The start options that a test may set. The kit sets the others. */

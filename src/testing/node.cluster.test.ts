@@ -4,17 +4,17 @@ import { testCluster } from './cluster.ts'
 import { eventually } from './eventually.ts'
 import { claim, job, workload } from './fixtures/workloads.ts'
 import { simulatedNode } from './node.ts'
-import { unrest } from './settle/settle.ts'
+import { pendingWork } from './settle/pending-work.ts'
 
 const { DaemonSet, Deployment, EndpointSlice, Job, PersistentVolume, Pod, Secret, Service, StatefulSet } = kinds
 const Claim = kinds.PersistentVolumeClaim
 
 /** Each step waits for rest and then asserts at once, so these also show that rest is never declared early. */
-async function scene() {
+async function scope() {
   const { client, ...cluster } = await testCluster()
   const namespace = await cluster.namespace()
   const rest = () =>
-    eventually(async () => expect(await unrest(client, { namespaces: [namespace] })).toBeUndefined(), {
+    eventually(async () => expect(await pendingWork(client, { namespaces: [namespace] })).toBeUndefined(), {
       timeout: '90s',
     })
   const pods = () => client.list(Pod, { namespace })
@@ -43,7 +43,7 @@ const trueConditions = ({ status }) => status.conditions.filter((c) => c.status 
 
 describe.concurrent('the simulated node', () => {
   test("runs a Deployment's pods behind their Service, rolls them, and ends them", async () => {
-    const { client, namespace, apply, pods, rest } = await scene()
+    const { client, namespace, apply, pods, rest } = await scope()
     await apply(Service, { metadata: { name: 'web' }, spec: { selector: { app: 'web' }, ports: [{ port: 80 }] } })
     expect((await apply(Deployment, workload('web', { replicas: 2 }))).status.availableReplicas).toBe(2)
     await eventually(async () => {
@@ -58,7 +58,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('holds only the named workload unready, from its first moment', async () => {
-    const { node, apply, get, release, client, namespace } = await scene()
+    const { node, apply, get, release, client, namespace } = await scope()
     const resourceVersion = await client.listEach(Pod, { namespace }, () => {})
     const hold = await node.holdUnready('web')
     expect((await apply(Deployment, workload('web'))).status.readyReplicas).toBeUndefined()
@@ -72,7 +72,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('crashes running pods, and counts the restart', async () => {
-    const { node, apply, pods, rest, states } = await scene()
+    const { node, apply, pods, rest, states } = await scope()
     expect((await apply(DaemonSet, workload('agent'))).status.numberReady).toBe(1)
     await node.crash({ labels: { app: 'agent' } }, { exitCode: 137 })
     await rest()
@@ -85,7 +85,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('an image that cannot be pulled stalls a rollout and keeps the old pod', async () => {
-    const { node, apply, states, release } = await scene()
+    const { node, apply, states, release } = await scope()
     await apply(Deployment, workload('web'))
     const hold = await node.holdWaiting({ image: 'app:2' })
     await apply(Deployment, workload('web', { image: 'app:2' }))
@@ -95,7 +95,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('a pod that is slow to end holds back a Recreate rollout', async () => {
-    const { node, apply, pods, release } = await scene()
+    const { node, apply, pods, release } = await scope()
     const strategy = { type: 'Recreate' }
     await apply(Deployment, workload('web', { strategy }))
     const hold = await node.holdTerminating('web')
@@ -106,7 +106,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('finishes a Job, or keeps it running until released', async () => {
-    const { node, apply, get, release } = await scene()
+    const { node, apply, get, release } = await scope()
     const hold = await node.holdJob('slow')
     expect(trueConditions(await apply(Job, job('quick')))).toContain('Complete')
     expect((await apply(Job, job('slow'))).status).toMatchObject({ active: 1 })
@@ -115,7 +115,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('fails a Job through all its retries', async () => {
-    const { node, apply, pods } = await scene()
+    const { node, apply, pods } = await scope()
     await node.failJob('migrate', { exitCode: 3, message: 'no index' })
     expect(trueConditions(await apply(Job, job('migrate', { backoffLimit: 2 })))).toContain('Failed')
     const endings = (await pods()).map(({ status }) => status.containerStatuses[0].state.terminated)
@@ -123,7 +123,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test("a pending claim holds back a StatefulSet's pod; a bound one grows, and its volume goes with it", async () => {
-    const { client, namespace, node, apply, get, states, release, rest } = await scene()
+    const { client, namespace, node, apply, get, states, release, rest } = await scope()
     const hold = await node.holdClaim()
     await apply(StatefulSet, workload('db', { replicas: 2, volumeClaimTemplates: [claim('data')] }))
     expect(await states()).toEqual(['Pending'])
@@ -140,7 +140,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('a StatefulSet pod that never became ready keeps its template until it is deleted', async () => {
-    const { client, namespace, node, apply, rest, states } = await scene()
+    const { client, namespace, node, apply, rest, states } = await scope()
     await node.holdWaiting({ image: 'app:1' }, 'ErrImagePull')
     await apply(StatefulSet, workload('db'))
     await apply(StatefulSet, workload('db', { image: 'app:2' }))
@@ -151,7 +151,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('a pod waits for the Secret key that it needs', async () => {
-    const { apply, pods, states } = await scene()
+    const { apply, pods, states } = await scope()
     const env = [{ name: 'TOKEN', valueFrom: { secretKeyRef: { name: 'api', key: 'token' } } }]
     await apply(Deployment, workload('web', { container: { env } }))
     expect(await states()).toEqual(['CreateContainerConfigError'])
@@ -162,7 +162,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('leaves pending what no real node would run', async () => {
-    const { node, apply, pods } = await scene()
+    const { node, apply, pods } = await scope()
     await node.holdUnschedulable('held', 'Insufficient cpu')
     await apply(Deployment, workload('gpu', { pod: { nodeSelector: { gpu: 'yes' } } }))
     await apply(Deployment, workload('held'))
@@ -176,7 +176,7 @@ describe.concurrent('the simulated node', () => {
   })
 
   test('passes over an annotation that is no rule', async () => {
-    const { client, namespace, apply } = await scene()
+    const { client, namespace, apply } = await scope()
     const texts = ['{', 'null', '{"effect":"explode"}', '{"effect":"crash","labels":null}']
     const annotations = Object.fromEntries(texts.map((text, index) => [`node.setpoint.dev/${index}`, text]))
     await client.patch(kinds.Namespace, { name: namespace }, { metadata: { annotations } })

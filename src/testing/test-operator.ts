@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url'
+import type { Registry } from 'prom-client'
 import { connect } from '../client/connect.ts'
 import { applyObjects } from '../cluster/install.ts'
 import { readManifests } from '../documents/read.ts'
@@ -8,13 +9,12 @@ import type { Kind } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
 import { adminKubeconfig, testCluster } from './cluster.ts'
 import { eventsAbout } from './diagnosis.ts'
+import { setUpEnvironment } from './environment.ts'
 import { claiming, limitedTo } from './isolation.ts'
 import type { TestOperator, TestOptions } from './kit-api.ts'
-import { sumOfSeries } from './metric.ts'
 import { simulatedNode } from './node.ts'
+import { OperatorUnderTest } from './operator-under-test.ts'
 import { type ProxiedRequest, startProxy } from './proxy/proxy.ts'
-import { setStage } from './stage.ts'
-import { Subject } from './subject.ts'
 import { createWaits, keyOf } from './waits.ts'
 
 /**
@@ -23,15 +23,15 @@ import { createWaits, keyOf } from './waits.ts'
  */
 export async function testOperator(operator: Operator, options: TestOptions = {}): Promise<TestOperator> {
   const cluster = options.cluster ?? (await testCluster())
-  const stage = await setStage(cluster, operator, options)
-  const { namespace, operatorNamespace } = stage
+  const environment = await setUpEnvironment(cluster, operator, options)
+  const { namespace, operatorNamespace } = environment
   const limited = options.watchNamespaces === 'all' ? operator : limitedTo(namespace, operator)
   const made: KubeObject[] = []
   const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
   const client = claiming(namespace, operator, admin, made)
-  const proxy = await startProxy({ kubeconfig: stage.kubeconfig })
-  const subject = new Subject()
-  const { started, ...waits } = createWaits(client, stage.scene, subject, options)
+  const proxy = await startProxy({ kubeconfig: environment.kubeconfig })
+  const underTest = new OperatorUnderTest()
+  const { started, ...waits } = createWaits(client, environment.scope, underTest, options)
 
   // Kept apart from the proxy's own record, which a test may clear.
   const clusterWrites: ProxiedRequest[] = []
@@ -48,11 +48,11 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   let closed: Promise<void> | undefined
   async function close(): Promise<void> {
     try {
-      await subject.stop()
+      await underTest.stop()
     } finally {
       await Promise.all([proxy.close(), admin.close()])
       const created = clusterWrites.filter(({ code, response }) => code === 201 && isJsonObject(response))
-      await stage.strike([...made, ...created.map(({ response }) => response as KubeObject)])
+      await environment.teardown([...made, ...created.map(({ response }) => response as KubeObject)])
     }
   }
 
@@ -64,17 +64,17 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     operatorNamespace,
     proxy,
     node: simulatedNode(client, namespace),
-    reconciles: subject.reconciles,
-    logs: subject.logs,
+    reconciles: underTest.reconciles,
+    logs: underTest.logs,
     get operator() {
-      return subject.running
+      return underTest.running
     },
     get writes() {
       return proxy.writes.filter((request) => !isHousekeeping(request))
     },
     clear() {
       proxy.clear()
-      subject.reconciles.length = subject.logs.length = 0
+      underTest.reconciles.length = underTest.logs.length = 0
     },
     apply(kind, name, body) {
       const { metadata } = body as { metadata?: MetadataInput }
@@ -94,11 +94,11 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     patch: (kind, name, patch) => client.patch(kind, key(kind, name), patch),
     delete: (kind, name) => client.delete(kind, key(kind, name)),
     events: (kind, name) => eventsAbout(client, namespace, kind, kind && name ? key(kind, name) : undefined),
-    metrics: async () => subject.running.registry.metrics(),
-    metric: async (name, labels) => sumOfSeries(subject.running.registry, name, labels),
+    metrics: async () => underTest.running.registry.metrics(),
+    metric: async (name, labels) => sumOfSeries(underTest.running.registry, name, labels),
     async start(more) {
-      await subject.start(limited, {
-        ...stage.startOptions,
+      await underTest.start(limited, {
+        ...environment.startOptions,
         ...options.startOptions,
         ...more,
         kubeconfig: proxy.kubeconfig,
@@ -106,7 +106,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
       })
       await started()
     },
-    stop: () => subject.stop(),
+    stop: () => underTest.stop(),
     async restart(more) {
       await t.stop()
       await t.start(more)
@@ -121,4 +121,21 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     await t.close().catch(() => {})
     throw error
   }
+}
+
+async function sumOfSeries(
+  registry: Registry,
+  name: string,
+  labels: Readonly<Record<string, string>> = {},
+): Promise<number> {
+  const series = (await registry.getMetricsAsJSON()).flatMap((metric) =>
+    // A histogram's samples have names of their own, such as `_count`.
+    metric.values.filter((sample) => ('metricName' in sample ? sample.metricName : metric.name) === name),
+  )
+  const matching = series.filter((sample) =>
+    Object.entries(labels).every(([key, value]) => String(sample.labels[key]) === value),
+  )
+  if (matching.length > 0) return matching.reduce((sum, { value }) => sum + value, 0)
+  const others = series.map((sample) => JSON.stringify(sample.labels)).join(', ')
+  throw new Error(`No series of ${name} has the labels ${JSON.stringify(labels)}. It has: ${others || 'no series'}.`)
 }

@@ -1,16 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../client/api.ts'
-import { isReady } from '../resource/readiness.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { messageOf } from '../resource/errors.ts'
 import type { DraftOf, Kind } from '../resource/kind.ts'
-import { formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
-import { describeEvidence, eventsAbout } from './diagnosis.ts'
+import { formatKey, type ObjectKey } from '../resource/object.ts'
+import { isReady } from '../resource/readiness.ts'
+import { diagnose } from './diagnosis.ts'
 import type { WaitOptions } from './eventually.ts'
 import type { TestOperator } from './kit-api.ts'
-import { objectsIn, type Scene } from './settle/progress.ts'
-import { unrest } from './settle/settle.ts'
-import type { Subject } from './subject.ts'
+import type { OperatorUnderTest } from './operator-under-test.ts'
+import { pendingWork, type TestScope } from './settle/pending-work.ts'
 
 export interface Waits extends Pick<TestOperator, 'settled' | 'waitFor' | 'ready' | 'gone'> {
   started(): Promise<void>
@@ -21,10 +20,15 @@ export function keyOf(kind: Kind, name: string | ObjectKey, namespace: string): 
   return { name: key.name, namespace: kind.scope === 'Cluster' ? undefined : (key.namespace ?? namespace) }
 }
 
-export function createWaits(client: Client, scene: Scene, subject: Subject, defaults: WaitOptions): Waits {
-  const [namespace = ''] = scene.namespaces
+export function createWaits(
+  client: Client,
+  scope: TestScope,
+  underTest: OperatorUnderTest,
+  defaults: WaitOptions,
+): Waits {
+  const [namespace = ''] = scope.namespaces
 
-  /** Asks until `obstacle` names none. A check that hangs, as behind a held watch, cannot outlast the time-out. */
+  /** Polls until `obstacle` returns nothing. The time-out also ends a poll that hangs, as one behind a held watch does. */
   async function wait(
     what: string,
     obstacle: () => Promise<string | undefined>,
@@ -36,37 +40,17 @@ export function createWaits(client: Client, scene: Scene, subject: Subject, defa
     const expired = AbortSignal.timeout(Math.ceil(milliseconds(timeout)))
     const expiry = new Promise<false>((resolve) => expired.addEventListener('abort', () => resolve(false)))
     let last = 'its watches have not caught up'
-    for (let pause = 5; !expired.aborted && !subject.failure; pause = Math.min(pause * 1.5, 200)) {
+    for (let pause = 5; !expired.aborted && !underTest.failure; pause = Math.min(pause * 1.5, 200)) {
       const found = await Promise.race([obstacle().catch(messageOf), expiry])
       if (found === undefined) return
       last = found || last
       await sleep(pause)
     }
     const headline = `Timed out after ${milliseconds(timeout) / 1000} s waiting for ${what}: ${last}.`
-    const evidence = await evidenceOn(about?.kind, about?.key).catch(messageOf)
-    error.message = `${subject.failure?.message ?? headline}\n\n${evidence}`
+    const evidence = await diagnose(client, scope, underTest, about).catch(messageOf)
+    error.message = `${underTest.failure?.message ?? headline}\n\n${evidence}`
     error.stack = error.stack?.replace(/^.*/, () => `Error: ${error.message}`)
     throw error
-  }
-
-  async function evidenceOn(kind?: Kind, key?: ObjectKey): Promise<string> {
-    const { reconciles, logs } = subject
-    const isParent = ({ metadata }: KubeObject): boolean => reconciles.some(({ uid }) => uid === metadata.uid)
-    const objects = kind && key ? [await client.find(kind, key)] : (await objectsIn(client, scene)).filter(isParent)
-    // A warning about a child, such as a pod that was refused, often explains the parent.
-    const events = new Map(
-      [
-        ...(await eventsAbout(client, namespace)).filter(({ type }) => type === 'Warning'),
-        ...(await eventsAbout(client, namespace, kind, key)).filter(({ type }) => kind ?? type === 'Warning'),
-      ].map((event) => [event.metadata.uid, event]),
-    )
-    const own = reconciles.filter(({ object }) => object.kind.kind === kind?.kind && object.name === key?.name)
-    return describeEvidence({
-      objects: objects.filter((object) => object !== undefined),
-      events: [...events.values()],
-      reconciles: own.length > 0 ? own : reconciles,
-      logs,
-    })
   }
 
   async function waitOn<K extends Kind>(
@@ -85,9 +69,9 @@ export function createWaits(client: Client, scene: Scene, subject: Subject, defa
 
   const ABSENT = 'it does not exist'
   return {
-    started: () => wait('the operator to be ready', async () => subject.running.problems().join('; ') || undefined),
+    started: () => wait('the operator to be ready', async () => underTest.running.problems().join('; ') || undefined),
     settled: (options) =>
-      wait('the operator to settle', () => unrest(client, scene, () => subject.activity()), options),
+      wait('the operator to settle', () => pendingWork(client, scope, () => underTest.activity()), options),
     waitFor: (kind, name, predicate, options) =>
       waitOn(
         kind,

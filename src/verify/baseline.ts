@@ -3,42 +3,42 @@ import type { StandardStatus } from '../resource/conditions.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { AnyObject } from '../resource/object.ts'
 import type { ProxiedRequest } from '../testing/proxy/proxy.ts'
-import { Derailed, type Symptom } from './case.ts'
-import { leftBehind } from './exit.ts'
+import { type Case, type Difference, RunAborted, type Symptom } from './case.ts'
+import { leftBehind } from './deletion.ts'
 import { Masks } from './masks.ts'
-import { draw } from './random.ts'
 import { outsideOf, snapshotOf } from './observe.ts'
+import { draw } from './random.ts'
 import { Run, succeeded } from './run.ts'
-import type { Script } from './script.ts'
-import type { Identity, Snapshot } from './snapshot.ts'
-import type { Target } from './target.ts'
+import type { Script, ScriptPart } from './script.ts'
+import type { LabelledObject, Snapshot } from './snapshot.ts'
+import type { VerifyTarget } from './target.ts'
 
 /** A write that the server accepted. */
-export interface Write extends Identity, Pick<ProxiedRequest, 'verb' | 'subresource'> {}
+export interface AcceptedWrite extends LabelledObject, Pick<ProxiedRequest, 'verb' | 'subresource'> {}
 
 export interface CleanRun {
   /** After each part. */
   readonly snapshots: readonly Snapshot[]
   /** During each part. */
-  readonly writes: readonly (readonly Write[])[]
+  readonly writes: readonly (readonly AcceptedWrite[])[]
   readonly exit: Symptom | undefined
 }
 
 /** A scenario that goes wrong with no fault at all, so that there is nothing to compare with. */
-export class NoBaseline extends Derailed {}
+export class NoBaseline extends RunAborted {}
 
-/** The longest that a request is put off, in all clean runs but the first, to bring harmless races out. */
+/** All clean runs but the first delay each write by up to this many milliseconds, to reveal harmless races. */
 const JITTER = 15
 
 /** The clean runs of one scenario. Each is made once, when it is first needed. */
 export class Baseline {
-  readonly target: Target
+  readonly target: VerifyTarget
   readonly script: Script
   masks: Masks
   readonly #runs: Promise<CleanRun>[] = []
   #learnedFrom: number = 0
 
-  constructor(target: Target, script: Script) {
+  constructor(target: VerifyTarget, script: Script) {
     this.target = target
     this.script = script
     this.masks = new Masks([], target.verification.ignore)
@@ -46,7 +46,7 @@ export class Baseline {
 
   clean(index: number): Promise<CleanRun> {
     return (this.#runs[index] ??= Run.with(this.target, (run) => this.#play(run, index)).catch((error: unknown) => {
-      throw error instanceof Derailed ? new NoBaseline(error.symptom) : error
+      throw error instanceof RunAborted ? new NoBaseline(error.symptom) : error
     }))
   }
 
@@ -63,9 +63,15 @@ export class Baseline {
     return this.clean(0)
   }
 
+  /** Plays a run that will be compared with others, so the masks are learned first. */
+  async compare(play: (run: Run, baseline: Baseline) => Promise<Symptom | undefined>): Promise<Symptom | undefined> {
+    await this.learn()
+    return Run.with(this.target, (run) => play(run, this))
+  }
+
   async #play(run: Run, index: number): Promise<CleanRun> {
     const { script, target } = this
-    const [snapshots, writes]: [Snapshot[], Write[][]] = [[], []]
+    const [snapshots, writes]: [Snapshot[], AcceptedWrite[][]] = [[], []]
     let requests = 0
     if (index > 0)
       run.kit.proxy.intercept(({ method }) =>
@@ -88,18 +94,56 @@ export class Baseline {
   }
 }
 
-/** An operator that never gets going passes every check. */
+/** Warns of a scenario that never becomes ready, since an operator that does nothing passes every check. */
 function noteUnready(run: Run, script: Script): void {
   const unready = run.mirror.objects.flatMap((seen) => {
     const { kind, metadata, status } = seen.object as AnyObject & { status?: StandardStatus }
     const ready = run.isParent(seen) && status?.conditions?.find(({ type }) => type === 'Ready')
     return ready && ready.status !== 'True' ? `${kind} ${metadata.name}: ${ready.message || ready.reason}` : []
   })
-  for (const text of new Set([...unready, ...run.complaints()]))
+  for (const text of new Set([...unready, ...run.currentErrors()]))
     run.target.note(`Scenario "${script.name}" may prove little, since it ends unready even with no fault. ${text}`)
 }
 
-export function writeOf(run: Run, request: ProxiedRequest): Write | undefined {
+export function writeOf(run: Run, request: ProxiedRequest): AcceptedWrite | undefined {
   const identity = run.identityOf(request)
   return identity && { ...identity, verb: request.verb, subresource: request.subresource }
+}
+
+/** Plays one part under a fault. `unseen` says that the operator has not been shown it yet. */
+type Player = (part: ScriptPart, index: number) => Promise<void | 'unseen'>
+
+/** Plays a scenario under a fault, until its state first differs from that of a clean run. */
+export async function playDisturbed(baseline: Baseline, disturb: (run: Run) => Player): Promise<Symptom | undefined> {
+  const { snapshots } = await baseline.learn()
+  const { target, script } = baseline
+  return Run.with(target, async (run) => {
+    await script.open(run)
+    const play = disturb(run)
+    let previous: Snapshot | undefined
+    let hasSkipped = false
+    for (const [index, part] of script.parts.entries()) {
+      if ((await play(part, index)) === 'unseen') {
+        hasSkipped = true
+        continue
+      }
+      const [before, actual, fewer] = [hasSkipped ? undefined : previous, await snapshotOf(run), hasSkipped]
+      const expected = snapshots[index] ?? actual
+      const differences = (): Difference[] => [
+        ...baseline.masks.states(expected, actual),
+        ...baseline.masks.tallies(expected, actual, fewer),
+        ...(before ? baseline.masks.missedChanges(index, before, actual) : []),
+      ]
+      if (differences().length > 0)
+        return run.symptom('The result differs from that of a clean run.', differences, { compared: true, part: index })
+      previous = actual
+    }
+    return undefined
+  })
+}
+
+/** The clean runs end with a deletion, so this check needs no run of its own. */
+export function exitCases(baseline: Baseline): Case[] {
+  let tries = 0
+  return [{ name: `exit/${baseline.script.name}`, run: async () => (await baseline.clean(tries++)).exit }]
 }

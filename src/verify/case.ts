@@ -34,8 +34,8 @@ export interface Case {
   run(): Promise<Symptom | undefined>
 }
 
-/** Ends a run that cannot go on, and is itself what the run showed. */
-export class Derailed extends Error {
+/** Ends a run that cannot go on, such as one that never settles. Its symptom is the run's result. */
+export class RunAborted extends Error {
   readonly symptom: Symptom
 
   constructor(symptom: Symptom) {

@@ -5,14 +5,14 @@
  * case's narrower ones are tried, for a shorter story.
  */
 import { type Baseline, NoBaseline } from './baseline.ts'
-import { type Case, Derailed, type Difference, type Symptom } from './case.ts'
+import { type Case, type Difference, RunAborted, type Symptom } from './case.ts'
 import { StepFailed } from './script.ts'
 
 /** Clean runs that must agree before a comparison is believed. */
 const CLEAN_RUNS = 6
 const RERUNS = 3
 
-export interface Verdict {
+export interface FailedCase {
   readonly name: string
   readonly symptom: Symptom
 }
@@ -22,7 +22,7 @@ async function observe(each: Case): Promise<Symptom | undefined> {
     const symptom = await each.run()
     return symptom?.differences().length ? symptom : undefined
   } catch (error) {
-    if (error instanceof Derailed && !(error instanceof NoBaseline)) return error.symptom
+    if (error instanceof RunAborted && !(error instanceof NoBaseline)) return error.symptom
     throw error
   }
 }
@@ -44,7 +44,7 @@ async function recurs(each: Case, symptom: Symptom): Promise<boolean> {
   return wanted === 0
 }
 
-async function narrow(wide: Case, symptom: Symptom, width: number): Promise<Verdict> {
+async function narrow(wide: Case, symptom: Symptom, width: number): Promise<FailedCase> {
   const { part: last = Infinity } = symptom
   const candidates = (wide.narrower ?? [])
     .filter(({ part = 0 }) => part <= last)
@@ -61,7 +61,7 @@ async function narrow(wide: Case, symptom: Symptom, width: number): Promise<Verd
 }
 
 /** Runs a case once. */
-export function firstLook(baseline: Baseline, each: Case): Promise<Symptom | undefined> {
+export function runOnce(baseline: Baseline, each: Case): Promise<Symptom | undefined> {
   return observe(each).catch((error: unknown) => {
     // If it fails in a clean run too, that is the error to show.
     if (error instanceof StepFailed) return baseline.clean(0).then(() => observe(each))
@@ -69,13 +69,13 @@ export function firstLook(baseline: Baseline, each: Case): Promise<Symptom | und
   })
 }
 
-export async function judge(baseline: Baseline, each: Case, first: Symptom): Promise<Verdict | undefined> {
+export async function judge(baseline: Baseline, each: Case, first: Symptom): Promise<FailedCase | undefined> {
   const { target } = baseline
   if (first.compared) await baseline.learn(CLEAN_RUNS)
   // If the run ended at what has now been explained, the rest of it is still to be seen.
   const symptom = first.differences().length > 0 ? first : await observe(each)
   if (!symptom) return undefined
-  if (await recurs(each, symptom)) return narrow(each, symptom, target.slots.size)
+  if (await recurs(each, symptom)) return narrow(each, symptom, target.limit.concurrency)
   const [{ object, path = '' } = { object: 'Something' }] = symptom.differences()
   target.note(
     `${each.name} showed a difference that did not recur, in ${`${object} ${path}`.trim()}. ${symptom.problem}`,

@@ -2,14 +2,18 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ConfigMap, Secret } from '../kinds/index.ts'
 import { Masks } from './masks.ts'
-import { formatDiff } from './report.ts'
-import { SecretValues } from './secret-values.ts'
-import { thingOf } from './snapshot.ts'
+import { formatDiff, SecretValues } from './report.ts'
+import { snapshotOfObject } from './snapshot.ts'
 
 const state = (maps, namespace = 'test-abcde') => ({
   tallies: [],
   things: Object.entries(maps).map(([name, data]) =>
-    thingOf(ConfigMap, { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace }, data }, namespace, false),
+    snapshotOfObject(
+      ConfigMap,
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, namespace }, data },
+      namespace,
+      false,
+    ),
   ),
 })
 
@@ -57,7 +61,7 @@ test('an ignored path covers what is below it, and not its namesakes', () => {
   expect(differences.map(({ path }) => path)).toEqual(['data.atom'])
 })
 
-test('no part of a Secret shows in a diff, even where a long value is cut or a snapshot has respelled it', () => {
+test('no part of a Secret shows in a diff, even where a long value is cut or a snapshot has normalized it', () => {
   const value = `hunter2 "${'x'.repeat(300)}" in test-abcde`
   const secrets = new SecretValues()
   secrets.add({ apiVersion: Secret.apiVersion, kind: 'Secret', stringData: { value } }, 'test-abcde')

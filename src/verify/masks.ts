@@ -5,15 +5,15 @@
  * its kind. Whatever is learned at one step holds at all of them.
  */
 import { type Difference, fieldDifferences } from './case.ts'
-import type { Fields, Identity, Snapshot, Thing } from './snapshot.ts'
+import type { Fields, LabelledObject, ObjectSnapshot, Snapshot } from './snapshot.ts'
 import { covers } from './target.ts'
 import type { Verification } from './verification.ts'
 
-/** Things by label, with generated names replaced. */
-type State = ReadonlyMap<string, Thing>
+/** Objects by label, with generated names replaced. */
+type ObjectsByLabel = ReadonlyMap<string, ObjectSnapshot>
 
 const idOf = ({ object, path = '' }: Difference): string => `${object} ${path}`
-const stemOf = ({ name }: Identity): string => name.replace(/[^-.]*$/, '')
+const stemOf = ({ name }: LabelledObject): string => name.replace(/[^-.]*$/, '')
 
 export class Masks {
   readonly #ignored: NonNullable<Verification['ignore']>
@@ -27,7 +27,7 @@ export class Masks {
   constructor(runs: readonly (readonly Snapshot[])[], ignored: Verification['ignore'] = []) {
     this.#runs = runs
     this.#ignored = ignored
-    const named = runs.map((run) => run.flatMap(({ things, tallies }): Identity[] => [...things, ...tallies]))
+    const named = runs.map((run) => run.flatMap(({ things, tallies }): LabelledObject[] => [...things, ...tallies]))
     const labels = named.map((all) => new Set(all.map(({ label }) => label)))
     this.#steady = new Set([...(labels[0] ?? [])].filter((label) => labels.every((each) => each.has(label))))
     for (const { kind, label } of named.flat())
@@ -49,11 +49,11 @@ export class Masks {
   }
 
   /** The same for all objects of a kind whose names vary. */
-  group({ kind, label }: Identity): string {
+  group({ kind, label }: LabelledObject): string {
     return this.#isGenerated({ kind, label }) ? `${kind.kind} (generated name)` : label
   }
 
-  isIgnored({ kind, name }: Identity, path?: string): boolean {
+  isIgnored({ kind, name }: LabelledObject, path?: string): boolean {
     const isAtOrBelow = (top: string): boolean => !!path?.startsWith(top) && /^$|^[.[]/.test(path.slice(top.length))
     return this.#ignored.some((each) => covers(each, kind, name) && (!each.path || isAtOrBelow(each.path)))
   }
@@ -87,23 +87,24 @@ export class Masks {
     return (isAboutPresence ? this.#presence : this.#values).has(idOf(difference))
   }
 
-  #isGenerated({ kind, label }: Pick<Identity, 'kind' | 'label'>): boolean {
+  #isGenerated({ kind, label }: Pick<LabelledObject, 'kind' | 'label'>): boolean {
     return this.#kindsWithGeneratedNames.has(kind.kind) && !this.#steady.has(label)
   }
 
-  #state({ things }: Snapshot): State {
+  #state({ things }: Snapshot): ObjectsByLabel {
     const generated = things.filter((thing) => thing.hasGeneratedName || this.#isGenerated(thing))
     const longestFirst = generated.map(({ name }) => name).sort((a, b) => b.length - a.length)
-    const respell = (text: string): string => longestFirst.reduce((rest, name) => rest.replaceAll(name, '<name>'), text)
-    const respelled = (fields: Fields): Fields =>
-      new Map([...fields].map(([path, value]) => [respell(path), respell(value)]))
-    const rank = (thing: Thing): string => `${stemOf(thing)} ${JSON.stringify([...respelled(thing.fields)])}`
+    const normalize = (text: string): string =>
+      longestFirst.reduce((rest, name) => rest.replaceAll(name, '<name>'), text)
+    const normalized = (fields: Fields): Fields =>
+      new Map([...fields].map(([path, value]) => [normalize(path), normalize(value)]))
+    const rank = (thing: ObjectSnapshot): string => `${stemOf(thing)} ${JSON.stringify([...normalized(thing.fields)])}`
     generated.sort((a, b) => rank(a).localeCompare(rank(b)))
-    const labelOf = (thing: Thing): string => {
+    const labelOf = (thing: ObjectSnapshot): string => {
       const position = generated.filter(({ kind }) => kind.kind === thing.kind.kind).indexOf(thing)
       return position < 0 ? thing.label : `${thing.kind.kind} (generated name ${position + 1})`
     }
-    return new Map(things.map((thing) => [labelOf(thing), { ...thing, fields: respelled(thing.fields) }]))
+    return new Map(things.map((thing) => [labelOf(thing), { ...thing, fields: normalized(thing.fields) }]))
   }
 
   #states(expected: Snapshot, actual: Snapshot): Difference[] {

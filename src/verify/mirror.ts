@@ -8,7 +8,7 @@ import { type Kind, resourceName } from '../resource/kind.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { TEST_LABEL } from '../testing/isolation.ts'
-import { changedKinds, distinct, type Target } from './target.ts'
+import { changedKinds, distinct, type VerifyTarget } from './target.ts'
 
 /** An object with its kind. */
 export interface Seen {
@@ -18,7 +18,7 @@ export interface Seen {
 
 const BUILT_IN_GROUP = /^[^.]*$/
 /** What the cluster puts in every namespace, some time after it is made. */
-const FURNITURE = ['ConfigMap kube-root-ca.crt', 'ServiceAccount default']
+const NAMESPACE_DEFAULTS = ['ConfigMap kube-root-ca.crt', 'ServiceAccount default']
 
 /** The kinds through which the operator's workloads come to rest. */
 function workloadKinds(kinds: readonly Kind[]): Kind[] {
@@ -31,7 +31,7 @@ function workloadKinds(kinds: readonly Kind[]): Kind[] {
 export const ANCHOR = 'anchor'
 
 /** Which call made a child, or `used`. `undefined` for any other object. */
-export function originOf({ operator }: Target, { metadata }: AnyObject): string | undefined {
+export function originOf({ operator }: VerifyTarget, { metadata }: AnyObject): string | undefined {
   return metadata.labels?.[childLabel(operator.name)]
 }
 
@@ -40,13 +40,13 @@ export class Mirror {
   /** UIDs of objects outside the run's namespace that belong to the run all the same. */
   readonly claimed: Set<string> = new Set()
   started: boolean = false
-  readonly #target: Target
+  readonly #target: VerifyTarget
   readonly #namespace: string
   readonly #cache: Cache
   readonly #views: readonly View[]
   readonly #earlier: Set<string> = new Set()
 
-  constructor(target: Target, namespace: string) {
+  constructor(target: VerifyTarget, namespace: string) {
     const { operator, cluster, wide, secrets } = target
     this.#target = target
     this.#namespace = namespace
@@ -91,7 +91,7 @@ export class Mirror {
     let rest = this.#views
       .flatMap((view) => Array.from(view.values(), (object) => ({ kind: view.kind, object })))
       .filter(({ object: { kind, metadata } }) => {
-        return !this.#earlier.has(metadata.uid) && !FURNITURE.includes(`${kind} ${metadata.name}`)
+        return !this.#earlier.has(metadata.uid) && !NAMESPACE_DEFAULTS.includes(`${kind} ${metadata.name}`)
       })
       .filter(({ object }) => originOf(this.#target, object) !== ANCHOR)
     const found = new Map<string, Seen>()

@@ -3,15 +3,15 @@ import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { type Run, succeeded } from './run.ts'
-import { outsideThing, type Snapshot, type Tally, type Thing, thingOf } from './snapshot.ts'
+import { type ObjectSnapshot, type Snapshot, snapshotOfObject, snapshotOfOutside, type Tally } from './snapshot.ts'
 import { changedKinds, isOfKind, parentKinds } from './target.ts'
 
 /** What the author's `outside` says of other systems, if there is one. */
-export async function outsideOf(run: Run): Promise<Thing[]> {
+export async function outsideOf(run: Run): Promise<ObjectSnapshot[]> {
   const { verification } = run.target
   if (!verification.outside) return []
   try {
-    return [outsideThing(await verification.outside(run.kit), run.kit.namespace)]
+    return [snapshotOfOutside(await verification.outside(run.kit), run.kit.namespace)]
   } catch (error) {
     throw new ConfigError(`"outside" failed: ${messageOf(error)}`)
   }
@@ -30,7 +30,7 @@ export async function snapshotOf(run: Run): Promise<Snapshot> {
   const changed = changedKinds(run.target.operator)
   const things = run.mirror.objects
     .filter(({ object }) => changed.some((kind) => isOfKind(object, kind)) && !isWorkloadPart(run, object))
-    .map((seen) => thingOf(seen.kind, seen.object, run.kit.namespace, run.isParent(seen)))
+    .map((seen) => snapshotOfObject(seen.kind, seen.object, run.kit.namespace, run.isParent(seen)))
   return { things: [...things, ...(await outsideOf(run))], tallies: talliesOf(run) }
 }
 

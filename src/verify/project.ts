@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { link } from 'node:fs/promises'
 import { basename, join } from 'node:path'
+import pLimit from 'p-limit'
 import { register } from 'prom-client'
 import type { Operator } from '../operator/define-operator.ts'
 import { importCompiled, importOperator } from '../project/import-operator.ts'
@@ -9,20 +10,19 @@ import { ENTRY } from '../project/project.ts'
 import { readSamples } from '../project/samples.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { isJsonObject } from '../resource/json.ts'
-import { Slots } from './slots.ts'
-import type { Target } from './target.ts'
+import type { VerifyTarget } from './target.ts'
 import type { Verification } from './verification.ts'
 
-export type Subject = Pick<Target, 'fresh' | 'samples' | 'verification'>
+export type LoadedProject = Pick<VerifyTarget, 'fresh' | 'samples' | 'verification'>
 
 const VERIFY_ENTRY = 'src/verify.ts'
 const KEYS = ['scenarios', 'fields', 'stays', 'ignore', 'skip', 'outside', 'prepare']
 
-const importing = new Slots(1)
+const importing = pLimit(1)
 
 /** Each instance of an author's module declares its metrics again, which prom-client's global registry refuses. */
 function leavingNoMetrics<T>(load: () => Promise<T>): Promise<T> {
-  return importing.use(async () => {
+  return importing(async () => {
     const earlier = register.getMetricsAsArray().map(({ name }) => register.getSingleMetric(name))
     register.clear()
     try {
@@ -47,7 +47,7 @@ async function loadVerification(project: string): Promise<Verification> {
 }
 
 /** Compiles a project once. Each `fresh()` evaluates the result anew, so no variable of the author's survives. */
-export async function withProject<T>(project: string, use: (subject: Subject) => Promise<T>): Promise<T> {
+export async function withProject<T>(project: string, use: (loaded: LoadedProject) => Promise<T>): Promise<T> {
   const samples = (await readSamples(project)).map(({ object, file }) => ({ object, file: basename(file) }))
   const verification = await loadVerification(project)
   return withCompiled(project, ENTRY, (file) => {

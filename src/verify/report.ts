@@ -1,4 +1,7 @@
+import { fieldOf, isJsonObject } from '../resource/json.ts'
+import { foldStringData, isSecret, redact } from '../resource/secrets.ts'
 import type { Difference } from './case.ts'
+import { neutral } from './snapshot.ts'
 import type { Check } from './verification.ts'
 
 /** A bug that `verify` has seen more than once. */
@@ -49,6 +52,27 @@ const MOST_MASKS = 8
 
 const indent = (text: string): string => text.replace(/^(?=.)/gm, '  ')
 const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`
+
+/** Every value that a Secret has held in any run, to be kept out of whatever is printed. */
+export class SecretValues {
+  readonly #values: Set<string> = new Set()
+
+  /** @param namespace - The run's, since a snapshot normalizes a value that holds it. */
+  add(object: unknown, namespace?: string): void {
+    if (!isJsonObject(object) || !isSecret(object)) return
+    for (const encoded of Object.values(fieldOf(foldStringData(object), 'data') ?? {})) {
+      const value = Buffer.from(String(encoded), 'base64').toString()
+      this.#values.add(String(encoded))
+      // What is left of a value that is only a UUID or a time says nothing.
+      const normalized = namespace && neutral(value, namespace)
+      if (normalized && !/^<\w+>$/.test(normalized)) this.#values.add(Buffer.from(normalized).toString('base64'))
+    }
+  }
+
+  redact(text: string): string {
+    return redact(text, [{ data: Object.fromEntries([...this.#values].entries()) }])
+  }
+}
 
 /** @param redact - Applied before a value is cut short, since half a secret would not be recognised. */
 export function formatDiff(differences: readonly Difference[], redact: (text: string) => string): string {

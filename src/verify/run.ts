@@ -1,19 +1,19 @@
-import { isApiError } from '../client/errors.ts'
 import type { ReconcileReport } from '../controller/api/report.ts'
 import { defineOperator, type Operator } from '../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import { messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
+import { forceDelete } from '../testing/environment.ts'
 import { eventually } from '../testing/eventually.ts'
 import { limitedTo } from '../testing/isolation.ts'
 import type { TestOperator } from '../testing/kit-api.ts'
 import type { ProxiedRequest } from '../testing/proxy/proxy.ts'
 import { testOperator } from '../testing/test-operator.ts'
-import { Derailed, type Difference, type Symptom } from './case.ts'
+import { type Difference, RunAborted, type Symptom } from './case.ts'
 import { Mirror, type Seen } from './mirror.ts'
 import { Settler } from './settler.ts'
-import { type Identity, identify } from './snapshot.ts'
-import { changedKinds, isOfKind, parentKinds, type Target } from './target.ts'
+import { identify, type LabelledObject } from './snapshot.ts'
+import { changedKinds, isOfKind, parentKinds, type VerifyTarget } from './target.ts'
 
 /** Thrown when an operator that was taken to keep to one namespace does not. */
 export class NeedsWholeCluster extends Error {}
@@ -22,27 +22,27 @@ export function succeeded({ code = 500 }: ProxiedRequest): boolean {
   return code < 300
 }
 
-/** One telling of a story, in a namespace of its own. Each start of its operator is that of a fresh instance. */
+/** One run of a scenario, in a namespace of its own. Each start makes a new instance of the operator. */
 export class Run {
-  readonly target: Target
+  readonly target: VerifyTarget
   readonly kit: TestOperator
   readonly mirror: Mirror
   /** What has happened so far. */
   readonly story: string[] = []
-  /** How many faults have struck. */
+  /** How many faults have been injected. */
   faults: number = 0
   /** Resolves once the step in progress has made all its calls. */
   acting: Promise<unknown> = Promise.resolve()
   /** Resolves once the operator is up again. */
   starting: Promise<unknown> = Promise.resolve()
   /** The operator that is running, if one is. */
-  life: { readonly operator: Operator; readonly running: RunningOperator } | undefined
+  instance: { readonly operator: Operator; readonly running: RunningOperator } | undefined
   readonly #settler: Settler = new Settler(this)
   #dead: boolean = false
   #closing: boolean = false
   #onlyConverts: boolean = false
 
-  private constructor(target: Target, kit: TestOperator) {
+  private constructor(target: VerifyTarget, kit: TestOperator) {
     this.target = target
     this.kit = kit
     this.mirror = new Mirror(target, kit.namespace)
@@ -57,16 +57,16 @@ export class Run {
     })
   }
 
-  /** Waits for a free slot, and gives `play` a run whose operator has not started. */
-  static with<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
+  /** Waits for its turn, and gives `play` a run whose operator has not started. */
+  static with<T>(target: VerifyTarget, play: (run: Run) => Promise<T>): Promise<T> {
     const once = (): Promise<T> => Run.#once(target, play)
     // The API server learns a moment late that a webhook has gone or moved.
     const again = (error: unknown): Promise<T> =>
       messageOf(error).includes('failed calling webhook') ? once() : Promise.reject(error)
-    return target.slots.use(() => once().catch(again).catch(again))
+    return target.limit(() => once().catch(again).catch(again))
   }
 
-  static async #once<T>(target: Target, play: (run: Run) => Promise<T>): Promise<T> {
+  static async #once<T>(target: VerifyTarget, play: (run: Run) => Promise<T>): Promise<T> {
     const { operator, cluster, wide, timeout, signal } = target
     signal.throwIfAborted()
     const start = (options: StartOptions = {}): Promise<RunningOperator> => run.#launch(options)
@@ -85,7 +85,7 @@ export class Run {
   }
 
   async stop(): Promise<void> {
-    this.life = undefined
+    this.instance = undefined
     await this.kit.stop()
   }
 
@@ -126,9 +126,9 @@ export class Run {
     await acting
   }
 
-  /** @param blind - Do not wait for the operator's watches, which a fault holds. */
-  async settle(blind: boolean = false): Promise<void> {
-    await this.#settler.settle(blind)
+  /** @param skipCatchUp - Do not wait for the operator's watches, which a fault holds. */
+  async settle(skipCatchUp: boolean = false): Promise<void> {
+    await this.#settler.settle(skipCatchUp)
     const unwatched = ({ message }: ReconcileReport): boolean => !!message?.includes('does not watch that namespace')
     const outside = ({ namespace = this.kit.namespace, code }: ProxiedRequest): boolean =>
       code === 403 && namespace !== this.kit.namespace
@@ -137,25 +137,29 @@ export class Run {
   }
 
   /** What the operator last said of each object that it is failing on. */
-  complaints(): string[] {
-    return this.#settler.complaints()
+  currentErrors(): string[] {
+    return this.#settler.currentErrors()
   }
 
   symptom(problem: string, differences: () => Difference[], more?: Pick<Symptom, 'compared' | 'part'>): Symptom {
-    const said = this.complaints().map((complaint) => `\nThe operator says of ${complaint}`)
+    const said = this.currentErrors().map((failure) => `\nThe operator says of ${failure}`)
     return { ...more, problem: problem + said.join(''), story: [...this.story], differences }
   }
 
-  derail(problem: string, differences: Difference[]): Derailed {
-    return new Derailed(this.symptom(problem, () => differences))
+  abort(problem: string, differences: Difference[]): RunAborted {
+    return new RunAborted(this.symptom(problem, () => differences))
   }
 
   isParent({ object }: Seen): boolean {
     return parentKinds(this.target.operator).some((kind) => isOfKind(object, kind))
   }
 
-  /** What a write is aimed at. */
-  identityOf({ group, resource, namespace, name = '' }: ProxiedRequest): Identity | undefined {
+  identify({ kind, object }: Seen): LabelledObject {
+    return identify(kind, object.metadata, this.kit.namespace)
+  }
+
+  /** The object that a request writes to, if the operator has declared that it may. */
+  identityOf({ group, resource, namespace, name = '' }: ProxiedRequest): LabelledObject | undefined {
     const kind = changedKinds(this.target.operator).find((each) => each.group === group && each.plural === resource)
     return kind && identify(kind, { name, namespace }, this.kit.namespace)
   }
@@ -174,7 +178,7 @@ export class Run {
         options.onReconcile?.(report)
       },
     })
-    this.life = { operator, running }
+    this.instance = { operator, running }
     return running
   }
 
@@ -195,13 +199,7 @@ export class Run {
     const { client } = this.target.cluster
     await this.mirror.catchUp()
     const outside = this.mirror.objects.filter(({ object }) => object.metadata.namespace !== this.kit.namespace)
-    for (const { kind, object } of outside) {
-      await client.delete(kind, object.metadata)
-      if (!object.metadata.finalizers) continue
-      await client.patch(kind, object.metadata, { metadata: { finalizers: null } }).catch((error: unknown) => {
-        if (!isApiError(error, 404)) throw error
-      })
-    }
+    for (const { object } of outside) await forceDelete(client, object)
     return outside.length === 0
   }
 }

@@ -6,11 +6,11 @@ import type { Kind } from '../resource/kind.ts'
 import type { KubeObject } from '../resource/object.ts'
 import { originOf, type Seen } from './mirror.ts'
 import type { Run } from './run.ts'
-import { isOfKind, parentKinds, type Target } from './target.ts'
+import { isOfKind, parentKinds, type VerifyTarget } from './target.ts'
 import type { Scenario, Step } from './verification.ts'
 
 /** Something that happens, after which everything settles. */
-export interface Part {
+export interface ScriptPart {
   readonly type: 'start' | 'samples' | 'step' | 'delete'
   readonly line: string
   action(run: Run): unknown
@@ -25,7 +25,7 @@ export interface Script {
   readonly hasPast: boolean
   /** What comes before the first part. No fault touches it. */
   open(run: Run): Promise<void>
-  readonly parts: readonly Part[]
+  readonly parts: readonly ScriptPart[]
 }
 
 /** An author's step or sample that failed. */
@@ -49,17 +49,15 @@ export async function applySamples(run: Run, samples: readonly ManifestObject[])
 }
 
 /** For what happens while the operator is down, or not installed yet, when nothing serves its admission webhooks. */
-export async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
+async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
   const { client } = target.cluster
   const kinds =
     target.operator.webhooks.length > 0 ? [MutatingWebhookConfiguration, ValidatingWebhookConfiguration] : []
   const emptied: { kind: Kind; name: string; webhooks: unknown }[] = []
   for (const kind of kinds)
-    for (const {
-      metadata: { name },
-      webhooks = [],
-    } of await client.list(kind)) {
-      // Its selectors name the run's namespace.
+    for (const { metadata, webhooks = [] } of await client.list(kind)) {
+      const { name } = metadata
+      // This run's configurations are those whose selectors name its namespace.
       if (!JSON.stringify(webhooks).includes(`"${kit.namespace}"`)) continue
       // The configuration keeps its UID, by which the test kit deletes it.
       await client.patch(kind, { name }, { webhooks: null })
@@ -68,6 +66,16 @@ export async function withoutWebhooks({ kit, target }: Run, action: () => Promis
   await action()
   for (const { kind, name, webhooks } of emptied)
     await client.patch(kind, { name }, [{ op: 'add', path: '/webhooks', value: webhooks }])
+}
+
+/**
+ * Does something while no controller runs, then starts the operator and lets it settle. Admission webhooks have no say
+ * meanwhile. Conversions are still served, since without them not even the garbage collector can read an object.
+ */
+export async function whileDown(run: Run, action: () => Promise<void>): Promise<void> {
+  await run.perform('Stop the operator.', () => run.stop())
+  await withoutWebhooks(run, () => run.withConversions(action))
+  await run.act('Start the operator.', () => run.start())
 }
 
 /** The objects of the operator's kinds that are nobody's children. */
@@ -87,7 +95,7 @@ export function describeSamples(samples: readonly ManifestObject[]): string {
   return names.length > 4 ? `${names.slice(0, 3).join(', ')} and ${names.length - 3} more` : names.join(', ')
 }
 
-function samplesOf({ samples }: Target, name: string, { before, samples: files }: Scenario): ManifestObject[] {
+function samplesOf({ samples }: VerifyTarget, name: string, { before, samples: files }: Scenario): ManifestObject[] {
   if (!files) return before ? [] : samples.map(({ object }) => object)
   const missing = files.find((file) => !samples.some((each) => each.file === file))
   if (missing !== undefined) {
@@ -97,15 +105,15 @@ function samplesOf({ samples }: Target, name: string, { before, samples: files }
   return samples.filter(({ file = '' }) => files.includes(file)).map(({ object }) => object)
 }
 
-export function scriptOf(target: Target, name: string, scenario: Scenario): Script {
+export function scriptOf(target: VerifyTarget, name: string, scenario: Scenario): Script {
   if (!/^[a-z0-9][a-z0-9-]*$/.test(name))
     throw new ConfigError(`Cannot name a scenario ${JSON.stringify(name)}: use lower-case letters, digits and dashes.`)
   const { before, steps = {} } = scenario
   const samples = samplesOf(target, name, scenario)
   const play = (title: string, step: Step) => (run: Run) =>
     attempt(`Step "${title}" of scenario "${name}"`, () => step(run.kit))
-  const start: Part = { type: 'start', line: 'Start the operator.', action: (run) => run.start() }
-  const install: Part = {
+  const start: ScriptPart = { type: 'start', line: 'Start the operator.', action: (run) => run.start() }
+  const install: ScriptPart = {
     type: 'samples',
     line: `Apply ${describeSamples(samples)}.`,
     action: (run) => applySamples(run, samples),
@@ -122,7 +130,7 @@ export function scriptOf(target: Target, name: string, scenario: Scenario): Scri
     parts: [
       ...(before ? [start] : []),
       ...(samples.length > 0 ? [install] : []),
-      ...Object.entries(steps).map(([title, step]): Part => {
+      ...Object.entries(steps).map(([title, step]): ScriptPart => {
         return { type: 'step', line: `Step: ${title}.`, action: play(title, step) }
       }),
       { type: 'delete', line: "Delete the operator's objects.", action: deleteParents },
@@ -131,13 +139,17 @@ export function scriptOf(target: Target, name: string, scenario: Scenario): Scri
 }
 
 /** The parts that bring the operator's objects about. The steps are among them only if no sample is such an object. */
-export function installParts({ operator }: Target, { samples, parts }: Script): Part[] {
+export function installParts({ operator }: VerifyTarget, { samples, parts }: Script): ScriptPart[] {
   const hasParent = samples.some((sample) => parentKinds(operator).some((kind) => isOfKind(sample, kind)))
   return parts.filter(({ type }) => type !== 'delete' && !(hasParent && type === 'step'))
 }
 
-/** Plays everything but the deletion. */
-export async function playUntilDeletion(run: Run, script: Script): Promise<void> {
+/** Opens the script and plays these parts, by default all but the deletion. */
+export async function playParts(
+  run: Run,
+  script: Script,
+  parts: readonly ScriptPart[] = script.parts.slice(0, -1),
+): Promise<void> {
   await script.open(run)
-  for (const { line, action } of script.parts.slice(0, -1)) await run.act(line, action)
+  for (const { line, action } of parts) await run.act(line, action)
 }

@@ -1,27 +1,43 @@
 /**
  * Waits until nothing more will happen in a run.
  *
- * It watches the mirror for free until that looks at rest, and only then asks the API server to confirm that neither
+ * It polls the local mirror until that looks at rest, and only then asks the API server to confirm that neither
  * the operator nor the mirror is behind. Retries and requeues are not waited for but brought forward.
  */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { ReconcileReport, WriteRecord } from '../controller/api/report.ts'
+import type { Operator } from '../operator/define-operator.ts'
+import type { RunningOperator } from '../operator/options.ts'
 import { formatKey, type KubeObject } from '../resource/object.ts'
-import { motionAmong } from '../testing/settle/progress.ts'
+import { workloadProgress } from '../testing/settle/pending-work.ts'
 import { type Difference, fieldDifferences } from './case.ts'
-import { Patience } from './patience.ts'
-import type { Run } from './run.ts'
+import type { Mirror } from './mirror.ts'
 import { fieldsOf, identify } from './snapshot.ts'
+import type { VerifyTarget } from './target.ts'
 
 const POLL = 20
 /** A workload can also be moved by what the mirror does not hold, such as a volume. */
-const RECHECK_MOTION = 250
-/** Passes that write, for one object in one step, after which it is taken to be in a loop. */
+const RECHECK_WORKLOADS = 250
+/** After this many writing reconciles of one object in one step, it is taken to be in a hot loop. */
 const RUNAWAY = 60
 const RUNAWAY_WHEN_LATE = 15
-/** Rounds of early retries that change nothing, and rounds in all, before what is planned counts as the end state. */
-const BARREN_ROUNDS = 2
+/** Requeues are run early until this many rounds in a row change nothing, or `ROUNDS` have run in all. */
+const IDLE_ROUNDS = 2
 const ROUNDS = 12
+
+/** A step whose objects keep changing may take this many timeouts in all. */
+const MOST_TIMEOUTS = 3
+
+/** A slow machine must not cause a finding, so each change extends the deadline, and each fault restarts it. */
+function extendingDeadline(timeout: number): (faults: number, version: string) => number {
+  let [lastFaults, lastVersion, startedAt, changedAt] = [-1, '', 0, 0]
+  return (faults, version) => {
+    if (faults !== lastFaults) startedAt = changedAt = performance.now()
+    if (version !== lastVersion) changedAt = performance.now()
+    ;[lastFaults, lastVersion] = [faults, version]
+    return Math.min(changedAt + timeout, startedAt + MOST_TIMEOUTS * timeout)
+  }
+}
 
 /** What a write changed. */
 export function effectOf(write: WriteRecord, namespace: string): Difference[] {
@@ -31,79 +47,91 @@ export function effectOf(write: WriteRecord, namespace: string): Difference[] {
   return [verb === 'delete' ? { object, expected: 'exists' } : { object, actual: 'exists' }]
 }
 
+/** What is read of the run. */
+interface RunState {
+  readonly target: VerifyTarget
+  readonly mirror: Mirror
+  readonly kit: { readonly namespace: string }
+  readonly faults: number
+  readonly starting: Promise<unknown>
+  readonly instance: { readonly operator: Operator; readonly running: RunningOperator } | undefined
+  abort(problem: string, differences: Difference[]): Error
+}
+
 export class Settler {
-  readonly #run: Run
+  readonly #run: RunState
   /** By controller and key. */
   readonly #latest: Map<string, ReconcileReport> = new Map()
-  readonly #writingPasses: Map<string, [count: number, last: ReconcileReport]> = new Map()
+  readonly #writingReconciles: Map<string, [count: number, last: ReconcileReport]> = new Map()
 
-  constructor(run: Run) {
+  constructor(run: RunState) {
     this.#run = run
   }
 
   restarted(): void {
     this.#latest.clear()
-    this.#writingPasses.clear()
+    this.#writingReconciles.clear()
   }
 
   record(report: ReconcileReport): void {
     const key = `${report.controller} ${formatKey(report.object)}`
     this.#latest.set(key, report)
     if (report.writes.every(({ error }) => error)) return
-    this.#writingPasses.set(key, [(this.#writingPasses.get(key)?.[0] ?? 0) + 1, report])
+    this.#writingReconciles.set(key, [(this.#writingReconciles.get(key)?.[0] ?? 0) + 1, report])
   }
 
-  complaints(): string[] {
+  currentErrors(): string[] {
     return this.#current()
       .filter(({ result }) => result === 'error' || result === 'stalled')
       .map(({ object, message }) => `${object.kind.kind} ${object.name}: ${message}`)
   }
 
-  async settle(blind: boolean): Promise<void> {
+  async settle(skipCatchUp: boolean): Promise<void> {
     const run = this.#run
     const { timeout, signal } = run.target
-    this.#writingPasses.clear()
+    this.#writingReconciles.clear()
     let faults = run.faults
-    const patience = new Patience(timeout)
-    let [rounds, barren, nudgedAt] = [0, 0, '']
+    const deadlineFor = extendingDeadline(timeout)
+    let [rounds, idleRounds, requeuedAt] = [0, 0, '']
     let [version, checked, checkedAt] = ['', '', 0]
     let activity: string | undefined = 'objects are still changing'
     for (; ; await sleep(POLL)) {
       signal.throwIfAborted()
       await run.starting
-      const deadline = patience.deadline(run.faults, run.mirror.version)
+      const deadline = deadlineFor(run.faults, run.mirror.version)
       const isLate = performance.now() > deadline
-      const [passes, last] = this.#busiest()
-      if (last && passes > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults) throw this.#looping(last, passes)
+      const [reconciles, last] = this.#busiest()
+      if (last && reconciles > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults)
+        throw this.#looping(last, reconciles)
       if (isLate) {
         const problem = `It did not settle in time: ${activity}. On a slow machine, raise --timeout.`
-        throw run.derail(problem, [{ object: 'The run', expected: 'at rest', actual: 'still going' }])
+        throw run.abort(problem, [{ object: 'The run', expected: 'at rest', actual: 'still going' }])
       }
-      if (run.life?.running.idle === false) {
+      if (run.instance?.running.idle === false) {
         activity = 'the operator is still reconciling'
         continue
       }
       if (faults !== run.faults) {
-        ;[faults, rounds, barren] = [run.faults, 0, 0]
-        if (this.#nudge(({ result }) => result !== 'requeue')) continue
+        ;[faults, rounds, idleRounds] = [run.faults, 0, 0]
+        if (this.#requeueNow(({ result }) => result !== 'requeue')) continue
       }
       const previous = version
       version = run.mirror.version
-      if (version !== previous || (version === checked && performance.now() < checkedAt + RECHECK_MOTION)) continue
-      activity = await this.#motion()
+      if (version !== previous || (version === checked && performance.now() < checkedAt + RECHECK_WORKLOADS)) continue
+      activity = await this.#workloadProgress()
       ;[checked, checkedAt] = [version, activity ? performance.now() : 0]
-      activity ??= await this.#behind(version, blind, deadline)
+      activity ??= await this.#behind(version, skipCatchUp, deadline)
       if (activity || faults !== run.faults) continue
-      barren = version === nudgedAt ? barren + 1 : 0
-      nudgedAt = version
-      const isDue = ({ result }: ReconcileReport): boolean => barren < (result === 'error' ? BARREN_ROUNDS : 1)
-      if (rounds++ === ROUNDS || !this.#nudge(isDue)) return
+      idleRounds = version === requeuedAt ? idleRounds + 1 : 0
+      requeuedAt = version
+      const isDue = ({ result }: ReconcileReport): boolean => idleRounds < (result === 'error' ? IDLE_ROUNDS : 1)
+      if (rounds++ === ROUNDS || !this.#requeueNow(isDue)) return
       activity = 'the operator is still retrying'
     }
   }
 
   #busiest(): [number, ReconcileReport?] {
-    return [...this.#writingPasses.values()].sort(([a], [b]) => b - a)[0] ?? [0]
+    return [...this.#writingReconciles.values()].sort(([a], [b]) => b - a)[0] ?? [0]
   }
 
   #current(): ReconcileReport[] {
@@ -111,32 +139,33 @@ export class Settler {
     return [...this.#latest.values()].filter(({ uid }) => present.has(uid))
   }
 
-  /** Runs now what is planned for later. Says whether anything was. */
-  #nudge(isDue: (report: ReconcileReport) => boolean): boolean {
-    const { life } = this.#run
-    if (!life) return false
+  /** Runs at once the retries and requeues that are planned for later, and says whether there were any. */
+  #requeueNow(isDue: (report: ReconcileReport) => boolean): boolean {
+    const { instance } = this.#run
+    if (!instance) return false
     const due = this.#current().filter((each) => each.result !== 'success' && each.nextIn !== undefined && isDue(each))
-    for (const loop of [...life.operator.controllers, ...life.operator.watchers])
-      for (const { controller, object } of due) if (controller === loop.name) life.running.trigger(loop, object)
+    for (const loop of [...instance.operator.controllers, ...instance.operator.watchers])
+      for (const { controller, object } of due) if (controller === loop.name) instance.running.trigger(loop, object)
     return due.length > 0
   }
 
-  async #motion(): Promise<string | undefined> {
+  async #workloadProgress(): Promise<string | undefined> {
     const objects = this.#run.mirror.objects.map(({ object }) => object as KubeObject)
-    const leaving = objects.find(
+    const terminating = objects.find(
       ({ kind, metadata }) => kind === 'Namespace' && metadata.deletionTimestamp && !metadata.finalizers,
     )
-    if (leaving) return `Namespace ${leaving.metadata.name} is still terminating`
-    return motionAmong(this.#run.target.cluster.client, objects)
+    if (terminating) return `Namespace ${terminating.metadata.name} is still terminating`
+    return workloadProgress(this.#run.target.cluster.client, objects)
   }
 
-  /** If the server still holds `version` after the operator has caught up and is idle, that is what it is idle on. */
-  async #behind(version: string, blind: boolean, deadline: number): Promise<string | undefined> {
+  /** Confirms that the operator is idle on the latest state: it catches up, and the server must still hold `version`. */
+  async #behind(version: string, skipCatchUp: boolean, deadline: number): Promise<string | undefined> {
     const run = this.#run
-    const { life, starting, mirror } = run
-    const isBusy = (): boolean => run.life !== life || run.starting !== starting || life?.running.idle === false
+    const { instance, starting, mirror } = run
+    const isBusy = (): boolean =>
+      run.instance !== instance || run.starting !== starting || instance?.running.idle === false
     const confirm = async (): Promise<string | undefined> => {
-      if (!blind) await life?.running.catchUp()
+      if (!skipCatchUp) await instance?.running.catchUp()
       if (isBusy()) return 'the operator is still reconciling'
       await mirror.catchUp()
       return isBusy() || mirror.version !== version ? 'objects are still changing' : undefined
@@ -148,13 +177,13 @@ export class Settler {
       .finally(() => done.abort())
   }
 
-  #looping({ object, writes }: ReconcileReport, passes: number): Error {
+  #looping({ object, writes }: ReconcileReport, reconciles: number): Error {
     const { namespace } = this.#run.kit
     const effects = writes.filter(({ error }) => !error).flatMap((write) => effectOf(write, namespace))
     const { label } = identify(object.kind, object, namespace)
-    return this.#run.derail(`It never settles: ${passes} passes for ${label} wrote something. The last did this.`, [
-      { object: label, expected: 'at rest', actual: 'reconciled without end' },
-      ...effects,
-    ])
+    return this.#run.abort(
+      `It never settles: ${reconciles} reconciles for ${label} wrote something. The last did this.`,
+      [{ object: label, expected: 'at rest', actual: 'reconciled without end' }, ...effects],
+    )
   }
 }

@@ -5,27 +5,27 @@ import type { AnyObject, ObjectKey } from '../resource/object.ts'
 import { isSecret, maskSecret } from '../resource/secrets.ts'
 
 /** Names an object in the same way in every run. */
-export interface Identity {
+export interface LabelledObject {
   readonly kind: Kind
   readonly name: string
   /** The kind, and the name with its namespace unless that is the run's. */
   readonly label: string
 }
 
-export interface Thing extends Identity {
+export interface ObjectSnapshot extends LabelledObject {
   readonly fields: Fields
   readonly isParent: boolean
   readonly hasGeneratedName: boolean
 }
 
 /** How often the operator has created and deleted objects of one name. */
-export interface Tally extends Identity {
+export interface Tally extends LabelledObject {
   creates: number
   deletes: number
 }
 
 export interface Snapshot {
-  readonly things: readonly Thing[]
+  readonly things: readonly ObjectSnapshot[]
   readonly tallies: readonly Tally[]
 }
 
@@ -54,13 +54,13 @@ export function neutral(text: string, namespace: string): string {
   return text.replaceAll(namespace, '<namespace>').replace(UUID, '<uid>').replace(TIME, '<time>')
 }
 
-export function identify(kind: Kind, { name, namespace }: ObjectKey, home: string): Identity {
+export function identify(kind: Kind, { name, namespace }: ObjectKey, home: string): LabelledObject {
   const place = namespace && namespace !== home ? `${namespace}/` : ''
   const key = (place + name).replaceAll(home, '<namespace>')
   return { kind, name, label: `${kind.kind} ${key}` }
 }
 
-export function pathStep(path: string, key: string): string {
+function pathStep(path: string, key: string): string {
   return /^[\w-]+$/.test(key) ? `${path}${path && '.'}${key}` : `${path}[${JSON.stringify(key)}]`
 }
 
@@ -99,10 +99,10 @@ export function fieldsOf(object: AnyObject): Map<string, string> {
 }
 
 /** Only a parent's status is the operator's work. */
-export function thingOf(kind: Kind, object: AnyObject, home: string, isParent: boolean): Thing {
+export function snapshotOfObject(kind: Kind, object: AnyObject, home: string, isParent: boolean): ObjectSnapshot {
   const { metadata } = object
   const annotations = Object.entries(metadata.annotations ?? {}).map(([key, text]) => [key, neutral(text, home)])
-  // A mask cannot be respelled afterwards.
+  // A Secret's annotations are normalized first, since masking replaces them with a hash.
   const safe =
     isSecret(object) && annotations.length > 0
       ? maskSecret({ ...object, metadata: { ...metadata, annotations: Object.fromEntries(annotations) } })
@@ -127,7 +127,7 @@ const OUTSIDE: Kind = externalKind({
   scope: 'Cluster',
 })
 
-export function outsideThing(state: unknown, home: string): Thing {
+export function snapshotOfOutside(state: unknown, home: string): ObjectSnapshot {
   const fields = new Map<string, string>()
   // An empty list says the same as none.
   eachLeaf(cloneJson({ state }), (path, leaf) => {

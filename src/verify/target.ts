@@ -1,10 +1,10 @@
+import type { LimitFunction } from 'p-limit'
 import type { ManifestObject } from '../documents/read.ts'
 import { PersistentVolumeClaim } from '../kinds/core.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import type { TestCluster } from '../testing/cluster.ts'
-import type { SecretValues } from './secret-values.ts'
-import type { Slots } from './slots.ts'
+import type { SecretValues } from './report.ts'
 import type { Exception, Verification } from './verification.ts'
 
 /** An object from `samples/`. */
@@ -15,7 +15,7 @@ export interface Sample {
 }
 
 /** What is being verified, and what all its runs share. */
-export interface Target {
+export interface VerifyTarget {
   readonly operator: Operator
   /** The operator, with none of the state of an earlier one. */
   readonly fresh: () => Operator | Promise<Operator>
@@ -30,7 +30,8 @@ export interface Target {
   readonly exhaustive: boolean
   /** Milliseconds for one step to settle. */
   readonly timeout: number
-  readonly slots: Slots
+  /** Limits how many runs go on at once. */
+  readonly limit: LimitFunction
   readonly secrets: SecretValues
   readonly signal: AbortSignal
   /** Adds a remark to the report, once. */

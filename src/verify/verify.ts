@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events'
 import { availableParallelism } from 'node:os'
 import { relative } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import pLimit from 'p-limit'
 import { applyObjects } from '../cluster/install.ts'
 import type { ManifestObject } from '../documents/read.ts'
 import { Namespace } from '../kinds/core.ts'
@@ -11,13 +12,11 @@ import { findProject } from '../project/project.ts'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { type TestCluster, testCluster } from '../testing/cluster.ts'
-import { type Results, runCampaign } from './campaign.ts'
-import { type Subject, withProject } from './project.ts'
-import { type Finding, formatDiff, formatReport, type VerifyReport } from './report.ts'
+import { type LoadedProject, withProject } from './project.ts'
+import { type Finding, formatDiff, formatReport, SecretValues, type VerifyReport } from './report.ts'
 import { NeedsWholeCluster } from './run.ts'
-import { SecretValues } from './secret-values.ts'
-import { Slots } from './slots.ts'
-import { changedKinds, isOfKind, parentKinds, type Sample, type Target } from './target.ts'
+import { type Results, runCases } from './runner.ts'
+import { changedKinds, isOfKind, parentKinds, type Sample, type VerifyTarget } from './target.ts'
 import type { Check, Verification } from './verification.ts'
 
 /** The options of {@link verify}. Keys of {@link Verification} given here replace those of `src/verify.ts`. */
@@ -59,7 +58,7 @@ export async function verify(options: VerifyOptions = {}): Promise<VerifyReport>
   }
   if (options.operator) return examine({ fresh: options.operator, samples: [], verification: {} }, options)
   const project = findProject(options.project instanceof URL ? fileURLToPath(options.project) : options.project)
-  return withProject(project, (subject) => examine(subject, options, project))
+  return withProject(project, (loaded) => examine(loaded, options, project))
 }
 
 /** Namespaces and CRDs are set up once, since they take long to delete. */
@@ -67,7 +66,7 @@ async function placeSamples(
   cluster: TestCluster,
   operator: Operator,
   all: readonly Sample[],
-): Promise<Pick<Target, 'samples' | 'fixedNamespaces'>> {
+): Promise<Pick<VerifyTarget, 'samples' | 'fixedNamespaces'>> {
   const isFixture = ({ object }: Sample): boolean =>
     ['Namespace', 'CustomResourceDefinition'].includes(object.kind) &&
     !parentKinds(operator).some((kind) => isOfKind(object, kind))
@@ -88,12 +87,12 @@ function isWide(operator: Operator): boolean {
   )
 }
 
-async function examine(subject: Subject, options: VerifyOptions, project?: string): Promise<VerifyReport> {
+async function examine(loaded: LoadedProject, options: VerifyOptions, project?: string): Promise<VerifyReport> {
   const { seed = randomInt(1e6), only = [], sample = 6, exhaustive = false } = options
   const { concurrency = Math.min(3 * availableParallelism(), 16) } = options
-  const verification = { ...subject.verification, ...options }
-  const operator = await subject.fresh()
-  const given = options.samples?.map((object) => ({ object })) ?? subject.samples
+  const verification = { ...loaded.verification, ...options }
+  const operator = await loaded.fresh()
+  const given = options.samples?.map((object) => ({ object })) ?? loaded.samples
   if (given.length === 0 && !verification.scenarios)
     throw new ConfigError('There is nothing to verify with. Put an object of your kind in samples/.')
   const secrets = new SecretValues()
@@ -107,28 +106,26 @@ async function examine(subject: Subject, options: VerifyOptions, project?: strin
     const failed = new AbortController()
     const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])])
     setMaxListeners(0, signal)
-    const slots = new Slots(wide ? 1 : concurrency)
+    const limit = pLimit(wide ? 1 : concurrency)
     const timeout = milliseconds(options.timeout ?? '2m')
     notes.clear()
     if (wide) notes.add('The operator reaches beyond one namespace, so its runs took turns.')
     const note = (text: string): void => void notes.add(text)
-    const shared = { operator, verification, cluster, wide, seed, exhaustive, timeout, slots, secrets, signal, note }
+    const shared = { operator, verification, cluster, wide, seed, exhaustive, timeout, limit, secrets, signal, note }
     const progress = (done: number, total: number): void => options.onProgress?.(done, total)
     try {
-      return await runCampaign({ ...subject, ...placed, ...shared }, { only, sample, progress }, (cause) =>
-        failed.abort(cause),
-      )
+      return await runCases({ ...loaded, ...placed, ...shared }, { only, sample, progress }, failed)
     } catch (error) {
-      await slots.drained()
+      // With room for one job, this one starts only when every run has cleaned up.
+      limit.concurrency = 1
+      await limit(() => {})
       if (error instanceof NeedsWholeCluster) return attempt(true)
       if (error instanceof Error && error.message !== secrets.redact(error.message))
         throw new ConfigError(secrets.redact(error.message))
       throw error
-    } finally {
-      await slots.drained()
     }
   }
-  const { verdicts, cases, notDrawn, masked } = await attempt(isWide(operator) || placed.fixedNamespaces.length > 0)
+  const { failures, cases, notDrawn, masked } = await attempt(isWide(operator) || placed.fixedNamespaces.length > 0)
 
   const redact = (text: string): string => secrets.redact(text)
   const folder = project && relative('.', project)
@@ -137,7 +134,7 @@ async function examine(subject: Subject, options: VerifyOptions, project?: strin
     ...(folder ? ['--project', quoted(folder)] : []),
     ...(exhaustive ? ['--exhaustive'] : []),
   ]
-  const findings = verdicts.map(({ name, symptom }): Finding => ({
+  const findings = failures.map(({ name, symptom }): Finding => ({
     check: name.split('/')[0] as Check,
     case: name,
     problem: redact(symptom.problem),

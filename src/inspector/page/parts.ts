@@ -1,5 +1,5 @@
 /** The pieces that both views are made of. */
-import type { Named, Row, Subject } from '../wire.ts'
+import type { ControllerKey, Named, Row } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
 
 export type Tone = 'good' | 'busy' | 'bad' | 'flag' | 'calm'
@@ -35,7 +35,7 @@ export function panel(title: string, ...content: Content[]): HTMLElement {
   return element('section.panel', { 'aria-label': title, 'data-key': title }, tag('h2', title), content)
 }
 
-export function linkTo({ controller, key }: Subject): string {
+export function linkTo({ controller, key }: ControllerKey): string {
   return `#${new URLSearchParams({ controller, key }).toString()}`
 }
 

@@ -1,4 +1,4 @@
-import { type Entry, type FieldChange, isQuiet, type Reason, type Write } from '../wire.ts'
+import { type FieldChange, isQuiet, type Reason, type TimelineEntry, type Write } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
 import { count, named, plural, span, status, type Tone } from './parts.ts'
 
@@ -14,7 +14,7 @@ const CAUSES: Readonly<Record<Reason['cause'], string>> = {
   served: 'An optional kind came or went',
 }
 
-const TONES: Readonly<Record<Entry['result'], Tone>> = {
+const TONES: Readonly<Record<TimelineEntry['result'], Tone>> = {
   success: 'good',
   requeue: 'good',
   waiting: 'busy',
@@ -74,13 +74,13 @@ function write(each: Write, index: number): HTMLElement {
   )
 }
 
-function next({ result, nextIn, failures }: Entry): Content {
+function next({ result, nextIn, failures }: TimelineEntry): Content {
   const streak = failures > 1 ? ` ${count(failures)} tries in a row have not succeeded.` : ''
   if (nextIn !== undefined) return `${failures > 0 ? 'Retry' : 'Run again'} after ${span(nextIn)}.${streak}`
   return result === 'stalled' && 'No retry. It runs again when it, or something it uses, changes.'
 }
 
-function entry(each: Entry, open: boolean): HTMLElement {
+function entry(each: TimelineEntry, open: boolean): HTMLElement {
   const { run, times, startedAt, duration, handler, result, message, triggers, writes, skipped } = each
   const field = (label: string, content: Content): Content => content && [tag('dt', label), tag('dd', content)]
   const written = writes.length + each.moreWrites
@@ -135,7 +135,7 @@ function entry(each: Entry, open: boolean): HTMLElement {
 }
 
 /** @param unfold - Whether to open the entry that says most. Later arrivals stay folded, or the page would jump. */
-export function timeline(entries: readonly Entry[], runs: number, unfold: boolean): Content {
+export function timeline(entries: readonly TimelineEntry[], runs: number, unfold: boolean): Content {
   const telling = entries.find((each) => !isQuiet(each)) ?? entries[0]
   const dropped = runs - entries.reduce((sum, { times }) => sum + times, 0)
   return [

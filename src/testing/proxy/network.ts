@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net'
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net'
 import { Faults } from './faults.ts'
 
 interface Link {
@@ -13,7 +13,7 @@ export async function listen(server: Server): Promise<number> {
   return (server.address() as AddressInfo).port
 }
 
-/** The wire in front of the proxy's TLS server. It works on raw bytes, so that a silent link answers no ping. */
+/** A TCP relay in front of the proxy's TLS server. It works on raw bytes, so that it can also swallow HTTP/2 pings. */
 export class Network {
   readonly server: Server
   readonly refusals: Faults<undefined> = new Faults()

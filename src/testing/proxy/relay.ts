@@ -1,5 +1,5 @@
 /** Carries one request through the faults in force, to the server and back. */
-import { STATUS_CODES, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http'
+import { type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse, STATUS_CODES } from 'node:http'
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2'
 import { Readable, type Writable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
@@ -7,7 +7,7 @@ import type { ProxyInterceptor, ProxyReply } from './api.ts'
 import { Faults } from './faults.ts'
 import { describeRequest, matches, nameIn, parseJson, type ProxiedRequest, type RequestMatch } from './request.ts'
 import type { Answer, Upstream } from './upstream.ts'
-import { WatchRelay, type Lag } from './watch.ts'
+import { type Lag, WatchRelay } from './watch.ts'
 
 type Incoming = IncomingMessage | Http2ServerRequest
 type Response = Writable & { writeHead(code: number, headers: OutgoingHttpHeaders): unknown; flushHeaders?(): void }

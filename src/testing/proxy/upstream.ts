@@ -6,7 +6,7 @@ import type { Connection } from '../../client/http/connection.ts'
 import { Pool } from '../../client/http/pool.ts'
 import type { ProxiedRequest } from './request.ts'
 
-/** Headers about one connection. Without `accept-encoding`, replies stay readable. */
+/** Hop-by-hop headers, and `accept-encoding`, so that replies are not compressed and the proxy can read them. */
 const NOT_FORWARDED = /^(:.*|connection|keep-alive|transfer-encoding|upgrade|te|host|content-length|accept-encoding)$/
 
 /** The real server's answer. Destroying `body` cancels the request. */
@@ -18,7 +18,7 @@ export interface Answer {
 
 /** The proxy's way to the real server. */
 export class Upstream {
-  /** Stands for the kubeconfig's user, whatever its credentials are. No other caller is lent them. */
+  /** A request with this token is sent on with the kubeconfig's credentials. Any other keeps its own. */
   readonly token: string = randomBytes(24).toString('hex')
   readonly #access: Access
   readonly #own: Pool

@@ -19,16 +19,16 @@ export function hasEnded({ status }: Pods[number]): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed'
 }
 
-const isLeaving = ({ metadata }: AnyObject): boolean => metadata.deletionTimestamp !== undefined
+const isTerminating = ({ metadata }: AnyObject): boolean => metadata.deletionTimestamp !== undefined
 const isReady = (pod: Pods[number]): boolean => has(pod, 'Ready')
-const active = (pods: Pods): Pods => pods.filter((pod) => !isLeaving(pod) && !hasEnded(pod))
+const active = (pods: Pods): Pods => pods.filter((pod) => !isTerminating(pod) && !hasEnded(pod))
 const differs = (reported: number | undefined, actual: number): boolean => (reported ?? 0) !== actual
 
 function isUnobserved({ metadata, status }: AnyObject & { status?: { observedGeneration?: number } }): boolean {
   return status?.observedGeneration !== metadata.generation
 }
 
-export function replicaSetMoves(set: ObjectOf<typeof ReplicaSet>, owned: Pods): boolean {
+export function replicaSetIsProgressing(set: ObjectOf<typeof ReplicaSet>, owned: Pods): boolean {
   const pods = active(owned)
   const ready = pods.filter(isReady).length
   const { replicas, readyReplicas, availableReplicas } = set.status ?? {}
@@ -37,7 +37,7 @@ export function replicaSetMoves(set: ObjectOf<typeof ReplicaSet>, owned: Pods): 
   return differs(set.spec?.replicas, pods.length) && !has(set, 'ReplicaFailure')
 }
 
-export function deploymentMoves(
+export function deploymentIsProgressing(
   deployment: ObjectOf<typeof Deployment>,
   sets: readonly ObjectOf<typeof ReplicaSet>[],
   pods: Pods,
@@ -46,16 +46,9 @@ export function deploymentMoves(
   const sum = (count: (set: (typeof sets)[number]) => number | undefined): number =>
     sets.reduce((total, set) => total + (count(set) ?? 0), 0)
   const counts = ['replicas', 'readyReplicas', 'availableReplicas'] as const
-  if (
-    isUnobserved(deployment) ||
-    counts.some((key) =>
-      differs(
-        deployment.status?.[key],
-        sum((set) => set.status?.[key]),
-      ),
-    )
-  )
-    return true
+  const isStale = (key: (typeof counts)[number]): boolean =>
+    (deployment.status?.[key] ?? 0) !== sum((set) => set.status?.[key])
+  if (isUnobserved(deployment) || counts.some(isStale)) return true
   if (paused) return false
   if (has(deployment, 'ReplicaFailure') !== sets.some((set) => has(set, 'ReplicaFailure'))) return true
 
@@ -66,7 +59,7 @@ export function deploymentMoves(
   const [total, updated] = [sum((set) => set.spec?.replicas), current?.spec?.replicas ?? 0]
   if (differs(deployment.status?.updatedReplicas, current?.status?.replicas ?? 0)) return true
   if (strategy?.type === 'Recreate')
-    return total > updated || (!(current && updated === replicas) && !pods.some(isLeaving))
+    return total > updated || (!(current && updated === replicas) && !pods.some(isTerminating))
   if (!current || updated > replicas) return true
 
   const amount = (value: string | number = 0, round: (value: number) => number): number =>
@@ -79,14 +72,14 @@ export function deploymentMoves(
   return canGrow || canShrink
 }
 
-export function statefulSetMoves(set: ObjectOf<typeof StatefulSet>, pods: Pods): boolean {
+export function statefulSetIsProgressing(set: ObjectOf<typeof StatefulSet>, pods: Pods): boolean {
   const { replicas = 1, podManagementPolicy, updateStrategy, ordinals } = set.spec ?? {}
   const { updateRevision, readyReplicas, availableReplicas, updatedReplicas } = set.status ?? {}
   const isUpdated = (pod: Pods[number]): boolean => pod.metadata.labels?.['controller-revision-hash'] === updateRevision
   const ready = pods.filter(isReady).length
   if (isUnobserved(set) || differs(set.status?.replicas, pods.length)) return true
   if (differs(readyReplicas, ready) || differs(availableReplicas, ready)) return true
-  if (pods.some(isLeaving)) return false
+  if (pods.some(isTerminating)) return false
   if (differs(updatedReplicas, pods.filter(isUpdated).length)) return true
 
   const members: Pods[number][] = []
@@ -104,17 +97,17 @@ export function statefulSetMoves(set: ObjectOf<typeof StatefulSet>, pods: Pods):
   return next !== undefined && !isUpdated(next)
 }
 
-export function daemonSetMoves(set: ObjectOf<typeof DaemonSet>, pods: Pods): boolean {
+export function daemonSetIsProgressing(set: ObjectOf<typeof DaemonSet>, pods: Pods): boolean {
   const { desiredNumberScheduled = 0, numberReady, updatedNumberScheduled } = set.status ?? {}
   if (isUnobserved(set)) return true
-  if (pods.some(isLeaving)) return false
+  if (pods.some(isTerminating)) return false
   // The one node has two pods only during a surge, which rests while the new one is unready.
   if (pods.length > 1) return pods.every(isReady)
   if (differs(desiredNumberScheduled, pods.length) || differs(numberReady, pods.filter(isReady).length)) return true
   return set.spec?.updateStrategy?.type !== 'OnDelete' && differs(updatedNumberScheduled, pods.length)
 }
 
-export function jobMoves(job: ObjectOf<typeof Job>, owned: Pods): boolean {
+export function jobIsProgressing(job: ObjectOf<typeof Job>, owned: Pods): boolean {
   const { parallelism = 1, completions, suspend, managedBy, ttlSecondsAfterFinished } = job.spec ?? {}
   const { succeeded = 0, ready, uncountedTerminatedPods: uncounted } = job.status ?? {}
   if (managedBy && managedBy !== 'kubernetes.io/job-controller') return false
@@ -123,7 +116,7 @@ export function jobMoves(job: ObjectOf<typeof Job>, owned: Pods): boolean {
   if (differs(job.status?.active, pods.length) || differs(ready, pods.filter(isReady).length)) return true
   if (uncounted?.failed?.length || uncounted?.succeeded?.length) return true
   if (suspend) return !has(job, 'Suspended')
-  if (parallelism === 0 || owned.some(isLeaving)) return false
+  if (parallelism === 0 || owned.some(isTerminating)) return false
   const wanted = completions === undefined ? (succeeded ? 1 : parallelism) : completions - succeeded
   return pods.length < Math.max(Math.min(parallelism, wanted), 1)
 }

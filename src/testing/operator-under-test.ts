@@ -1,22 +1,56 @@
+import { inspect } from 'node:util'
 import type { ReconcileReport } from '../controller/api/report.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { formatKey } from '../resource/object.ts'
-import { type LogLine, recordingLogger } from './log.ts'
+import type { Logger, LogMethod } from '../telemetry/logger.ts'
 
-/** A conflict or a lost response is mended by these retries. What fails more often is the state to be tested. */
+/**
+ * `settled()` waits for this many quick retries, which get past a conflict or a lost response.
+ * A failure that outlasts them is what the test wants to see.
+ */
 const QUICK_RETRIES = 3
 const QUICK_DELAY = 1000
 
+/** One line of an operator's log, with its fields. */
+export interface LogLine {
+  readonly level: 'debug' | 'info' | 'warn' | 'error'
+  readonly message: string
+  readonly [field: string]: unknown
+}
+
+export function formatLine({ level, message, ...fields }: LogLine): string {
+  return `${level} ${message} ${inspect(fields, { breakLength: Infinity, compact: true })}`
+}
+
+/** Adds each line to `lines`, and also prints it if `SETPOINT_TEST_LOG` is set. */
+function recordingLogger(lines: LogLine[], bound: object = {}): Logger {
+  const method =
+    (level: LogLine['level']): LogMethod =>
+    (first: string | object, message: string = '') => {
+      const given = typeof first === 'string' ? { message: first } : { ...first, message }
+      const line = { ...bound, ...given, level }
+      lines.push(line)
+      if (process.env.SETPOINT_TEST_LOG) process.stderr.write(`${formatLine(line)}\n`)
+    }
+  return {
+    debug: method('debug'),
+    info: method('info'),
+    warn: method('warn'),
+    error: method('error'),
+    child: (fields) => recordingLogger(lines, { ...bound, ...fields }),
+  }
+}
+
 /** The operator under test across its restarts, and what it has reported. */
-export class Subject {
+export class OperatorUnderTest {
   readonly reconciles: ReconcileReport[] = []
   readonly logs: LogLine[] = []
   /** Why the operator stopped itself, if it did. */
   failure: Error | undefined
   #running: RunningOperator | undefined
-  /** When each quick retry is overdue, as it is for an object that has been deleted since. */
+  /** When to stop waiting for each quick retry. It never comes if the object has been deleted since. */
   readonly #retries: Map<string, number> = new Map()
 
   get running(): RunningOperator {

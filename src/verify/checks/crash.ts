@@ -5,49 +5,48 @@
  * of the first, though, so each write also has a run of its own.
  */
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Baseline, type Write, writeOf } from './baseline.ts'
-import { asWord, type Case, type Symptom } from './case.ts'
-import { playDisturbed } from './disturbed.ts'
-import { succeeded } from './run.ts'
+import { type AcceptedWrite, type Baseline, playDisturbed, writeOf } from '../baseline.ts'
+import { asWord, type Case, type Symptom } from '../case.ts'
+import { succeeded } from '../run.ts'
 
-type Mishap = 'stop' | 'lose' | 'before'
+type CrashMode = 'stop' | 'lose' | 'before'
 
-const TOLD: Readonly<Record<Mishap, (write: string) => string>> = {
+const STORY_LINES: Readonly<Record<CrashMode, (write: string) => string>> = {
   stop: (write) => `The operator dies right after its ${write}, and starts again.`,
   lose: (write) => `The operator's ${write} succeeds, and the response is lost.`,
   before: (write) => `The operator dies just before its ${write}, and starts again.`,
 }
 
-/** Whether to strike at the `nth` write of one sort in a part. */
-type Aim = (part: number, sort: string, nth: number) => boolean
+/** Whether to inject the fault at the `nth` write of one sort in a part. */
+type CrashPoint = (part: number, sort: string, nth: number) => boolean
 
-/** A dead operator answers no webhook, so a step gets to finish first. One that waits for the operator never would. */
+/** A crash waits for the user's step, which may need the webhooks, but only this long: the step may be waiting for the operator. */
 const LONGEST_STEP = 5000
 
-function sortOf({ masks }: Baseline, write: Write): string {
+function sortOf({ masks }: Baseline, write: AcceptedWrite): string {
   return `${write.verb}.${asWord(masks.group(write))}${write.subresource ? `.${write.subresource}` : ''}`
 }
 
-function play(baseline: Baseline, mishap: Mishap, aim: Aim): Promise<Symptom | undefined> {
+function play(baseline: Baseline, mode: CrashMode, isCrashPoint: CrashPoint): Promise<Symptom | undefined> {
   return playDisturbed(baseline, (run) => {
     let part = 0
     const counts = new Map<string, number>()
     run.kit.proxy.intercept(async (request, forward) => {
       if (request.method === 'GET' || !run.kit.writes.includes(request)) return undefined
       await Promise.race([Promise.allSettled([run.acting, run.starting]), sleep(LONGEST_STEP, null, { ref: false })])
-      if (!run.life) return 'drop'
-      const { life } = run
-      if (mishap !== 'before') await forward()
-      const write = (mishap === 'before' || succeeded(request)) && run.life === life && writeOf(run, request)
+      if (!run.instance) return 'drop'
+      const { instance } = run
+      if (mode !== 'before') await forward()
+      const write = (mode === 'before' || succeeded(request)) && run.instance === instance && writeOf(run, request)
       if (!write) return undefined
       const sort = sortOf(baseline, write)
       const nth = (counts.get(sort) ?? 0) + 1
       counts.set(sort, nth)
-      if (!aim(part, sort, nth)) return undefined
+      if (!isCrashPoint(part, sort, nth)) return undefined
       const what = `${write.verb} of ${write.subresource ? `the ${write.subresource} of ` : ''}${write.label}`
       run.faults++
-      if (mishap !== 'lose') run.crash()
-      run.story.push(TOLD[mishap](what))
+      if (mode !== 'lose') run.crash()
+      run.story.push(STORY_LINES[mode](what))
       return 'drop'
     })
     return ({ line, action }, index) => {
@@ -62,23 +61,23 @@ export async function crashCases(baseline: Baseline): Promise<Case[]> {
   const { writes } = await baseline.learn()
   const sorts = writes.map((some) => some.map((write) => sortOf(baseline, write)))
   // In the cluster, dying before a write is the same as dying after the one before it.
-  const mishaps: Mishap[] = baseline.target.verification.outside ? ['stop', 'lose', 'before'] : ['stop', 'lose']
-  return mishaps.flatMap((mishap) => {
-    const prefix = `crash/${baseline.script.name}/${mishap}`
+  const modes: CrashMode[] = baseline.target.verification.outside ? ['stop', 'lose', 'before'] : ['stop', 'lose']
+  return modes.flatMap((mode) => {
+    const prefix = `crash/${baseline.script.name}/${mode}`
     const narrower = sorts.flatMap((some, part) =>
       some.map((sort, i): Case => {
         const nth = some.slice(0, i + 1).filter((each) => each === sort).length
-        const aim: Aim = (...point) => point.join() === [part, sort, nth].join()
+        const isCrashPoint: CrashPoint = (...point) => point.join() === [part, sort, nth].join()
         return {
           name: `${prefix}/${part + 1}/${sort}/${nth}`,
           optional: true,
           part,
-          run: () => play(baseline, mishap, aim),
+          run: () => play(baseline, mode, isCrashPoint),
         }
       }),
     )
-    // No more often than a clean run makes it, or a write that follows each start would be struck for ever.
-    const atEach: Aim = (part, sort, nth) => nth <= (sorts[part]?.filter((each) => each === sort).length || 1)
-    return [{ name: `${prefix}/every`, narrower, run: () => play(baseline, mishap, atEach) }, ...narrower]
+    // Crash only as often as a clean run makes the write. Otherwise a write that follows each start would crash for ever.
+    const atEach: CrashPoint = (part, sort, nth) => nth <= (sorts[part]?.filter((each) => each === sort).length || 1)
+    return [{ name: `${prefix}/every`, narrower, run: () => play(baseline, mode, atEach) }, ...narrower]
   })
 }

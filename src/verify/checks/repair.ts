@@ -3,34 +3,34 @@
  *
  * The API server judges an edit: a dry run of the body that the operator had applied must change nothing.
  */
-import { isApiError } from '../client/errors.ts'
-import { childLabel } from '../controller/api/marks.ts'
-import type { KubeObject } from '../resource/object.ts'
-import { maskSecret } from '../resource/secrets.ts'
-import type { Baseline } from './baseline.ts'
-import { asWord, type Case, type Difference, fieldDifferences, type Symptom } from './case.ts'
+import { isApiError } from '../../client/errors.ts'
+import { childLabel } from '../../controller/api/marks.ts'
+import type { KubeObject } from '../../resource/object.ts'
+import { maskSecret } from '../../resource/secrets.ts'
+import type { Baseline } from '../baseline.ts'
+import { asWord, type Case, type Difference, fieldDifferences, type Symptom } from '../case.ts'
+import type { Seen } from '../mirror.ts'
+import { snapshotOf } from '../observe.ts'
+import { draw, shuffled } from '../random.ts'
+import { Run, succeeded } from '../run.ts'
+import { playParts } from '../script.ts'
+import { fieldsOf, type LabelledObject, type ObjectSnapshot, type Snapshot } from '../snapshot.ts'
 import { type Edit, editsOf } from './edits.ts'
-import type { Seen } from './mirror.ts'
-import { draw, shuffled } from './random.ts'
-import { snapshotOf } from './observe.ts'
-import { Run, succeeded } from './run.ts'
-import { playUntilDeletion } from './script.ts'
-import { fieldsOf, type Identity, identify, type Snapshot, type Thing } from './snapshot.ts'
 
 type Moment = 'running' | 'down'
-type Child = Seen & Identity
+type AppliedChild = Seen & LabelledObject
 
 /** Edits of each child, at each of the two moments, unless all are asked for. */
 const ROUNDS = 2
 
-function appliedChildren(run: Run, { masks }: Baseline, only?: string): Child[] {
+function appliedChildren(run: Run, { masks }: Baseline, only?: string): AppliedChild[] {
   return run.mirror.objects
     .filter(({ object }) => object.metadata.labels?.[childLabel(run.target.operator.name)] === 'applied')
-    .map((seen) => ({ ...seen, ...identify(seen.kind, seen.object.metadata, run.kit.namespace) }))
+    .map((seen) => ({ ...seen, ...run.identify(seen) }))
     .filter((child) => !masks.isIgnored(child) && (only === undefined || masks.group(child) === only))
 }
 
-function lastBody(run: Run, { label }: Child): KubeObject | undefined {
+function lastBody(run: Run, { label }: AppliedChild): KubeObject | undefined {
   const applies = run.kit.writes.filter((write) => write.verb === 'apply' && succeeded(write) && !write.subresource)
   return applies.findLast((write) => run.identityOf(write)?.label === label)?.body as KubeObject | undefined
 }
@@ -39,7 +39,7 @@ function lastBody(run: Run, { label }: Child): KubeObject | undefined {
 async function edit(
   run: Run,
   baseline: Baseline,
-  child: Child,
+  child: AppliedChild,
   tried: Set<string>,
   seed: number,
 ): Promise<Edit | undefined> {
@@ -62,7 +62,7 @@ async function edit(
   return undefined
 }
 
-async function drift(run: Run, { masks }: Baseline, child: Child, body: KubeObject): Promise<Difference[]> {
+async function drift(run: Run, { masks }: Baseline, child: AppliedChild, body: KubeObject): Promise<Difference[]> {
   const { client } = run.kit
   const live = await client.find(child.kind, child.object.metadata)
   if (!live) return [{ object: child.label, expected: 'exists' }]
@@ -108,7 +108,7 @@ async function deleteAll(run: Run, baseline: Baseline, moment: Moment, only?: st
   const children = appliedChildren(run, baseline, only).filter(({ kind }) => kind.kind !== 'PersistentVolumeClaim')
   const groups = new Set(children.map((child) => baseline.masks.group(child)))
   const ofChildren = ({ things }: Snapshot): Snapshot => ({
-    things: things.filter((thing: Thing) => groups.has(baseline.masks.group(thing))),
+    things: things.filter((thing: ObjectSnapshot) => groups.has(baseline.masks.group(thing))),
     tallies: [],
   })
   const [before, told] = [ofChildren(await snapshotOf(run)), run.story.length]
@@ -144,7 +144,7 @@ export async function repairCases(baseline: Baseline): Promise<Case[]> {
       name: `repair/${script.name}/${moment}/${name}`,
       run: () =>
         Run.with(target, async (run) => {
-          await playUntilDeletion(run, script)
+          await playParts(run, script)
           return (await editAll(run, baseline, moment, only)) ?? deleteAll(run, baseline, moment, only)
         }),
     })

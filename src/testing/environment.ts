@@ -11,50 +11,50 @@ import { managerName } from '../manifests/manifest.ts'
 import { namedNamespaces } from '../manifests/rules.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { StartOptions } from '../operator/options.ts'
-import type { KubeObject } from '../resource/object.ts'
+import type { AnyObject, KubeObject } from '../resource/object.ts'
 import type { TestCluster } from './cluster.ts'
 import { isolatedInstall, TEST_LABEL } from './isolation.ts'
 import type { TestOptions } from './kit-api.ts'
-import { objectsIn, type Scene } from './settle/progress.ts'
+import { objectsIn, type TestScope } from './settle/pending-work.ts'
 
 /** The operator replaces port 0 with the one that it binds. */
 const WEBHOOKS = { webhookBindAddress: '127.0.0.1:0', webhookUrl: 'https://127.0.0.1:0' }
 
-export interface Stage {
+export interface TestEnvironment {
   readonly namespace: string
   readonly operatorNamespace: string
-  readonly scene: Scene
+  readonly scope: TestScope
   /** The path of the kubeconfig of the operator's ServiceAccount. */
   readonly kubeconfig: string
   readonly startOptions: StartOptions
   /** Deletes what was set up, and any cluster-scoped objects among `created`. */
-  strike(created: readonly KubeObject[]): Promise<void>
+  teardown(created: readonly KubeObject[]): Promise<void>
 }
 
-export async function setStage(
+export async function setUpEnvironment(
   cluster: TestCluster,
   operator: OperatorDeclaration,
   options: TestOptions,
-): Promise<Stage> {
+): Promise<TestEnvironment> {
   const { client } = cluster
   const { watchNamespaces: watch = [] } = options
   const hasWebhooks = operator.webhooks.length > 0
   const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
-  // Webhooks on built-in kinds pass over the operator's own namespace.
+  // Webhooks on built-in kinds skip the operator's own namespace.
   const operatorNamespace = hasWebhooks ? await cluster.namespace() : namespace
   const ownNamespaces = [...new Set([namespace, operatorNamespace])].filter((name) => name !== options.namespace)
   const namespaces = [...new Set([namespace, ...(watch === 'all' ? [] : watch)])]
   const loops = [...operator.controllers, ...operator.watchers]
   const clusterLabels = { [TEST_LABEL]: namespace }
   const kinds = [...loops.flatMap(({ kind, owns }) => [kind, ...owns]), ...definedKinds(operator)]
-  const scene = { namespaces, clusterLabels, kinds }
+  const scope = { namespaces, clusterLabels, kinds }
   const installed: KubeObject[] = []
   const named = (['filter', 'access'] as const).flatMap((use) => [...namedNamespaces(operator, use).keys()])
   const isNamed = (name: string | undefined): name is string => named.some((each) => each === name)
 
-  async function strike(created: readonly KubeObject[]): Promise<void> {
+  async function teardown(created: readonly KubeObject[]): Promise<void> {
     const removeAll = (objects: readonly KubeObject[]): Promise<unknown> =>
-      Promise.all(objects.map((object) => remove(client, object)))
+      Promise.all(objects.map((object) => forceDelete(client, object)))
     await removeAll(installed.filter(({ metadata }) => !metadata.namespace || isNamed(metadata.namespace)))
     await Promise.all(ownNamespaces.map((name) => client.delete(Namespace, { name })))
     if (options.namespace) return
@@ -78,19 +78,19 @@ export async function setStage(
     return {
       namespace,
       operatorNamespace,
-      scene,
+      scope,
       kubeconfig: await cluster.kubeconfigFor({ name: managerName(operator.name), namespace: operatorNamespace }),
       startOptions: { operatorNamespace, ...(watch !== 'all' && { namespaces }), ...(hasWebhooks && WEBHOOKS) },
-      strike,
+      teardown,
     }
   } catch (error) {
-    await strike([]).catch(() => {})
+    await teardown([]).catch(() => {})
     throw error
   }
 }
 
 /** Deletes an object and drops its finalizers, since no operator is left to do so. */
-async function remove(client: Client, { apiVersion, kind: name, metadata }: KubeObject): Promise<void> {
+export async function forceDelete(client: Client, { apiVersion, kind: name, metadata }: AnyObject): Promise<void> {
   const kind = await client.discover(apiVersion, name)
   if (!kind || !metadata.uid) return
   try {

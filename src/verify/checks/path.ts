@@ -4,17 +4,17 @@
  * One run installs a sample without the field, and compares with that. It sets all of a top-level field's leaves at
  * once, and each leaf also has a run of its own.
  */
-import { isApiError } from '../client/errors.ts'
-import type { ManifestObject } from '../documents/read.ts'
-import { equalJson } from '../resource/json.ts'
-import type { Kind } from '../resource/kind.ts'
-import type { Baseline } from './baseline.ts'
-import type { Case, Difference, Symptom } from './case.ts'
-import { snapshotOf } from './observe.ts'
-import { Run } from './run.ts'
-import { applySamples, describeSamples } from './script.ts'
+import { isApiError } from '../../client/errors.ts'
+import type { ManifestObject } from '../../documents/read.ts'
+import { equalJson } from '../../resource/json.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { Baseline } from '../baseline.ts'
+import type { Case, Difference, Symptom } from '../case.ts'
+import { snapshotOf } from '../observe.ts'
+import { Run } from '../run.ts'
+import { applySamples, describeSamples } from '../script.ts'
+import { isOfKind } from '../target.ts'
 import { type SpecField, specFields, valueAt, withField } from './spec-fields.ts'
-import { isOfKind } from './target.ts'
 import { valuesFor } from './values.ts'
 
 const GUESSES = 6
@@ -88,10 +88,10 @@ async function play(run: Run, trial: Trial): Promise<Symptom | undefined> {
   const [object, told] = await withValues(run, trial, base)
   if (told.length === 0) return undefined
   await run.act(`Set ${told.join(', and ')}.`, () => applySamples(run, [object]))
-  const [complaint] = run.complaints()
-  if (complaint)
+  const [failure] = run.currentErrors()
+  if (failure)
     run.target.note(
-      `With its trial value for ${names}, the operator fails on ${complaint} A better "example" would test more.`,
+      `With its trial value for ${names}, the operator fails on ${failure} A better "example" would test more.`,
     )
   if (!(await accepts(run, kind, base))) {
     run.target.note(`The server refuses to unset ${names}, so it was not tried.`)
@@ -112,10 +112,7 @@ export function pathCases(baseline: Baseline, kind: Kind): Case[] {
   const all = specFields(target, kind)
   const caseOf = (name: string, fields: readonly SpecField[]): Case => ({
     name: `path/${name}`,
-    async run() {
-      await baseline.learn()
-      return Run.with(target, (run) => play(run, { baseline, kind, sample, fields }))
-    },
+    run: () => baseline.compare((run) => play(run, { baseline, kind, sample, fields })),
   })
   return [...new Set(all.map(({ keys }) => keys[1]))].flatMap((top) => {
     const fields = all.filter(({ keys }) => keys[1] === top)

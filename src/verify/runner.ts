@@ -1,24 +1,23 @@
 /** Chooses the cases, and runs them side by side. */
 import { ConfigError } from '../resource/errors.ts'
-import { Baseline, NoBaseline } from './baseline.ts'
+import { Baseline, exitCases, NoBaseline } from './baseline.ts'
 import type { Case } from './case.ts'
-import { copyCases, withNewObjects } from './copy.ts'
-import { crashCases } from './crash.ts'
-import { exitCases } from './exit.ts'
-import { firstLook, judge, type Verdict } from './judge.ts'
-import { orphanCases } from './orphan.ts'
-import { pathCases } from './path.ts'
-import { quietCases } from './quiet.ts'
+import { copyCases, withNewObjects } from './checks/copy.ts'
+import { crashCases } from './checks/crash.ts'
+import { orphanCases } from './checks/orphan.ts'
+import { pathCases } from './checks/path.ts'
+import { quietCases } from './checks/quiet.ts'
+import { repairCases } from './checks/repair.ts'
+import { restoreCases } from './checks/restore.ts'
+import { checkAdvice } from './checks/spec-fields.ts'
+import { staleCases } from './checks/stale.ts'
+import { type FailedCase, judge, runOnce } from './judge.ts'
 import { shuffled } from './random.ts'
-import { repairCases } from './repair.ts'
 import { TITLES } from './report.ts'
-import { restoreCases } from './restore.ts'
 import { scriptOf } from './script.ts'
-import { checkAdvice } from './spec-fields.ts'
-import { staleCases } from './stale.ts'
-import { isOfKind, parentKinds, type Target } from './target.ts'
+import { isOfKind, parentKinds, type VerifyTarget } from './target.ts'
 
-export interface Selection {
+export interface CaseSelection {
   readonly only: readonly string[]
   /** How many of the optional cases to draw. */
   readonly sample: number
@@ -26,25 +25,25 @@ export interface Selection {
 }
 
 export interface Results {
-  readonly verdicts: readonly Verdict[]
+  readonly failures: readonly FailedCase[]
   readonly cases: readonly string[]
   readonly notDrawn: number
   readonly masked: readonly string[]
 }
 
-interface Entry {
+interface QueuedCase {
   readonly baseline: Baseline
   readonly case: Case
 }
 
 /** The cases whose names begin with `prefix`. Listing them may take clean runs. */
-interface Family {
+interface CaseGroup {
   readonly prefix: string
   readonly baseline: Baseline
   list(): Case[] | Promise<Case[]>
 }
 
-const FAMILIES = {
+const CHECKS = {
   crash: crashCases,
   repair: repairCases,
   stale: staleCases,
@@ -63,12 +62,12 @@ function topicOf(name: string): string {
   return (name.startsWith('path/') ? name.split('.', 3) : name.split('/', 2)).join()
 }
 
-function familiesOf(target: Target): Family[] {
+function groupsOf(target: VerifyTarget): CaseGroup[] {
   const { scenarios = {} } = target.verification
   const named = Object.keys(scenarios).length > 0 ? Object.entries(scenarios) : Object.entries({ samples: {} })
   const baselines = named.map(([name, scenario]) => new Baseline(target, scriptOf(target, name, scenario)))
   const fallback = new Baseline(target, scriptOf(target, 'samples', {}))
-  const paths = parentKinds(target.operator).flatMap((kind): Family[] => {
+  const paths = parentKinds(target.operator).flatMap((kind): CaseGroup[] => {
     const baseline = [...baselines, fallback].find(
       ({ script }) => !script.hasPast && script.samples.some((each) => isOfKind(each, kind)),
     )
@@ -76,7 +75,7 @@ function familiesOf(target: Target): Family[] {
     if (kind.definition) target.note(`There is no sample of ${kind.kind}, so its fields were not tried.`)
     return []
   })
-  const others = Object.entries(FAMILIES).flatMap(([check, list]) =>
+  const others = Object.entries(CHECKS).flatMap(([check, list]) =>
     baselines.map((baseline) => ({ prefix: `${check}/${baseline.script.name}`, baseline, list: () => list(baseline) })),
   )
   const copies = baselines
@@ -85,39 +84,39 @@ function familiesOf(target: Target): Family[] {
   return [...others, ...copies, ...paths]
 }
 
-export async function runCampaign(
-  target: Target,
-  selection: Selection,
-  abort: (cause: unknown) => void,
+export async function runCases(
+  target: VerifyTarget,
+  selection: CaseSelection,
+  failed: AbortController,
 ): Promise<Results> {
   const { only, sample } = selection
   const { skip = {} } = target.verification
   checkAdvice(target)
-  const families = familiesOf(target)
+  const groups = groupsOf(target)
   const touches = (prefix: string, name: string): boolean => begins(prefix, name) || begins(name, prefix)
   for (const name of [...only, ...Object.keys(skip)])
-    if (!(name in TITLES) && !families.some(({ prefix }) => touches(prefix, name)))
+    if (!(name in TITLES) && !groups.some(({ prefix }) => touches(prefix, name)))
       throw new ConfigError(
-        `There is no case "${name}". Names begin with: ${families.map(({ prefix }) => prefix).join(', ')}.`,
+        `There is no case "${name}". Names begin with: ${groups.map(({ prefix }) => prefix).join(', ')}.`,
       )
   for (const [name, reason] of Object.entries(skip)) target.note(`Skipped ${name}: ${reason}`)
   const isSkipped = (name: string): boolean => Object.keys(skip).some((each) => begins(name, each))
 
-  const verdicts = new Map<string, Verdict>()
+  const failures = new Map<string, FailedCase>()
   /** A scenario that fails by itself is one finding. Anything else ends all runs. */
   const guarded = <T>({ script }: Baseline, work: () => T | Promise<T>): Promise<T | undefined> =>
     (async () => work())().catch((error: unknown) => {
       const name = `quiet/${script.name}`
-      if (error instanceof NoBaseline) verdicts.set(name, { name, symptom: error.symptom })
-      else abort(error)
+      if (error instanceof NoBaseline) failures.set(name, { name, symptom: error.symptom })
+      else failed.abort(error)
       return undefined
     })
   const listed = await Promise.all(
-    families
+    groups
       .filter(({ prefix }) => !isSkipped(prefix) && (only.length === 0 || only.some((each) => touches(prefix, each))))
-      .map(async (family) => {
-        const cases = (await guarded(family.baseline, () => family.list())) ?? []
-        return cases.map((each): Entry => ({ baseline: family.baseline, case: each }))
+      .map(async (group) => {
+        const cases = (await guarded(group.baseline, () => group.list())) ?? []
+        return cases.map((each): QueuedCase => ({ baseline: group.baseline, case: each }))
       }),
   )
   target.signal.throwIfAborted()
@@ -126,7 +125,7 @@ export async function runCampaign(
   const unknown = only.find(
     (name) => name.split('/').length > 2 && !wanted.some((entry) => begins(entry.case.name, name)),
   )
-  if (unknown !== undefined && verdicts.size === 0)
+  if (unknown !== undefined && failures.size === 0)
     throw new ConfigError(
       `There is no case "${unknown}" for this operator now. Run the whole check: --only ${unknown.split('/')[0]}`,
     )
@@ -137,17 +136,17 @@ export async function runCampaign(
 
   const ran: string[] = []
   const turns = new Map<string, Promise<unknown>>()
-  const examine = async ({ baseline, case: each }: Entry): Promise<void> => {
+  const examine = async ({ baseline, case: each }: QueuedCase): Promise<void> => {
     const topic = topicOf(each.name)
-    const isKnown = (): boolean => [...verdicts.keys()].some((name) => topicOf(name) === topic)
+    const isKnown = (): boolean => [...failures.keys()].some((name) => topicOf(name) === topic)
     if (isKnown()) return
     ran.push(each.name)
-    const symptom = await guarded(baseline, () => firstLook(baseline, each))
+    const symptom = await guarded(baseline, () => runOnce(baseline, each))
     if (!symptom) return
     const narrower = each.narrower?.filter(({ name }) => !isSkipped(name))
     const turn = Promise.resolve(turns.get(topic)).then(async () => {
-      const verdict = !isKnown() && (await guarded(baseline, () => judge(baseline, { ...each, narrower }, symptom)))
-      if (verdict) verdicts.set(verdict.name, verdict)
+      const failure = !isKnown() && (await guarded(baseline, () => judge(baseline, { ...each, narrower }, symptom)))
+      if (failure) failures.set(failure.name, failure)
     })
     turns.set(topic, turn)
     await turn
@@ -159,15 +158,15 @@ export async function runCampaign(
       await examine(entry)
   }
   selection.progress(0, total)
-  await Promise.all(Array.from({ length: target.slots.size }, work))
+  await Promise.all(Array.from({ length: target.limit.concurrency }, work))
   target.signal.throwIfAborted()
   return {
-    verdicts: [...verdicts.values()].sort((a, b) => a.name.localeCompare(b.name)),
+    failures: [...failures.values()].sort((a, b) => a.name.localeCompare(b.name)),
     cases: ran.sort(),
     notDrawn: notDrawn.length,
     // What is masked in a copy only repeats what is masked in its original.
     masked: [
-      ...new Set(families.flatMap(({ prefix, baseline }) => (begins(prefix, 'copy') ? [] : baseline.masks.learned))),
+      ...new Set(groups.flatMap(({ prefix, baseline }) => (begins(prefix, 'copy') ? [] : baseline.masks.learned))),
     ],
   }
 }

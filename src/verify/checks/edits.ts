@@ -1,8 +1,8 @@
-import type { JsonPatchOperation } from '../client/api.ts'
-import { isJsonObject } from '../resource/json.ts'
-import type { KubeObject } from '../resource/object.ts'
-import { isSecret } from '../resource/secrets.ts'
-import { eachLeaf } from './snapshot.ts'
+import type { JsonPatchOperation } from '../../client/api.ts'
+import { isJsonObject } from '../../resource/json.ts'
+import type { KubeObject } from '../../resource/object.ts'
+import { isSecret } from '../../resource/secrets.ts'
+import { eachLeaf } from '../snapshot.ts'
 
 /** A change by hand to one applied field. The server may refuse it. */
 export interface Edit {
@@ -15,7 +15,7 @@ export interface Edit {
 const IDENTITY =
   /^(apiVersion|kind|metadata\.(name|namespace|uid|ownerReferences))\b|\.setpoint\.dev\/(parent|owner|place)"\]$/
 
-/** The fields by which the items of lists are told apart. Another value there is another item, and its editor's own. */
+/** The fields by which the items of lists are told apart. Changing one adds a new item, which belongs to the editor. */
 function keyFields({ metadata }: KubeObject): Set<string> {
   const keys = new Set<string>()
   const collect = (fields: unknown): void => {

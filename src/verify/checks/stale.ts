@@ -1,12 +1,11 @@
 /** Stale and skipped views: some of the operator's watches fall behind the others, or all of them miss a state. */
-import { type Kind, resourceName } from '../resource/kind.ts'
-import type { Fault, ProxiedRequest } from '../testing/proxy/proxy.ts'
-import type { Baseline } from './baseline.ts'
-import type { Case, Symptom } from './case.ts'
-import { playDisturbed } from './disturbed.ts'
-import { draw } from './random.ts'
-import { StepFailed } from './script.ts'
-import { distinct, parentKinds } from './target.ts'
+import { type Kind, resourceName } from '../../resource/kind.ts'
+import type { Fault, ProxiedRequest } from '../../testing/proxy/proxy.ts'
+import { type Baseline, playDisturbed } from '../baseline.ts'
+import type { Case, Symptom } from '../case.ts'
+import { draw } from '../random.ts'
+import { StepFailed } from '../script.ts'
+import { distinct, parentKinds } from '../target.ts'
 
 const LONGEST_DELAY = 200
 

@@ -1,35 +1,64 @@
+/**
+ * Finds out whether anything more will happen by itself, so that a test need not sleep for a guessed time.
+ *
+ * It reads every object, finds that the node and the built-in controllers have no step left and that the operator
+ * has seen all of it and is idle, then reads again. If no version moved, that state held throughout.
+ */
 import type { Client } from '../../client/api.ts'
+import { isApiError } from '../../client/errors.ts'
 import { podStep } from '../../cluster/node/pods.ts'
 import { claimStep, volumeNameOf } from '../../cluster/node/storage.ts'
 import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount } from '../../kinds/core.ts'
 import { DaemonSet, Deployment, Job, ReplicaSet, StatefulSet } from '../../kinds/workloads.ts'
-import { isApiError } from '../../client/errors.ts'
 import { type DraftOf, type Kind, resourceName, sameKind } from '../../resource/kind.ts'
-import type { AnyObject, KubeObject } from '../../resource/object.ts'
+import { type AnyObject, formatKey, type KubeObject } from '../../resource/object.ts'
 import type { Labels } from '../../resource/selector.ts'
 import {
-  daemonSetMoves,
-  deploymentMoves,
+  daemonSetIsProgressing,
+  deploymentIsProgressing,
   hasEnded,
-  jobMoves,
-  replicaSetMoves,
-  statefulSetMoves,
+  jobIsProgressing,
+  replicaSetIsProgressing,
+  statefulSetIsProgressing,
 } from './workload-progress.ts'
+
+/**
+ * Says what is still going on, or `undefined` if all is at rest.
+ *
+ * @param operatorActivity - Lets the operator catch up, and says what it is doing, if anything.
+ */
+export async function pendingWork(
+  client: Client,
+  scope: TestScope,
+  operatorActivity?: () => Promise<string | undefined>,
+): Promise<string | undefined> {
+  const before = await objectsIn(client, scope)
+  const activity = (await operatorActivity?.()) ?? (await workloadProgress(client, before))
+  if (activity) return activity
+  const after = await objectsIn(client, scope)
+  const changed = missingFrom(before, after) ?? missingFrom(after, before)
+  return changed ? `${changed.kind} ${formatKey(changed.metadata)} is still changing` : operatorActivity?.()
+}
+
+function missingFrom(these: readonly KubeObject[], others: readonly KubeObject[]): KubeObject | undefined {
+  const versions = new Map(these.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]))
+  return others.find(({ metadata }) => versions.get(metadata.uid) !== metadata.resourceVersion)
+}
 
 const WORKLOADS: readonly Kind[] = [Pod, PersistentVolumeClaim, ReplicaSet, Deployment, StatefulSet, DaemonSet, Job]
 
-/** What to look at, beside the built-in workloads. */
-export interface Scene {
+/** The objects that belong to a test. The built-in workload kinds are always included. */
+export interface TestScope {
   readonly namespaces: readonly string[]
   readonly kinds?: readonly Kind[]
   /** Which objects of cluster-scoped kinds. Default: none. */
   readonly clusterLabels?: Labels
 }
 
-/** Every object in the scene. A kind that is not installed has none. */
+/** Every object in the scope. A kind that is not installed has none. */
 export async function objectsIn(
   client: Client,
-  { namespaces, kinds = [], clusterLabels }: Scene,
+  { namespaces, kinds = [], clusterLabels }: TestScope,
 ): Promise<KubeObject[]> {
   const distinct = new Map([...kinds, ...WORKLOADS].map((kind) => [resourceName(kind), kind]))
   const lists = [...distinct.values()].flatMap((kind) => {
@@ -41,7 +70,7 @@ export async function objectsIn(
 }
 
 /** Names an object that the simulated node, a workload controller or the garbage collector is about to change. */
-export async function motionAmong(client: Client, objects: readonly KubeObject[]): Promise<string | undefined> {
+export async function workloadProgress(client: Client, objects: readonly KubeObject[]): Promise<string | undefined> {
   const all = <K extends Kind>(kind: K, owner?: AnyObject): DraftOf<K>[] =>
     objects.filter(
       (object) =>
@@ -51,12 +80,12 @@ export async function motionAmong(client: Client, objects: readonly KubeObject[]
     )
   const first = async <K extends Kind>(
     kind: K,
-    moves: (object: DraftOf<K>) => unknown,
+    isProgressing: (object: DraftOf<K>) => unknown,
   ): Promise<AnyObject | undefined> => {
     for (const object of all(kind)) {
-      const leaving =
+      const isTerminating =
         object.metadata.deletionTimestamp && !sameKind(kind, Pod) && !sameKind(kind, PersistentVolumeClaim)
-      if (!leaving && (await moves(object))) return object
+      if (!isTerminating && (await isProgressing(object))) return object
     }
     return undefined
   }
@@ -69,33 +98,33 @@ export async function motionAmong(client: Client, objects: readonly KubeObject[]
   // Only kube-controller-manager makes this ServiceAccount.
   const hasControllers = await client.find(ServiceAccount, { name: 'default', namespace: 'default' })
   const controlled = async (): Promise<AnyObject | undefined> =>
-    (await first(ReplicaSet, (set) => replicaSetMoves(set, all(Pod, set)))) ??
+    (await first(ReplicaSet, (set) => replicaSetIsProgressing(set, all(Pod, set)))) ??
     (await first(Deployment, (deployment) => {
       const sets = all(ReplicaSet, deployment)
-      return deploymentMoves(
+      return deploymentIsProgressing(
         deployment,
         sets,
         sets.flatMap((set) => all(Pod, set)),
       )
     })) ??
-    (await first(StatefulSet, (set) => statefulSetMoves(set, all(Pod, set)))) ??
-    (await first(DaemonSet, (set) => daemonSetMoves(set, all(Pod, set)))) ??
-    (await first(Job, (job) => jobMoves(job, all(Pod, job)))) ??
+    (await first(StatefulSet, (set) => statefulSetIsProgressing(set, all(Pod, set)))) ??
+    (await first(DaemonSet, (set) => daemonSetIsProgressing(set, all(Pod, set)))) ??
+    (await first(Job, (job) => jobIsProgressing(job, all(Pod, job)))) ??
     (await first(
       Pod,
       (pod) => hasEnded(pod) && pod.metadata.finalizers?.includes('batch.kubernetes.io/job-tracking'),
     )) ??
     (await first(PersistentVolumeClaim, async (claim) =>
-      claimMoves(client, await namespaceOf(claim), claim, all(Pod)),
+      claimIsProgressing(client, await namespaceOf(claim), claim, all(Pod)),
     )) ??
     (await garbageAmong(client, objects))
-  const moving =
+  const progressing =
     (hasControllers && (await controlled())) ??
     (await first(Pod, async (pod) => (await podStep(client, await namespaceOf(pod), pod)).act))
-  return moving && `${moving.kind} ${moving.metadata.name} is still changing`
+  return progressing && `${progressing.kind} ${progressing.metadata.name} is still changing`
 }
 
-async function claimMoves(
+async function claimIsProgressing(
   client: Client,
   namespace: AnyObject,
   claim: DraftOf<typeof PersistentVolumeClaim>,

@@ -1,7 +1,7 @@
 /** Makes up values for the fields of a CRD's schema. They are guesses, which the API server accepts or refuses. */
-import { equalJson } from '../resource/json.ts'
-import { unchanged } from '../schema/markers.ts'
-import { type OpenApiSchema, rulesOf, valuesOf } from '../schema/open-api.ts'
+import { equalJson } from '../../resource/json.ts'
+import { unchanged } from '../../schema/markers.ts'
+import { type OpenApiSchema, rulesOf, valuesOf } from '../../schema/open-api.ts'
 
 const WORDS = ['verify', 'verify.example.com', 'https://verify.example.com', '2Gi', '30s', 'example.com/verify:2']
 const MORE_WORDS = ['2', '/verify', 'VERIFY', 'Verify', 'v2.0.0', '2.0.0', '0 2 * * *', '#336699']

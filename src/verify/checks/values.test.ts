@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { z } from 'zod'
-import { defineKind, immutable, quantity } from '../index.ts'
+import { defineKind, immutable, quantity } from '../../index.ts'
 import { specFields, withField } from './spec-fields.ts'
 import { valuesFor } from './values.ts'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { isOwnHost } from './host.ts'
+import { isOwnHost } from './listener.ts'
 
 test.each(['localhost', 'LOCALHOST:9000', '127.0.0.1:8082', '[::1]:8082', '192.0.2.7:8082', 'ops.example.test:1'])(
   'answers to %s',

@@ -1,12 +1,12 @@
-import type { ManifestObject } from '../documents/read.ts'
-import { ConfigError } from '../resource/errors.ts'
-import { fieldOf, isJsonObject } from '../resource/json.ts'
-import type { Kind } from '../resource/kind.ts'
-import { crdOf } from '../schema/crd.ts'
-import { type OpenApiSchema, propertyOf } from '../schema/open-api.ts'
-import { parentKinds, type Target } from './target.ts'
+import type { ManifestObject } from '../../documents/read.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import { fieldOf, isJsonObject } from '../../resource/json.ts'
+import type { Kind } from '../../resource/kind.ts'
+import { crdOf } from '../../schema/crd.ts'
+import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
+import { parentKinds, type VerifyTarget } from '../target.ts'
+import type { FieldAdvice } from '../verification.ts'
 import { isImmutable, leastObject } from './values.ts'
-import type { FieldAdvice } from './verification.ts'
 
 /** A field of a kind's spec that can be set on its own. */
 export interface SpecField extends FieldAdvice {
@@ -23,7 +23,7 @@ function rootOf(kind: Kind): OpenApiSchema | undefined {
 }
 
 /** The leaves of a spec, without what is immutable or exempt. A list, a map, or a field with an example is one leaf. */
-export function specFields({ verification: { fields = {} } }: Target, kind: Kind): SpecField[] {
+export function specFields({ verification: { fields = {} } }: VerifyTarget, kind: Kind): SpecField[] {
   const walk = (keys: readonly string[], schemas: readonly OpenApiSchema[], schema?: OpenApiSchema): SpecField[] => {
     const name = [kind.kind, ...keys].join('.')
     const advice = fields[name] ?? {}
@@ -36,13 +36,13 @@ export function specFields({ verification: { fields = {} } }: Target, kind: Kind
 }
 
 /** A misspelt exemption would otherwise pass for one that works. */
-export function checkAdvice({ operator, verification: { fields = {} } }: Target): void {
+export function checkAdvice({ operator, verification: { fields = {} } }: VerifyTarget): void {
   for (const name of Object.keys(fields)) {
     const [kindName, ...keys] = name.split('.')
     const kind = parentKinds(operator).find((each) => each.kind === kindName)
     if (!kind || keys[0] !== 'spec' || !keys.reduce((schema, key) => propertyOf(schema, key), rootOf(kind)))
       throw new ConfigError(
-        `"fields" names ${name}, which the operator's kinds lack. Write <Kind>.spec.<field>, and stop at a list or a map.`,
+        `"fields" names ${name}, which the operator's kinds lack. AcceptedWrite <Kind>.spec.<field>, and stop at a list or a map.`,
       )
   }
 }

@@ -1,17 +1,14 @@
 /** Orphan: `kubectl delete --cascade=orphan` finishes and leaves every child, also if the operator is down for it. */
-import type { Baseline } from './baseline.ts'
-import type { Case, Symptom } from './case.ts'
-import { whileDown } from './downtime.ts'
-import { stuckDeletion } from './exit.ts'
-import { originOf } from './mirror.ts'
-import { Run } from './run.ts'
-import { installParts, rootsOf } from './script.ts'
-import { missing } from './survival.ts'
+import type { Baseline } from '../baseline.ts'
+import type { Case, Symptom } from '../case.ts'
+import { missing, stuckDeletion } from '../deletion.ts'
+import { originOf } from '../mirror.ts'
+import { Run } from '../run.ts'
+import { installParts, playParts, rootsOf, whileDown } from '../script.ts'
 
 async function play(run: Run, baseline: Baseline, moment: 'running' | 'down'): Promise<Symptom | undefined> {
   const { target, script } = baseline
-  await script.open(run)
-  for (const { line, action } of installParts(target, script)) await run.act(line, action)
+  await playParts(run, script, installParts(target, script))
   const roots = rootsOf(run)
   const owners = new Set(roots.map(({ object }) => object.metadata.uid))
   const children = run.mirror.objects
@@ -25,7 +22,7 @@ async function play(run: Run, baseline: Baseline, moment: 'running' | 'down'): P
         await run.kit.client.delete(kind, object.metadata, { propagation: 'Orphan' })
     })
   await (moment === 'down' ? whileDown(run, orphan) : orphan())
-  const lost = missing(run, baseline, children)
+  const lost = missing(run, baseline.masks, children)
   return lost.length > 0 ? run.symptom('An orphaning delete removes a child.', () => lost) : stuckDeletion(run)
 }
 

@@ -4,17 +4,16 @@
  * The clean runs make an object of the same name and spec that has only what its user wrote. So a copy that cannot work
  * beside its original, as when both name the same child, is no finding.
  */
-import { isApiError } from '../client/errors.ts'
-import { fieldOf } from '../resource/json.ts'
-import type { KubeObject, MetadataInput } from '../resource/object.ts'
-import { Baseline } from './baseline.ts'
-import type { Case, Difference, Symptom } from './case.ts'
-import { stuckDeletion } from './exit.ts'
-import { snapshotOf } from './observe.ts'
-import { Run } from './run.ts'
-import { installParts, type Part, rootsOf } from './script.ts'
-import { identify } from './snapshot.ts'
-import { lostData, missing } from './survival.ts'
+import { isApiError } from '../../client/errors.ts'
+import { fieldOf } from '../../resource/json.ts'
+import type { KubeObject, MetadataInput } from '../../resource/object.ts'
+import { Baseline } from '../baseline.ts'
+import type { Case, Difference, Symptom } from '../case.ts'
+import { lostData, missing, stuckDeletion } from '../deletion.ts'
+import { snapshotOf } from '../observe.ts'
+import { Run } from '../run.ts'
+import { installParts, playParts, rootsOf, type ScriptPart } from '../script.ts'
+import { identify } from '../snapshot.ts'
 
 const PREFIX = 'copy-'
 
@@ -53,7 +52,7 @@ async function deleteCopies(run: Run, originals: ReadonlySet<string>): Promise<v
 /** The scenario's install, followed by a second object that is really new. */
 export function withNewObjects({ target, script }: Baseline): Baseline {
   const line = `Apply each object again, with "${PREFIX}" before its name.`
-  const second: Part = { type: 'step', line, action: (run) => duplicate(run, false) }
+  const second: ScriptPart = { type: 'step', line, action: (run) => duplicate(run, false) }
   return new Baseline(target, { ...script, parts: [...installParts(target, script), second] })
 }
 
@@ -65,8 +64,7 @@ function isInheritedFinalizer({ path = '', expected, actual = '' }: Difference):
 async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> {
   const { script } = baseline
   const { snapshots } = await baseline.clean(0)
-  await script.open(run)
-  for (const { line, action } of script.parts.slice(0, -1)) await run.act(line, action)
+  await playParts(run, script)
   const [objects, before] = [run.mirror.objects, await snapshotOf(run)]
   const line = `Copy each object as \`kubectl get | kubectl apply\` does, with "${PREFIX}" before its name.`
   await run.act(line, () => duplicate(run, true))
@@ -79,7 +77,7 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
   const originals = new Set(objects.map(({ object }) => object.metadata.uid))
   await run.act('Delete the copies.', () => deleteCopies(run, originals))
   const after = await snapshotOf(run)
-  const lost = [...missing(run, baseline, objects), ...lostData(run, baseline, objects)]
+  const lost = [...missing(run, baseline.masks, objects), ...lostData(run, baseline.masks, objects)]
   // What the copies leave behind is for `exit` to judge.
   const changed = (): Difference[] => baseline.masks.states(before, after).filter(({ expected }) => expected)
   const harm = (): Difference[] => (lost.length > 0 ? lost : changed())
@@ -89,10 +87,6 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
 
 /** @param baseline - From {@link withNewObjects}. */
 export function copyCases(baseline: Baseline): Case[] {
-  const { target, script } = baseline
-  const run = async (): Promise<Symptom | undefined> => {
-    await baseline.learn()
-    return Run.with(target, (each) => play(each, baseline))
-  }
-  return [{ name: `copy/${script.name}`, optional: !script.isFirst, run }]
+  const { script } = baseline
+  return [{ name: `copy/${script.name}`, optional: !script.isFirst, run: () => baseline.compare(play) }]
 }

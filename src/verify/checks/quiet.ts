@@ -1,11 +1,11 @@
-/** Quiet: once settled, another pass sends no write, and a restart sends none for a child. */
+/** Quiet: once settled, another reconcile sends no write, and a restart sends none for a child. */
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Baseline } from './baseline.ts'
-import type { Case, Difference, Symptom } from './case.ts'
-import { Run, succeeded } from './run.ts'
-import { effectOf } from './settler.ts'
-import { identify } from './snapshot.ts'
-import { isOfKind } from './target.ts'
+import type { Baseline } from '../baseline.ts'
+import type { Case, Difference, Symptom } from '../case.ts'
+import { Run, succeeded } from '../run.ts'
+import { effectOf } from '../settler.ts'
+import { identify } from '../snapshot.ts'
+import { isOfKind } from '../target.ts'
 
 /** A watcher's `sync` runs at each start by design, and may note that on its own object. */
 function isWatched({ target }: Run, kind: { apiVersion: string; kind: string }): boolean {
@@ -35,10 +35,10 @@ async function writesAfter(run: Run, { masks }: Baseline, line: string, action: 
     })
 }
 
-function reconcileAll({ life, mirror }: Run): void {
-  for (const controller of life?.operator.controllers ?? [])
+function reconcileAll({ instance, mirror }: Run): void {
+  for (const controller of instance?.operator.controllers ?? [])
     for (const { object } of mirror.objects)
-      if (isOfKind(object, controller.kind)) life?.running.trigger(controller, object.metadata)
+      if (isOfKind(object, controller.kind)) instance?.running.trigger(controller, object.metadata)
 }
 
 async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> {

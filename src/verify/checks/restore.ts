@@ -2,21 +2,19 @@
  * Restore: after every object is lost and comes back from a backup as Velero restores it, the operator adopts its
  * children, makes no duplicate and no new password, and still cleans up.
  */
-import { isApiError } from '../client/errors.ts'
-import { childLabel } from '../controller/api/marks.ts'
-import { PodTemplate } from '../kinds/core.ts'
-import type { KubeObject } from '../resource/object.ts'
-import { isFinishedJob, restorable } from './backup.ts'
-import type { Baseline } from './baseline.ts'
-import type { Case, Difference, Symptom } from './case.ts'
-import { whileDown } from './downtime.ts'
-import { leftBehind } from './exit.ts'
-import { ANCHOR, originOf, type Seen } from './mirror.ts'
-import { isWorkloadPart, outsideOf, snapshotOf } from './observe.ts'
-import { Run } from './run.ts'
-import { playUntilDeletion } from './script.ts'
-import { identify, type Snapshot } from './snapshot.ts'
-import { lostData, missing } from './survival.ts'
+import { isApiError } from '../../client/errors.ts'
+import { childLabel } from '../../controller/api/marks.ts'
+import { PodTemplate } from '../../kinds/core.ts'
+import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
+import type { KubeObject } from '../../resource/object.ts'
+import type { Baseline } from '../baseline.ts'
+import type { Case, Difference, Symptom } from '../case.ts'
+import { leftBehind, lostData, missing } from '../deletion.ts'
+import { ANCHOR, originOf, type Seen } from '../mirror.ts'
+import { isWorkloadPart, outsideOf, snapshotOf } from '../observe.ts'
+import { Run } from '../run.ts'
+import { playParts, whileDown } from '../script.ts'
+import type { Snapshot } from '../snapshot.ts'
 
 interface Saved extends Seen {
   readonly object: KubeObject
@@ -24,6 +22,50 @@ interface Saved extends Seen {
 
 /** Deleting one of these would take all that is in it, so they only lose their owners. */
 const CONTAINERS = ['Namespace', 'CustomResourceDefinition']
+
+const JOB_UID_LABELS = ['controller-uid', 'batch.kubernetes.io/controller-uid']
+
+/** Velero does not restore a finished Job. */
+function isFinishedJob(object: KubeObject): boolean {
+  return object.apiVersion === 'batch/v1' && fieldOf(fieldOf(object, 'status'), 'completionTime') !== undefined
+}
+
+function drop(object: unknown, path: readonly string[], ...keys: string[]): void {
+  const owner = path.reduce((value, key) => fieldOf(value, key), object)
+  for (const each of Array.isArray(owner) ? owner : [owner])
+    if (isJsonObject(each)) for (const key of keys) Reflect.deleteProperty(each, key)
+}
+
+/** What Velero makes of a backed-up object before it creates it again. */
+function restorable(saved: KubeObject): object {
+  const { name, namespace, labels, annotations, finalizers } = saved.metadata
+  const metadata = { name, namespace, labels, annotations, finalizers }
+  const object = cloneJson({ ...saved, metadata, status: undefined })
+  switch (`${saved.apiVersion} ${saved.kind}`) {
+    case 'v1 Service':
+      if (fieldOf(fieldOf(object, 'spec'), 'clusterIP') !== 'None') drop(object, ['spec'], 'clusterIP', 'clusterIPs')
+      drop(object, ['spec'], 'healthCheckNodePort')
+      drop(object, ['spec', 'ports'], 'nodePort')
+      break
+    case 'v1 PersistentVolumeClaim':
+      drop(object, ['spec'], 'volumeName')
+      drop(
+        object,
+        ['metadata', 'annotations'],
+        'pv.kubernetes.io/bind-completed',
+        'pv.kubernetes.io/bound-by-controller',
+      )
+      break
+    case 'v1 Pod':
+      drop(object, ['spec'], 'nodeName')
+      break
+    case 'batch/v1 Job':
+      drop(object, ['metadata', 'labels'], ...JOB_UID_LABELS)
+      drop(object, ['spec', 'selector', 'matchLabels'], ...JOB_UID_LABELS)
+      drop(object, ['spec', 'template', 'metadata', 'labels'], ...JOB_UID_LABELS)
+  }
+  return object
+}
 
 /** The run's objects with their `managedFields`, and the engine's anchors. */
 async function backUp(run: Run): Promise<Saved[]> {
@@ -63,15 +105,14 @@ async function bringBack({ kit: { client }, mirror }: Run, saved: readonly Saved
     if (CONTAINERS.includes(kind.kind) || isFinishedJob(object)) continue
     const { metadata } = await client.create(kind, restorable(object), { fieldManager: 'velero' })
     if (mirror.claimed.has(object.metadata.uid)) mirror.claimed.add(metadata.uid)
-    // A create gives every field to its own manager.
+    // A create gives every field to the creator, so Velero restores `managedFields` afterwards.
     await client.patch(kind, metadata, { metadata: { managedFields: object.metadata.managedFields } })
   }
 }
 
 /** Only what the operator can bring back from a backup. */
 function comparable(run: Run, { things }: Snapshot, saved: readonly Saved[]): Snapshot {
-  const labelsOf = (some: readonly Saved[]): string[] =>
-    some.map(({ kind, object }) => identify(kind, object.metadata, run.kit.namespace).label)
+  const labelsOf = (some: readonly Saved[]): string[] => some.map((seen) => run.identify(seen).label)
   const unowned = labelsOf(saved.filter(({ object }) => [undefined, 'used'].includes(originOf(run.target, object))))
   const isComparable = (label: string, path: string): boolean => {
     // Status may hold history, which is gone for good.
@@ -94,7 +135,7 @@ function comparable(run: Run, { things }: Snapshot, saved: readonly Saved[]): Sn
 
 async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> {
   const [untouched] = await outsideOf(run)
-  await playUntilDeletion(run, baseline.script)
+  await playParts(run, baseline.script)
   const saved = await backUp(run)
   const before = comparable(run, await snapshotOf(run), saved)
   let claims: Seen[] = []
@@ -104,7 +145,7 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
     claims = run.mirror.objects.filter(({ kind }) => kind.kind === 'PersistentVolumeClaim')
   })
   const after = comparable(run, await snapshotOf(run), saved)
-  const lost = [...missing(run, baseline, claims), ...lostData(run, baseline, saved)]
+  const lost = [...missing(run, baseline.masks, claims), ...lostData(run, baseline.masks, saved)]
   const differences = (): Difference[] => (lost.length > 0 ? lost : baseline.masks.states(before, after))
   if (differences().length > 0)
     return run.symptom('The result differs from what was backed up.', differences, { compared: true })
@@ -115,10 +156,6 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
 }
 
 export function restoreCases(baseline: Baseline): Case[] {
-  const { target, script } = baseline
-  const run = async (): Promise<Symptom | undefined> => {
-    await baseline.learn()
-    return Run.with(target, (each) => play(each, baseline))
-  }
-  return [{ name: `restore/${script.name}`, optional: !script.isFirst, run }]
+  const { script } = baseline
+  return [{ name: `restore/${script.name}`, optional: !script.isFirst, run: () => baseline.compare(play) }]
 }
