@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import type { Client } from '../client/api.ts'
+import { onAbort } from '../client/http/waiting.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
@@ -39,7 +40,9 @@ export class Cache {
   readonly #options: CacheOptions
   readonly #informers: Map<string, Informer> = new Map()
   readonly #stopping: AbortController = new AbortController()
-  #runs: Promise<void>[] = []
+  readonly #views: Set<View> = new Set()
+  readonly #runs: Set<Promise<void>> = new Set()
+  #started: boolean = false
   #warnedAt: number = -Infinity
   #outage: 'none' | 'logged' = 'none'
 
@@ -54,7 +57,7 @@ export class Cache {
     return [...this.#informers.values()]
   }
 
-  /** Call before `start`. A view that names no namespaces covers the operator's. */
+  /** Opens a view, whose informers start with the cache, or at once if that runs. It covers the operator's namespaces by default. */
   view(kind: Kind, options: ViewOptions = {}): View {
     const { client, log, manager, pageSize, namespaces: allowed } = this.#options
     const { labels, fields, unconfined, metadataOnly = false } = options
@@ -81,14 +84,18 @@ export class Cache {
           id,
           informer.on('health', () => this.#logHealth()),
         )
+        if (this.#started) this.#run(informer)
       }
       return informer
     })
-    return new View(kind, options, informers)
+    const view: View = new View(kind, options, informers, () => this.#release(view))
+    this.#views.add(view)
+    return view
   }
 
   start(): void {
-    this.#runs = this.informers.map((informer) => informer.run())
+    this.#started = true
+    for (const informer of this.informers) this.#run(informer)
   }
 
   async stop(): Promise<void> {
@@ -97,7 +104,7 @@ export class Cache {
     await Promise.all(this.#runs)
   }
 
-  /** Rejects if the cache stops first. */
+  /** Rejects if the cache stops first. An informer whose last view closes is no longer waited for. */
   async synced(informers: readonly Informer[] = this.informers): Promise<void> {
     await Promise.all(informers.map((informer) => informer.until(() => informer.synced, this.#stopping.signal)))
   }
@@ -107,13 +114,9 @@ export class Cache {
     const { client, log } = this.#options
     const both = new AbortController()
     const { signal } = both
-    const abort = (): void => both.abort()
-    const sources = [this.#stopping.signal, options.signal]
     setMaxListeners(0, signal)
-    // Not AbortSignal.any, which on Node 20 leaks for as long as its sources live.
-    for (const source of sources)
-      if (source?.aborted) abort()
-      else source?.addEventListener('abort', abort)
+    const stopListening = onAbort([this.#stopping.signal, options.signal], () => both.abort())
+    if (this.#stopping.signal.aborted || options.signal?.aborted) both.abort()
     const failed = (error: unknown): void => log.debug(`A cache cannot catch up yet. ${messageOf(error)}`)
     const follow = (informer: Informer): Promise<void> =>
       retryUntilDone(() => catchUp(client, informer, signal, options.relistAfter), { signal, maxDelay: 2000, failed })
@@ -121,7 +124,7 @@ export class Cache {
       await Promise.all((options.kind ? this.#informersOf(options.kind) : this.informers).map(follow))
       signal.throwIfAborted()
     } finally {
-      for (const source of sources) source?.removeEventListener('abort', abort)
+      stopListening()
     }
   }
 
@@ -166,6 +169,23 @@ export class Cache {
         problem ?? (synced ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
     )
     return [...new Set(problems)]
+  }
+
+  #run(informer: Informer): void {
+    if (this.#stopping.signal.aborted) return
+    const run = informer.run().finally(() => this.#runs.delete(run))
+    this.#runs.add(run)
+  }
+
+  #release(view: View): void {
+    this.#views.delete(view)
+    const used = new Set([...this.#views].flatMap(({ informers }) => informers))
+    for (const [id, informer] of this.#informers) {
+      if (used.has(informer)) continue
+      this.#informers.delete(id)
+      informer.close()
+      if (informer.problem) this.#logHealth()
+    }
   }
 
   #informersOf(kind: Kind): Informer[] {

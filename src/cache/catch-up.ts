@@ -19,6 +19,7 @@ export async function catchUp(
   relistAfter?: number,
 ): Promise<void> {
   await informer.until(() => informer.synced, signal)
+  if (informer.closed) return
   const { store } = informer
   const began = performance.now()
   const isRelisted = (): boolean => informer.listedAt > began
@@ -40,10 +41,9 @@ export async function catchUp(
   // A server that is behind the store was restored from a backup, so versions say nothing here either.
   if (!ordered || (compareVersions(version, held) ?? 0) < 0) {
     // A list that was already under way does not count.
-    while (!isRelisted()) {
-      const { lists } = informer
+    while (!isRelisted() && !informer.closed) {
       informer.relist()
-      await informer.until(() => informer.lists > lists, signal)
+      await informer.until(() => isRelisted() || !informer.mayBeStale, signal)
     }
     return
   }

@@ -1,24 +1,19 @@
 /**
- * Keeps one store current by list and watch, for ever, and says so when it cannot.
- *
- * It always watches from an explicit resourceVersion. It lists again when that version has expired, when watches keep
- * closing empty, and when asked; every difference, deletes included, then reaches the listeners. A watch that broke
- * is resumed only after an audit, since the server may have been restored from a backup meanwhile.
+ * Keeps one store current through a reflector, and tells listeners of each change.
+ * After a fresh list, every difference reaches them, deletes included.
  */
 import { EventEmitter, once } from 'node:events'
-import { setTimeout as sleep } from 'node:timers/promises'
-import type { Client, ListOptions } from '../client/api.ts'
+import type { Client, ListOptions, WatchEvent, WatchOptions } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
-import { backoff } from '../resource/backoff.ts'
-import { messageOf } from '../resource/errors.ts'
 import { equalJson } from '../resource/json.ts'
-import { type Kind, resourceName } from '../resource/kind.ts'
+import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 import { audit } from './audit.ts'
 import { transform } from './transform.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
+import { Reflector } from './reflector.ts'
 import { forEachYielding } from './yielding.ts'
 
 interface InformerEvents {
@@ -32,14 +27,6 @@ interface InformerEvents {
   progress: []
 }
 
-const MIN_DELAY = 100
-const MAX_DELAY = 2000
-/** After this many failures in a row the outage is a long one, and is probed less often. */
-const LONG_OUTAGE = 60
-const LONG_MAX_DELAY = 10_000
-/** A watch that delivers nothing has to last this long to count as working. */
-const SHORTEST_WATCH = 1000
-const SUSPICIOUS_FAILURES = 3
 /** How long a resumed watch has to deliver the deletion of what the audit found missing. */
 const REPLAY_TIME = 3000
 
@@ -51,22 +38,18 @@ export class Informer extends EventEmitter<InformerEvents> {
   /** Whether the first list is in, and has been reported. */
   synced: boolean = false
   served: boolean = true
-  /** Why the store is not being kept current. */
-  problem: string | undefined
-  lastContact: number = performance.now()
+  /** Whether its last view has closed, so that nobody needs it to sync any more. */
+  closed: boolean = false
   /** Lists completed. */
   lists: number = 0
   /** When the last completed list was asked for. */
   listedAt: number = -Infinity
   readonly #client: Client
   readonly #manager: string
-  #attempt: AbortController = new AbortController()
-  #mustList: boolean = true
-  #mustAudit: boolean = false
+  readonly #reflector: Reflector<KubeObject>
+  readonly #stopping: AbortController = new AbortController()
   /** Keys that the last audit did not find, and of which the watch has said nothing since. */
   #missing: Set<string> = new Set()
-  #failures: number = 0
-  #stopped: boolean = false
 
   constructor(client: Client, manager: string, kind: Kind, selection: ListOptions) {
     super()
@@ -76,88 +59,62 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.kind = kind
     this.selection = selection
     this.selects = matcherOf(selection)
+    this.#reflector = new Reflector({
+      kind,
+      list: (signal) => this.#list(signal),
+      watch: (options) => this.#watch(options),
+      resume: { version: () => this.store.version, audit: (signal) => this.#audit(signal) },
+      onEvent: (event) => this.#observe(event),
+      onSynced: () => this.emit('progress'),
+      onHealth: () => this.emit('health'),
+    })
+  }
+
+  /** Why the store is not being kept current. */
+  get problem(): string | undefined {
+    return this.#reflector.problem
+  }
+
+  get lastContact(): number {
+    return this.#reflector.lastContact
   }
 
   /** Whether the store may hold a history that the server has lost, so that its version proves nothing. */
   get mayBeStale(): boolean {
-    return this.#mustList || this.#mustAudit || this.#missing.size > 0
+    return this.#reflector.mayBeStale || this.#missing.size > 0
   }
 
   /** Resolves after `stop()`. */
-  async run(): Promise<void> {
-    while (!this.#stopped) {
-      const { signal } = (this.#attempt = new AbortController())
-      try {
-        if (this.#mustAudit && !this.#mustList) await this.#audit(signal)
-        if (this.#mustList) await this.#list(signal)
-        if (this.served && (await this.#watch(signal))) continue
-        if (this.served)
-          this.#failed(`The server keeps closing the watch of ${resourceName(this.kind)} at once.`, 'doubt')
-      } catch (error) {
-        if (signal.aborted) continue
-        this.#classify(error)
-      }
-      const max = this.#failures > LONG_OUTAGE ? LONG_MAX_DELAY : MAX_DELAY
-      await sleep(this.served ? backoff(this.#failures, MIN_DELAY, max) : MAX_DELAY, undefined, { signal }).catch(
-        () => {},
-      )
-    }
+  run(): Promise<void> {
+    return this.#reflector.run(this.#stopping.signal)
   }
 
   stop(): void {
-    this.#stopped = true
-    this.#attempt.abort()
+    this.#stopping.abort()
   }
 
-  /** Drops a watch that may be behind, in favour of a fresh list. */
+  /** Stops, and ends every wait in `until`. */
+  close(): void {
+    this.closed = true
+    this.stop()
+    this.emit('progress')
+  }
+
   relist(): void {
-    if (this.#mustList) return
-    this.#mustList = true
-    this.#attempt.abort()
+    this.#reflector.relist()
   }
 
-  /** Goes on from a later version at which the server held just what the store does. False while in doubt. */
+  /** Goes on from a later version at which the server held just what the store does. False if the store may be stale. */
   skipTo(version: string): boolean {
     if (this.mayBeStale) return false
     this.store.bookmark(version)
-    this.#attempt.abort()
+    this.#reflector.rewatch()
     return true
   }
 
-  /** Resolves once `condition` holds. It is tried whenever the store moves on. */
+  /** Resolves once `condition` holds, or the informer is closed. It is tried whenever the store moves on. */
   async until(condition: () => boolean, signal: AbortSignal): Promise<void> {
-    while (!condition()) await once(this, 'progress', { signal })
-  }
-
-  #classify(error: unknown): void {
-    const missing = isApiError(error, 404)
-    // The second happens when etcd was restored from a backup.
-    const expired =
-      isApiError(error, 410) || (isApiError(error, 504) && /too large resource version/i.test(error.message))
-    if (missing || expired) this.#mustList = true
-    // A refusal such as a 403 comes from a server that is up. Anything else may be the outage of a restore.
-    if (!isApiError(error) || error.code >= 500) this.#mustAudit = true
-    if (missing && !this.kind.optional)
-      this.#failed(
-        `The cluster does not serve ${resourceName(this.kind)} ${this.kind.version}. Install its CRD.`,
-        'sure',
-      )
-    else this.#failed(messageOf(error), missing || expired ? 'doubt' : 'sure')
-  }
-
-  /** A doubtful failure is routine once, and a problem when it repeats. */
-  #failed(problem: string, certainty: 'sure' | 'doubt'): void {
-    const repeated = ++this.#failures >= SUSPICIOUS_FAILURES
-    if (certainty === 'doubt' && repeated) this.#mustList = true
-    // A watch that keeps failing at one version, as on an oversized event, gets past it only by a list.
-    if (this.#failures % 10 === 0) this.#mustList = true
-    if (certainty === 'sure' || repeated) this.#report(problem)
-  }
-
-  #report(problem: string | undefined): void {
-    if (problem === this.problem) return
-    this.problem = problem
-    this.emit('health')
+    while (!this.closed && !condition()) await once(this, 'progress', { signal })
   }
 
   #take(key: string, reply: KubeObject): AnyObject {
@@ -172,28 +129,16 @@ export class Informer extends EventEmitter<InformerEvents> {
     return isSame ? known : transform(reply, this.#manager)
   }
 
-  async #audit(signal: AbortSignal): Promise<void> {
-    const { version, diverged, missing } = await audit(
-      this.#client,
-      this.kind,
-      { ...this.selection, signal },
-      this.store,
-    )
-    this.lastContact = performance.now()
-    this.#mustAudit = false
+  async #audit(signal: AbortSignal): Promise<boolean> {
+    const selection = { ...this.selection, signal }
+    const { version, diverged, missing } = await audit(this.#client, this.kind, selection, this.store)
     this.#missing = missing
-    if (diverged) this.#diverged()
     // The overlay would take replies from the restored server for old news, and not show them.
     if ((compareVersions(version, this.store.version) ?? 0) < 0) this.store.bookmark('0')
-    this.emit('progress')
+    return !diverged
   }
 
-  #diverged(): void {
-    this.#mustList = true
-    this.#report(`The cache of ${resourceName(this.kind)} differs from the server, as after a restore of etcd.`)
-  }
-
-  async #list(signal: AbortSignal): Promise<void> {
+  async #list(signal: AbortSignal): Promise<string | undefined> {
     const began = performance.now()
     const listing = this.store.beginList()
     const version = await this.#client
@@ -205,64 +150,36 @@ export class Informer extends EventEmitter<InformerEvents> {
         if (!this.kind.optional || !isApiError(error, 404)) throw error
         listing.objects.clear()
       })
-    this.lastContact = performance.now()
     const wasServed = this.served
     this.served = version !== undefined
     await forEachYielding(this.store.finishList(listing, version ?? '0'), (change) =>
       this.emit('change', change, !this.synced),
     )
     if (this.synced && wasServed !== this.served) this.emit('served')
-    this.#mustList = !this.served
-    this.#mustAudit = false
     this.#missing.clear()
     this.listedAt = began
     this.synced = true
     this.lists++
-    if (!this.served) this.#working()
-    this.emit('progress')
+    return version ?? undefined
   }
 
-  #working(): void {
-    this.#failures = 0
-    this.#report(undefined)
-  }
-
-  /** Resolves with whether the watch worked before it ended. */
-  async #watch(signal: AbortSignal): Promise<boolean> {
-    let worked = false
-    let trial: NodeJS.Timeout | undefined
-    const working = (): void => {
-      worked = true
-      this.#working()
-    }
-    const onContact = (): void => {
-      this.lastContact = performance.now()
-      // Being accepted proves little: a broken proxy accepts every watch, and then closes it.
-      trial ??= setTimeout(working, SHORTEST_WATCH)
-    }
-    const onCutShort = (): void => {
-      this.#mustAudit = true
-    }
+  async *#watch(options: WatchOptions): AsyncIterable<WatchEvent<KubeObject>> {
     const replay = setTimeout(() => this.#missing.size > 0 && this.relist(), REPLAY_TIME)
     try {
-      const options = { ...this.selection, resourceVersion: this.store.version, signal, onContact, onCutShort }
-      for await (const { type, object } of this.#client.watch(this.kind, options)) {
-        signal.throwIfAborted()
-        this.lastContact = performance.now()
-        if (type === 'BOOKMARK') this.store.bookmark(object.metadata.resourceVersion)
-        else {
-          working()
-          const key = formatKey(object.metadata)
-          this.#missing.delete(key)
-          for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
-            this.emit('change', change, false)
-        }
-        this.emit('progress')
-      }
-      return worked
+      yield* this.#client.watch(this.kind, { ...this.selection, ...options })
     } finally {
-      clearTimeout(trial)
       clearTimeout(replay)
     }
+  }
+
+  #observe({ type, object }: WatchEvent<KubeObject>): void {
+    if (type === 'BOOKMARK') this.store.bookmark(object.metadata.resourceVersion)
+    else {
+      const key = formatKey(object.metadata)
+      this.#missing.delete(key)
+      for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
+        this.emit('change', change, false)
+    }
+    this.emit('progress')
   }
 }

@@ -14,7 +14,7 @@ function labelsOf({ kind, selection: { namespace = '', labels, fields, metadataO
   ]
 }
 
-/** One series for each watch. */
+/** One series for each watch, for as long as it runs. */
 export function registerCacheMetrics(cache: Cache, registry: Registry): void {
   const gauge = (name: string, help: string, read: (informer: Informer) => number): Gauge =>
     new Gauge({
@@ -23,6 +23,7 @@ export function registerCacheMetrics(cache: Cache, registry: Registry): void {
       labelNames,
       registers: [registry],
       collect() {
+        this.reset()
         for (const informer of cache.informers) this.labels(...labelsOf(informer)).set(read(informer))
       },
     })

@@ -7,7 +7,7 @@
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { compareVersions } from '../resource/version.ts'
 
-/** Gives the values under which to file an object. Must not throw. */
+/** Gives the values under which to index an object. Must not throw. */
 export type Indexer = (object: AnyObject) => readonly string[]
 
 /** An object appeared, changed or went. Both sides always have the same UID. */
@@ -33,13 +33,20 @@ interface Written {
   readonly epoch: number
 }
 
-function file(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
+function updateIndexes(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
   for (const [indexer, index] of indexes) {
     for (const value of old ? indexer(old) : [])
       if (index.get(value)?.delete(key) && index.get(value)?.size === 0) index.delete(value)
     for (const value of current ? indexer(current) : [])
       index.set(value, (index.get(value) ?? new Set<string>()).add(key))
   }
+}
+
+function buildIndex(indexer: Indexer, objects: ReadonlyMap<string, AnyObject>): Index {
+  const index: Index = new Map()
+  const indexes = new Map([[indexer, index]])
+  for (const [key, object] of objects) updateIndexes(indexes, key, undefined, object)
+  return index
 }
 
 function* changesOf(key: string, old?: AnyObject, current?: AnyObject): Generator<Change> {
@@ -55,7 +62,9 @@ export class ObjectStore {
   /** How far the watch has come. */
   version: string = '0'
   #objects: Map<string, AnyObject> = new Map()
-  #indexes: Map<Indexer, Index> = new Map()
+  readonly #indexes: Map<Indexer, Index> = new Map()
+  /** Has an indexer once for each time that it was added. */
+  readonly #indexUsers: Indexer[] = []
   readonly #written: Map<string, Written> = new Map()
   /** The epoch of each own delete, by UID. */
   readonly #tombstones: Map<string, number> = new Map()
@@ -66,9 +75,15 @@ export class ObjectStore {
     return this.#objects.size
   }
 
-  /** Call before the first list. */
+  /** Indexes the objects that are there, and all that come. Each call is undone by one `removeIndex`. */
   addIndex(indexer: Indexer): void {
-    this.#indexes.set(indexer, new Map())
+    this.#indexUsers.push(indexer)
+    if (!this.#indexes.has(indexer)) this.#indexes.set(indexer, buildIndex(indexer, this.#objects))
+  }
+
+  removeIndex(indexer: Indexer): void {
+    this.#indexUsers.splice(this.#indexUsers.indexOf(indexer), 1)
+    if (!this.#indexUsers.includes(indexer)) this.#indexes.delete(indexer)
   }
 
   get(key: string): AnyObject | undefined {
@@ -94,8 +109,8 @@ export class ObjectStore {
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
     const keys = this.#indexes.get(indexer)?.get(value) ?? new Set<string>()
-    const filed = [...keys].flatMap((key) => this.get(key) ?? [])
-    return [...filed, ...this.#onlyWritten(keys)].filter((object) => indexer(object).includes(value))
+    const indexed = [...keys].flatMap((key) => this.get(key) ?? [])
+    return [...indexed, ...this.#onlyWritten(keys)].filter((object) => indexer(object).includes(value))
   }
 
   /** The object that the store already holds for this version, to save a second copy. */
@@ -130,7 +145,7 @@ export class ObjectStore {
     this.version = object.metadata.resourceVersion
     if (current) this.#objects.set(key, current)
     else this.#objects.delete(key)
-    file(this.#indexes, key, old, current)
+    updateIndexes(this.#indexes, key, old, current)
     const written = this.#written.get(key)
     if (written && !this.#isAhead(written.object)) this.#written.delete(key)
     if (gone && this.#written.get(key)?.object.metadata.uid !== object.metadata.uid)
@@ -150,7 +165,7 @@ export class ObjectStore {
   }
 
   addListed({ objects, indexes }: Listing, key: string, object: AnyObject): void {
-    file(indexes, key, objects.get(key), object)
+    updateIndexes(indexes, key, objects.get(key), object)
     objects.set(key, object)
   }
 
@@ -158,17 +173,19 @@ export class ObjectStore {
   finishList({ epoch, objects, indexes }: Listing, version: string): Iterable<Change> {
     const before = this.#objects
     this.#objects = objects
-    this.#indexes = indexes
+    // An index may have been added or removed since the list began.
+    for (const indexer of this.#indexes.keys())
+      this.#indexes.set(indexer, indexes.get(indexer) ?? buildIndex(indexer, objects))
     this.version = version
     // Handlers have seen the written objects, so one that the list lacks is a delete too.
-    const ghosts: Change[] = []
+    const unlisted: Change[] = []
     // A restore of etcd can undo an own write or delete. That is a change from what handlers saw, if not from `before`.
     const undone = new Map<string, AnyObject>()
     for (const [key, { object, epoch: at }] of this.#written) {
       if (at >= epoch && this.#isAhead(object)) continue
       this.#written.delete(key)
       if (![before, objects].some((each) => each.get(key)?.metadata.uid === object.metadata.uid))
-        ghosts.push({ key, old: object })
+        unlisted.push({ key, old: object })
       const listed = objects.get(key)?.metadata
       if (listed?.uid === object.metadata.uid && before.get(key)?.metadata.uid === listed.uid)
         if (this.#isAhead(object, listed.resourceVersion)) undone.set(key, object)
@@ -176,7 +193,7 @@ export class ObjectStore {
     const unhidden = new Set<string>()
     for (const [uid, at] of this.#tombstones) if (at < epoch && this.#tombstones.delete(uid)) unhidden.add(uid)
     return (function* (): Generator<Change> {
-      yield* ghosts
+      yield* unlisted
       for (const [key, old] of before) if (!objects.has(key)) yield { key, old }
       for (const [key, current] of objects) {
         const old = undone.get(key) ?? before.get(key)

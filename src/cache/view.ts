@@ -1,4 +1,4 @@
-import type { Kind } from '../resource/kind.ts'
+import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { formatRequirement, type Labels, requirementsOf } from '../resource/selector.ts'
 import type { Informer } from './informer.ts'
@@ -19,12 +19,27 @@ export interface ViewOptions {
 export class View {
   readonly kind: Kind
   readonly options: ViewOptions
-  readonly informers: readonly Informer[]
+  #informers: readonly Informer[] | undefined
+  /** What `close` undoes. */
+  readonly #cleanups: (() => void)[]
 
-  constructor(kind: Kind, options: ViewOptions, informers: readonly Informer[]) {
+  constructor(kind: Kind, options: ViewOptions, informers: readonly Informer[], onClose: () => void) {
     this.kind = kind
     this.options = options
-    this.informers = informers
+    this.#informers = informers
+    this.#cleanups = [onClose]
+  }
+
+  /** Throws once the view is closed, since an empty answer would read as "no such object". */
+  get informers(): readonly Informer[] {
+    if (!this.#informers) throw new Error(`Cannot use a closed view of ${resourceName(this.kind)}: open another.`)
+    return this.#informers
+  }
+
+  /** Removes its listeners and indexes, and stops the informers that no other view uses. */
+  close(): void {
+    this.#informers = undefined
+    for (const cleanup of this.#cleanups.splice(0)) cleanup()
   }
 
   get served(): boolean {
@@ -61,14 +76,21 @@ export class View {
   }
 
   addIndex(indexer: Indexer): void {
-    for (const { store } of this.informers) store.addIndex(indexer)
+    for (const { store } of this.informers) {
+      store.addIndex(indexer)
+      this.#cleanups.push(() => store.removeIndex(indexer))
+    }
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
     return this.informers.flatMap(({ store }) => store.lookUp(indexer, value))
   }
 
+  /** Reports changes from now on. What a shared informer already holds is in `values()`. */
   onChange(listener: (change: Change, initial: boolean) => void): void {
-    for (const informer of this.informers) informer.on('change', listener)
+    for (const informer of this.informers) {
+      informer.on('change', listener)
+      this.#cleanups.push(() => informer.off('change', listener))
+    }
   }
 }

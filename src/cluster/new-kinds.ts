@@ -9,7 +9,7 @@ import type { Client } from '../client/api.ts'
 import { Namespace } from '../kinds/core.ts'
 import { CustomResourceDefinition } from '../kinds/extension.ts'
 import type { Kind, ObjectOf } from '../resource/kind.ts'
-import { follow } from './follow.ts'
+import { follow } from '../cache/reflector.ts'
 
 const DISCOVERY_PERIOD = 32_000
 

@@ -18,7 +18,7 @@ const steps = fc.array(
 
 /** Keeps handlers running on every replica, and throws if two may write to one object, or one may on an old view. */
 function watchOver(world: Simulation) {
-  const running = new Map<string, { replica: Replica; key: string; permit: LeaseGuard; until: number }>()
+  const running = new Map<string, { replica: Replica; key: string; guard: LeaseGuard; until: number }>()
   const lastWrite = new Map<string, { replica: Replica; at: number }>()
   let checkedAt = -1
   world.invariant = () => {
@@ -29,20 +29,20 @@ function watchOver(world: Simulation) {
         const id = `${replica.identity} ${key}`
         const run = running.get(id)
         if (run && world.now >= run.until) {
-          run.permit.release()
+          run.guard.release()
           running.delete(id)
         }
-        const permit = running.has(id) ? undefined : replica.election.enter(key)
-        if (!permit) continue
-        running.set(id, { replica, key, permit, until: world.now + (index + 1) * 200 })
+        const guard = running.has(id) ? undefined : replica.election.enter(key)
+        if (!guard) continue
+        running.set(id, { replica, key, guard, until: world.now + (index + 1) * 200 })
         const last = lastWrite.get(key)
         const caughtUpTo = replica.told.get(key)
         if (caughtUpTo === undefined) throw new Error(`${id} was never announced`)
         if (last && last.replica !== replica && caughtUpTo < last.at) throw new Error(`${id} has an old view`)
       }
     const writers = new Set<string>()
-    for (const { replica, key, permit } of running.values()) {
-      if (!mayWrite(permit)) continue
+    for (const { replica, key, guard } of running.values()) {
+      if (!mayWrite(guard)) continue
       if (writers.has(key)) throw new Error(`Two replicas may write ${key} at ${world.now}`)
       writers.add(key)
       lastWrite.set(key, { replica, at: world.now })

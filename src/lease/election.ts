@@ -1,16 +1,17 @@
 import { setMaxListeners } from 'node:events'
+import { type Clock, sleep } from '../resource/clock.ts'
 import { messageOf } from '../resource/errors.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { LeaderElector, ElectorHooks, LeaseState, LeaseGuard } from './elector.ts'
 import { LeaseNames, slotOf } from './format.ts'
 import { type Layout, leaderLayout } from './layout.ts'
-import { Opener } from './opener.ts'
+import { SlotActivator } from './activator.ts'
 import { ShardLayout } from './shards.ts'
 import { Slot } from './slot.ts'
-import type { Surroundings } from './surroundings.ts'
-import { type Clock, sleep } from './timing.ts'
+import type { Dependencies } from './dependencies.ts'
+import type { LeaseTimings } from './timing.ts'
 import type { LeaseTransport } from './transport.ts'
-import { Troubles } from './troubles.ts'
+import { RequestErrors } from './errors.ts'
 import { LeaseView } from './view.ts'
 import { LeaseWriter } from './writer.ts'
 
@@ -23,6 +24,7 @@ export interface ElectionOptions {
   readonly hooks: ElectorHooks
   readonly log: Logger
   readonly clock: Clock
+  readonly timings: LeaseTimings
   readonly transport: LeaseTransport
 }
 
@@ -34,13 +36,13 @@ const RELEASE_TIMEOUT = 4_000
 /** One replica's part in an election. It decides afresh from the view, whenever that changes and on every tick. */
 export class Election implements LeaderElector {
   readonly #closer = new AbortController()
-  readonly #around: Surroundings
+  readonly #deps: Dependencies
   readonly #hooks: ElectorHooks
   readonly #view: LeaseView
   readonly #writer: LeaseWriter
   readonly #layout: Layout
   readonly #slots: readonly Slot[]
-  readonly #opener: Opener
+  readonly #activator: SlotActivator
   #cancelTick: (() => void) | undefined
   #stepQueued = false
   #mayJoin: boolean
@@ -49,39 +51,40 @@ export class Election implements LeaderElector {
   #stopping = false
   #stopped: Promise<void> | undefined
 
-  constructor({ id, namespace, shards, identity, after, hooks, log, clock, transport }: ElectionOptions) {
+  constructor({ id, namespace, shards, identity, after, hooks, log, clock, timings, transport }: ElectionOptions) {
     // Every request in flight listens to it.
     setMaxListeners(0, this.#closer.signal)
-    const around: Surroundings = {
+    const deps: Dependencies = {
       identity,
       clock,
+      timings,
       transport,
       log,
       names: new LeaseNames(id),
-      troubles: new Troubles(namespace, clock, log),
+      errors: new RequestErrors(namespace, clock, timings, log),
       closed: this.#closer.signal,
       changed: () => this.#queueStep(),
     }
-    const view = new LeaseView(around)
-    const writer = new LeaseWriter(around, view)
-    this.#around = around
+    const view = new LeaseView(deps)
+    const writer = new LeaseWriter(deps, view)
+    this.#deps = deps
     this.#hooks = hooks
     this.#view = view
     this.#writer = writer
     this.#layout =
       shards === undefined
-        ? leaderLayout(around, view, writer)
-        : new ShardLayout(shards, around, view, writer, (error) => queueMicrotask(() => hooks.fatal(error)))
-    this.#slots = this.#layout.slots.map((lease) => new Slot(lease, around, view, writer))
-    this.#opener = new Opener(this.#slots, this.#layout, around, view, hooks)
-    void view.follow()
+        ? leaderLayout(deps, view, writer)
+        : new ShardLayout(shards, deps, view, writer, (error) => queueMicrotask(() => hooks.fatal(error)))
+    this.#slots = this.#layout.slots.map((lease) => new Slot(lease, deps, view, writer))
+    this.#activator = new SlotActivator(this.#slots, this.#layout, deps, view, hooks)
+    void view.run()
     this.#mayJoin = !after
     void after?.then(
       () => {
         this.#mayJoin = true
         this.#queueStep()
       },
-      // It never will be able to work, and whoever made the promise knows why.
+      // The replica never joins. Whoever passed `after` reports why it was rejected.
       () => {},
     )
   }
@@ -107,10 +110,10 @@ export class Election implements LeaderElector {
   }
 
   problems(): string[] {
-    const problems = [...this.#around.troubles.problems(), ...this.#layout.problems()]
+    const problems = [...this.#deps.errors.problems(), ...this.#layout.problems()]
     return problems.length > 0 || this.#started
       ? problems
-      : [`Not in the election for Lease "${this.#around.names.id}" yet.`]
+      : [`Not in the election for Lease "${this.#deps.names.id}" yet.`]
   }
 
   stop(deadline: AbortSignal): Promise<void> {
@@ -118,7 +121,7 @@ export class Election implements LeaderElector {
   }
 
   async #stop(deadline: AbortSignal): Promise<void> {
-    const { clock, log, names } = this.#around
+    const { clock, log, names } = this.#deps
     this.#stopping = true
     this.#step()
     await this.#until(() => deadline.aborted || !this.#slots.some((slot) => slot.busy))
@@ -140,7 +143,7 @@ export class Election implements LeaderElector {
   }
 
   async #until(condition: () => boolean): Promise<void> {
-    const { clock, closed } = this.#around
+    const { clock, closed } = this.#deps
     while (!condition() && !closed.aborted) await sleep(clock, HANDOVER_TICK / 2, closed)
   }
 
@@ -161,17 +164,20 @@ export class Election implements LeaderElector {
     if (this.#closer.signal.aborted || !this.#view.loaded || !this.#mayJoin) return
     try {
       this.#view.prune()
-      const wishes = this.#layout.step(this.#stopping)
-      this.#slots.forEach((slot, index) => slot.step(wishes[index] ?? 'leave'))
-      this.#opener.step()
+      const desired = this.#layout.step(this.#stopping)
+      this.#slots.forEach((slot, index) => slot.step(desired[index] ?? 'leave'))
+      this.#activator.step()
       this.#started ||= this.#writer.idle
     } catch (error) {
       this.#hooks.fatal(
-        new Error(`Cannot go on with Lease "${this.#around.names.id}": ${messageOf(error)}`, { cause: error }),
+        new Error(`Cannot go on with Lease "${this.#deps.names.id}": ${messageOf(error)}`, { cause: error }),
       )
     }
     const moving = this.#slots.some(({ term }) => term && term.phase !== 'open')
     this.#cancelTick?.()
-    this.#cancelTick = this.#around.clock.after(moving ? HANDOVER_TICK : IDLE_TICK, () => this.#step())
+    this.#cancelTick = this.#deps.clock.after(
+      moving ? HANDOVER_TICK : Math.min(IDLE_TICK, this.#deps.timings.retryDelay),
+      () => this.#step(),
+    )
   }
 }

@@ -20,14 +20,14 @@ export interface LeaseState {
 export interface LeaderElector {
   /** Whether this replica works on the key now. */
   owns(key: string): boolean
-  /** A permit for the key, or `undefined` if this replica may not start work on it. */
+  /** A guard for the key, or `undefined` if this replica may not start work on it. */
   enter(key: string): LeaseGuard | undefined
   /** Whether keys may be about to become this replica's, with no other replica to wait for. */
   readonly acquiring: boolean
   leases(): readonly LeaseState[]
   /** Why this replica could not work even if it were its turn, with the remedy. A healthy standby has none. */
   problems(): string[]
-  /** Gives no more permits, waits for those that are out until `deadline` fires, then releases the drained Leases. */
+  /** Gives no more guards, waits for those that are out until `deadline` fires, then releases the drained Leases. */
   stop(deadline: AbortSignal): Promise<void>
 }
 
@@ -43,19 +43,19 @@ export interface ElectorHooks {
   fatal(error: Error): void
 }
 
-/** For permits that share a signal, to which every running pass listens. */
+/** For guards that share a signal, to which every running reconcile listens. */
 export function sharedController(): AbortController {
   const controller = new AbortController()
   setMaxListeners(0, controller.signal)
   return controller
 }
 
-const permit: LeaseGuard = { signal: sharedController().signal, check() {}, release() {} }
+const guard: LeaseGuard = { signal: sharedController().signal, check() {}, release() {} }
 
 /** The elector of a lone replica, without Leases. */
 export const soleReplica: LeaderElector = {
   owns: () => true,
-  enter: () => permit,
+  enter: () => guard,
   acquiring: false,
   leases: () => [],
   problems: () => [],

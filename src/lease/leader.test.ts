@@ -76,16 +76,16 @@ test('a standby is acquiring only once the Lease is free', async () => {
 
 test('a hand-over lets a handler finish, then aborts it, and releases only after it has returned', async () => {
   const { world, leader, standby } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   leader.stop()
   expect(leader.election.enter(key)).toBeUndefined()
   await world.advance(900)
-  expect([permit.signal.aborted, mayWrite(permit)]).toEqual([false, true])
+  expect([guard.signal.aborted, mayWrite(guard)]).toEqual([false, true])
   await world.advance(200)
-  expect([permit.signal.aborted, mayWrite(permit)]).toEqual([true, false])
+  expect([guard.signal.aborted, mayWrite(guard)]).toEqual([true, false])
   await world.advance(17_000)
   expect(world.holder('demo')).toBe(leader.identity)
-  permit.release()
+  guard.release()
   await world.advance(300)
   expect(world.holder('demo'), 'an abandoned write may still land').toBe(leader.identity)
   await world.until(() => standby.leads && leader.stopped, 500)
@@ -99,20 +99,20 @@ test('a handler that outlasts the shutdown keeps the Lease from being released',
   expect(await world.until(() => standby.leads)).toBeGreaterThan(12_000)
 })
 
-test('a permit fails its check at the deadline, before any timer has run', async () => {
+test('a guard fails its check at the deadline, before any timer has run', async () => {
   const { world, leader } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   leader.paused = true
   await world.advance(10_000)
-  expect(() => permit.check()).toThrow('no longer holds Lease "demo"')
+  expect(() => guard.check()).toThrow('no longer holds Lease "demo"')
   expect(leader.election.enter(key)).toBeUndefined()
 })
 
-test('a released permit allows no late write', async () => {
+test('a released guard allows no late write', async () => {
   const { leader } = await pair()
-  const permit = leader.election.enter(key)!
-  permit.release()
-  expect(() => permit.check()).toThrow('await every call')
+  const guard = leader.election.enter(key)!
+  guard.release()
+  expect(() => guard.check()).toThrow('await every call')
 })
 
 test('a handler from an earlier term never writes again, and still holds up a release', async () => {
@@ -130,7 +130,7 @@ test('a handler from an earlier term never writes again, and still holds up a re
 
 test('a renewal whose reply comes after the deadline starts a new term', async () => {
   const { world, leader } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   const { writes } = world
   world.invariant = () => void (leader.paused = world.writes > writes)
   await world.until(() => leader.paused)
@@ -138,18 +138,18 @@ test('a renewal whose reply comes after the deadline starts a new term', async (
   world.invariant = () => {}
   leader.paused = false
   await world.until(() => leader.leads, 1000)
-  expect(mayWrite(permit)).toBe(false)
+  expect(mayWrite(guard)).toBe(false)
 })
 
 test('a lost reply to a renewal does not cost the lead', async () => {
   const { world, leader } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   const { writes } = world
   leader.fault = 'deaf'
   await world.until(() => world.writes > writes)
   leader.fault = undefined
   await world.advance(30_000)
-  expect(mayWrite(permit)).toBe(true)
+  expect(mayWrite(guard)).toBe(true)
 })
 
 test('a Lease taken without a reply is used, with no wait for it to expire', async () => {
@@ -168,11 +168,11 @@ test('a Lease taken without a reply is used, with no wait for it to expire', asy
 
 test('a deleted Lease is put back by its holder, which carries on', async () => {
   const { world, leader } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   leader.watchDelay = 60_000
   world.commit('DELETED', world.leases.get('demo')!)
   await world.advance(30_000)
-  expect([world.holder('demo'), mayWrite(permit)]).toEqual([leader.identity, true])
+  expect([world.holder('demo'), mayWrite(guard)]).toEqual([leader.identity, true])
 })
 
 test('a standby waits out the holder of a deleted Lease', async () => {
@@ -184,22 +184,22 @@ test('a standby waits out the holder of a deleted Lease', async () => {
 
 test('a leader stops at once when its Lease is given to another, and stands by', async () => {
   const { world, leader } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   const lease = world.leases.get('demo')!
   world.commit('MODIFIED', { ...lease, spec: { ...lease.spec, holderIdentity: 'someone' } })
   await world.advance(50)
-  expect([permit.signal.aborted, leader.told.size, leader.fatal]).toEqual([true, 0, undefined])
+  expect([guard.signal.aborted, leader.told.size, leader.fatal]).toEqual([true, 0, undefined])
 })
 
 test.each([5000, 60_000])('the holder still leads after an outage of %i ms', async (outage) => {
   const { world, leader, standby } = await pair()
-  const permit = leader.election.enter(key)!
+  const guard = leader.election.enter(key)!
   world.down = true
   await world.advance(outage)
   expect(standby.election.problems()).toHaveLength(outage > 10_000 ? 1 : 0)
   world.down = false
   await world.advance(10_000)
-  expect([leader.leads, mayWrite(permit)]).toEqual([true, outage < 10_000])
+  expect([leader.leads, mayWrite(guard)]).toEqual([true, outage < 10_000])
   expect([...leader.election.problems(), ...standby.election.problems()]).toEqual([])
 })
 
@@ -220,4 +220,23 @@ test('a refusal is a problem with its remedy, until it ends', async () => {
   replica.fault = undefined
   await world.until(() => replica.leads)
   expect(replica.election.problems()).toEqual([])
+})
+
+const BRISK = { leaseDuration: '3s', renewDeadline: '2s', retryPeriod: '400ms' }
+
+test.each([
+  [BRISK, {}, 3000],
+  [{}, BRISK, 15_000],
+])('a leader with timings %o is waited out by its own Lease, by a standby with %o', async (timings, other, lasts) => {
+  const world = new Simulation()
+  world.invariant = () => expect(world.owners(key).length).toBeLessThan(2)
+  const leader = world.start({ timings })
+  await world.until(() => leader.leads)
+  const standby = world.start({ timings: other })
+  await world.advance(20_000)
+  expect(leader.leads).toBe(true)
+  leader.fault = 'cut'
+  const took = await world.until(() => standby.leads)
+  expect(took).toBeGreaterThan(lasts * 0.8)
+  expect(took).toBeLessThan(lasts + 1000)
 })

@@ -29,11 +29,11 @@ test('a replica that joins takes its share and no other slot moves, with one cat
 test('a replica that leaves hands over at once, and the others keep working meanwhile', async () => {
   const { world, replicas } = await running(3, 12)
   const [leaver, ...others] = replicas
-  const permits = others.flatMap(({ election }) => KEYS.flatMap((key) => election.enter(key) ?? []))
+  const guards = others.flatMap(({ election }) => KEYS.flatMap((key) => election.enter(key) ?? []))
   leaver.stop()
   await world.until(() => leaver.stopped && world.covered, 1000)
   expect(shares(others)).toEqual([6, 6])
-  expect(permits.filter(({ signal }) => signal.aborted)).toEqual([])
+  expect(guards.filter(({ signal }) => signal.aborted)).toEqual([])
   expect(members(world)).toHaveLength(2)
 })
 
@@ -74,11 +74,11 @@ test('no slot moves over a long outage', async () => {
 
 test('a stuck handler keeps its slot from moving, but not from working', async () => {
   const { world, replicas } = await running(1, 2)
-  const permits = KEYS.map((key) => replicas[0].election.enter(key)!)
+  const guards = KEYS.map((key) => replicas[0].election.enter(key)!)
   const joiner = world.start({ shards: 2 })
   await world.advance(13_000)
   expect([replicas[0].leads, joiner.held]).toEqual([true, 0])
-  for (const permit of permits) permit.release()
+  for (const guard of guards) guard.release()
   await world.until(() => joiner.held === 1 && world.covered, 2000)
 })
 
@@ -130,13 +130,13 @@ test.each([
 
 test('a leader that gets the election while slots are held waits for them to be drained', async () => {
   const { world, replicas } = await running(1, 4)
-  const permit = replicas[0].election.enter(KEYS[0])!
+  const guard = replicas[0].election.enter(KEYS[0])!
   const leader = world.start()
   const lease = world.leases.get('demo')!
   world.commit('MODIFIED', { ...lease, spec: { ...lease.spec, holderIdentity: leader.identity } })
   await world.advance(30_000)
-  expect([leader.held, leader.leads, permit.signal.aborted]).toEqual([1, false, true])
-  permit.release()
+  expect([leader.held, leader.leads, guard.signal.aborted]).toEqual([1, false, true])
+  guard.release()
   await world.until(() => leader.leads, 1500)
 })
 

@@ -2,21 +2,23 @@
  * One Lease and the work that it authorises. Leader election has a single slot.
  *
  * A term is an unbroken time of holding the Lease. It ends for good at the renew deadline, counted from when the last
- * acknowledged write was sent. A permit belongs to one term, so a handler that outlives its term can never write
- * again, even if the Lease comes back. The Lease is released only after every permit, of any term, has been.
+ * acknowledged write was sent. A guard belongs to one term, so a handler that outlives its term can never write
+ * again, even if the Lease comes back. The Lease is released only after every guard, of any term, has been.
  */
 import { Roster } from '../resource/roster.ts'
 import { type LeaseGuard, sharedController } from './elector.ts'
-import type { Surroundings } from './surroundings.ts'
-import { HANDOVER_GRACE, isDue, RENEW_DEADLINE, STUCK_AFTER, WRITE_SETTLING } from './timing.ts'
+import type { Dependencies } from './dependencies.ts'
+import { HANDOVER_GRACE, isDue, STUCK_AFTER, WRITE_SETTLING } from './timing.ts'
 import type { LeaseView } from './view.ts'
 import type { LeaseWriter } from './writer.ts'
 
-/** To have the slot; to pass it on for the sake of balance; or to be rid of it whatever happens. */
-export type Wish = 'hold' | 'share' | 'leave'
+type SlotDependencies = Pick<Dependencies, 'identity' | 'clock' | 'timings' | 'log' | 'changed'>
+
+/** `hold` takes or keeps the slot. `share` gives it to another replica, unless a handler is stuck. `leave` always gives it up. */
+export type DesiredState = 'hold' | 'share' | 'leave'
 
 export interface Term {
-  /** `held` until the caches have caught up, `open` while permits are given, then `draining`. */
+  /** `held` until the caches have caught up, `open` while guards are given, then `draining`. */
   phase: 'held' | 'open' | 'draining'
   /** When the phase began. */
   since: number
@@ -36,33 +38,34 @@ interface Grant {
 export class Slot {
   readonly name: string
   readonly #lease: SlotLease
-  readonly #around: Surroundings
+  readonly #deps: SlotDependencies
   readonly #view: LeaseView
   readonly #writer: LeaseWriter
   readonly #grants = new Roster<Grant>()
-  /** Shared by the permits given since the last revocation. */
+  /** Shared by the guards given since the last revocation. */
   #revocation = sharedController()
-  #wish: Wish = 'leave'
+  #desired: DesiredState = 'leave'
   #term: Term | undefined
   #renewedAt = -Infinity
   #lastReleaseAt = -Infinity
   #stuck = false
 
-  constructor(lease: SlotLease, around: Surroundings, view: LeaseView, writer: LeaseWriter) {
+  constructor(lease: SlotLease, deps: SlotDependencies, view: LeaseView, writer: LeaseWriter) {
     this.name = lease.name
     this.#lease = lease
-    this.#around = around
+    this.#deps = deps
     this.#view = view
     this.#writer = writer
   }
 
   /** The present term, judged at this instant. */
   get term(): Term | undefined {
-    const valid = this.#term && this.#around.clock.now() < this.#renewedAt + RENEW_DEADLINE && this.#named
+    const valid =
+      this.#term && this.#deps.clock.now() < this.#renewedAt + this.#deps.timings.renewDeadline && this.#named
     return valid ? this.#term : undefined
   }
 
-  /** Whether any permit is out. */
+  /** Whether any handler still holds a guard. */
   get busy(): boolean {
     return this.#grants.size > 0
   }
@@ -74,7 +77,7 @@ export class Slot {
 
   /** Whether it is wanted and not open yet, with no other holder to wait for. */
   get acquiring(): boolean {
-    return this.#wish === 'hold' && this.term?.phase !== 'open' && (this.occupied || this.#free)
+    return this.#desired === 'hold' && this.term?.phase !== 'open' && (this.occupied || this.#free)
   }
 
   get #free(): boolean {
@@ -82,7 +85,7 @@ export class Slot {
   }
 
   get #named(): boolean {
-    return this.#view.get(this.name)?.holder === this.#around.identity
+    return this.#view.get(this.name)?.holder === this.#deps.identity
   }
 
   enter(): LeaseGuard | undefined {
@@ -97,27 +100,27 @@ export class Slot {
         signal.throwIfAborted()
         if (!this.#grants.has(grant)) throw new Error('Cannot write after the handler has returned: await every call.')
         if (this.term === term) return
-        this.#around.changed()
+        this.#deps.changed()
         throw new Error(`This replica no longer holds Lease "${this.name}".`)
       },
       release: () => {
-        if (this.#grants.delete(grant)) this.#lastReleaseAt = this.#around.clock.now()
+        if (this.#grants.delete(grant)) this.#lastReleaseAt = this.#deps.clock.now()
       },
     }
   }
 
-  /** Moves one step towards the wish. */
-  step(wish: Wish): void {
-    this.#wish = wish
-    const now = this.#around.clock.now()
+  /** Moves one step towards the desired state. */
+  step(desired: DesiredState): void {
+    this.#desired = desired
+    const now = this.#deps.clock.now()
     this.#noticeLoss()
     // One handler that never returns must not stop the whole slot, so the slot stays and works until it does.
     const stuck =
-      wish === 'share' && this.#grants.values().some(({ revokedAt = now }) => now - revokedAt >= STUCK_AFTER)
+      desired === 'share' && this.#grants.values().some(({ revokedAt = now }) => now - revokedAt >= STUCK_AFTER)
     if (stuck && !this.#stuck && this.#named)
-      this.#around.log.warn({ lease: this.name }, 'Keeping a slot until a handler that ignores its signal returns')
+      this.#deps.log.warn({ lease: this.name }, 'Keeping a slot until a handler that ignores its signal returns')
     this.#stuck = stuck
-    const keep = wish === 'hold' || stuck
+    const keep = desired === 'hold' || stuck
 
     if (keep && this.#term?.phase === 'draining') {
       this.revoke('was about to be handed over')
@@ -129,31 +132,31 @@ export class Slot {
     if (this.#term?.phase === 'draining' && now - this.#term.since >= HANDOVER_GRACE)
       this.revoke('is being handed over')
 
-    const sighting = this.#view.get(this.name)
+    const observed = this.#view.get(this.name)
     if (!this.#named) {
-      if (wish === 'hold' && this.#free) this.#hold()
+      if (desired === 'hold' && this.#free) this.#hold()
     } else if (!keep && !this.busy && now - this.#lastReleaseAt >= WRITE_SETTLING) {
       this.#term = undefined
-      this.#writer.vacate(this.name)
-    } else if (!this.#term || sighting?.deleted || isDue(this.#renewedAt, now, this.#lease.renewal)) this.#hold()
+      this.#writer.release(this.name)
+    } else if (!this.#term || observed?.deleted || isDue(this.#renewedAt, now, this.#lease.renewal)) this.#hold()
   }
 
-  /** Fires the signal of every permit that is out. */
+  /** Fires the signal of every guard that has not been released. */
   revoke(what: string): void {
     const standing = this.#grants.values().filter(({ revokedAt }) => revokedAt === undefined)
     if (standing.length === 0) return
-    for (const grant of standing) grant.revokedAt = this.#around.clock.now()
+    for (const grant of standing) grant.revokedAt = this.#deps.clock.now()
     const revocation = this.#revocation
     this.#revocation = sharedController()
     revocation.abort(new Error(`Lease "${this.name}" ${what}.`))
   }
 
   #hold(): void {
-    this.#writer.hold(this.name, this.#around.identity, this.#lease.labels, (sentAt) => {
+    this.#writer.hold(this.name, this.#deps.identity, this.#lease.labels, (sentAt) => {
       // A reply that comes after the deadline must not revive the old term.
       this.#noticeLoss()
       this.#renewedAt = sentAt
-      this.#term ??= { phase: 'held', since: this.#around.clock.now() }
+      this.#term ??= { phase: 'held', since: this.#deps.clock.now() }
     })
   }
 

@@ -33,13 +33,13 @@ test.concurrent('fault 21: the times in a Lease have the six digits that the ser
 
 test.concurrent('a deleted Lease is put back by its holder, and the standby stays out', async (context) => {
   const { elector, client, key } = await join(context)
-  const permit = await eventually(() => elector.enter('any') ?? null)
+  const guard = await eventually(() => elector.enter('any') ?? null)
   const standby = await join(context, { namespace: key.namespace })
   await eventually(() => standby.elector.problems().length === 0)
   const { spec } = await client.get(Lease, key)
   await client.delete(Lease, key)
   expect((await eventually(() => client.get(Lease, key))).spec?.holderIdentity).toBe(spec?.holderIdentity)
-  expect(() => permit.check()).not.toThrow()
+  expect(() => guard.check()).not.toThrow()
   expect(standby.elector.owns('any')).toBe(false)
 })
 
@@ -83,6 +83,10 @@ test.for([
   [{ id: 'My Operator' }, '--leader-election-id'],
   [{ namespace: '' }, '--leader-election-namespace'],
   [{ shards: Number.NaN }, '--shards'],
+  [{ timings: { leaseDuration: '15.5s' } }, '--leader-elect-lease-duration: give whole seconds'],
+  [{ timings: { leaseDuration: '10s' } }, '--leader-elect-renew-deadline: give less than the lease duration of 10s'],
+  [{ timings: { retryPeriod: '9s' } }, '--leader-elect-retry-period'],
+  [{ timings: { retryPeriod: 0 } }, '--leader-elect-retry-period'],
 ])('refuses %o, naming the flag', async ([options, flag], context) => {
   await expect(join(context, options)).rejects.toThrow(flag)
 })

@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
 import { Gauge, type Registry } from 'prom-client'
 import type { Client } from '../client/api.ts'
+import { realClock } from '../resource/clock.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { isDnsSubdomain } from '../resource/names.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { LeaderElector, ElectorHooks } from './elector.ts'
 import { Election } from './election.ts'
-import { systemClock } from './timing.ts'
+import { type LeaseTimingOptions, leaseTimings } from './timing.ts'
 import { leaseTransport } from './transport.ts'
 
 /** The options of {@link startElector}. */
@@ -21,6 +22,7 @@ export interface ElectorOptions {
   readonly id: string
   /** The number of slots. Without it, one leader does all the work. */
   readonly shards?: number
+  readonly timings?: LeaseTimingOptions
   /** Joins only once this resolves, so that a replica which cannot work yet takes no Lease from one that can. */
   readonly after?: Promise<unknown>
   /** Never called before `startElector` has returned. */
@@ -42,6 +44,7 @@ export function startElector({ client, registry, ...options }: ElectorOptions): 
     )
   if (shards !== undefined && !(Number.isInteger(shards) && shards >= 1 && shards <= MAX_SHARDS))
     throw new ConfigError(`Cannot use ${shards} as --shards: give a whole number from 1 to ${MAX_SHARDS}.`)
+  const timings = leaseTimings(options.timings)
 
   // Registered first: a name that is taken throws, and must leave nothing running.
   const registers = [registry]
@@ -68,7 +71,8 @@ export function startElector({ client, registry, ...options }: ElectorOptions): 
   const election = new Election({
     ...options,
     identity: `${hostname()}_${randomUUID()}`,
-    clock: systemClock,
+    clock: realClock,
+    timings,
     transport: leaseTransport(client, namespace),
   })
   return election

@@ -1,4 +1,4 @@
-import type { Client, WatchEvent } from '../client/api.ts'
+import type { Client, WatchEvent, WatchOptions } from '../client/api.ts'
 import { Lease } from '../kinds/core.ts'
 import type { BodyOf, ObjectOf } from '../resource/kind.ts'
 
@@ -8,7 +8,7 @@ export type StoredLease = ObjectOf<typeof Lease>
 export interface LeaseTransport {
   /** A consistent read. Resolves with the list's resourceVersion. */
   list(onLease: (lease: StoredLease) => void, signal: AbortSignal): Promise<string>
-  watch(resourceVersion: string, signal: AbortSignal): AsyncIterable<WatchEvent<StoredLease>>
+  watch(options: WatchOptions & { readonly signal: AbortSignal }): AsyncIterable<WatchEvent<StoredLease>>
   create(lease: BodyOf<typeof Lease>, signal: AbortSignal): Promise<StoredLease>
   update(lease: StoredLease, signal: AbortSignal): Promise<StoredLease>
   delete(lease: StoredLease, signal: AbortSignal): Promise<unknown>
@@ -17,7 +17,7 @@ export interface LeaseTransport {
 export function leaseTransport(client: Client, namespace: string): LeaseTransport {
   return {
     list: (onLease, signal) => client.listEach(Lease, { namespace, signal }, onLease),
-    watch: (resourceVersion, signal) => client.watch(Lease, { namespace, resourceVersion, signal }),
+    watch: (options) => client.watch(Lease, { ...options, namespace }),
     create: (lease, signal) =>
       client.create(Lease, { ...lease, metadata: { ...lease.metadata, namespace } }, { signal }),
     update: (lease, signal) => client.update(Lease, lease, { signal }),

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { systemClock } from './timing.ts'
+import { realClock } from '../resource/clock.ts'
+import { leaseTimings } from './timing.ts'
 import { LeaseView } from './view.ts'
 
 const lease = (resourceVersion, holderIdentity) => ({
@@ -14,10 +15,11 @@ async function viewAfter(...lists) {
     return version
   }
   const view = new LeaseView({
-    clock: systemClock,
+    clock: realClock,
+    timings: leaseTimings(),
     closed: new AbortController().signal,
     names: { covers: () => true },
-    troubles: { succeeded() {} },
+    errors: { succeeded() {} },
     transport: { list },
     changed() {},
   })

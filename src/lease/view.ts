@@ -5,15 +5,22 @@
  * makes a Lease look expired at an old version, which no write can replace. A deleted Lease keeps its holder until it
  * would have expired, since the holder may not know yet.
  */
+import { Reflector } from '../cache/reflector.ts'
 import { isApiError } from '../client/errors.ts'
+import { Lease } from '../kinds/core.ts'
 import { equalJson } from '../resource/json.ts'
 import { compareVersions } from '../resource/version.ts'
-import type { Surroundings } from './surroundings.ts'
-import { inTime, LEASE_DURATION, RETRY_DELAY, sleep } from './timing.ts'
+import type { Dependencies } from './dependencies.ts'
+import { inTime } from './timing.ts'
 import type { StoredLease } from './transport.ts'
 
+type ViewDependencies = Pick<
+  Dependencies,
+  'names' | 'clock' | 'timings' | 'transport' | 'errors' | 'closed' | 'changed'
+>
+
 /** One Lease, as last seen. */
-export interface Sighting {
+export interface ObservedLease {
   readonly lease: StoredLease
   readonly holder: string | undefined
   readonly seenAt: number
@@ -24,18 +31,13 @@ export interface Sighting {
   readonly renewed: boolean
 }
 
-/** After an outage nobody could renew, so holders get this long to do so before their Leases count as expired. */
-const OUTAGE_GRACE = 4_000
-/** Shorter outages earn no grace, or a connection that kept breaking would put off a takeover for ever. */
-const LONG_OUTAGE = 3_000
-
 function isAfter(version: string, other: string): boolean {
   return (compareVersions(version, other) ?? 1) > 0
 }
 
 export class LeaseView {
-  readonly #around: Surroundings
-  readonly #sightings = new Map<string, Sighting>()
+  readonly #deps: ViewDependencies
+  readonly #leases = new Map<string, ObservedLease>()
   /** The version of the last list. */
   #listed: string | undefined
   #lastList: Promise<unknown> = Promise.resolve()
@@ -43,31 +45,45 @@ export class LeaseView {
   #failingSince: number | undefined
   /** The start of the last long outage, and the end of the grace that it earned. */
   #grace = { from: Infinity, until: -Infinity }
-  #watching: AbortController | undefined
+  readonly #reflector: Reflector<StoredLease>
 
-  constructor(around: Surroundings) {
-    this.#around = around
-    around.closed.addEventListener('abort', () => this.#watching?.abort())
+  constructor(deps: ViewDependencies) {
+    this.#deps = deps
+    this.#reflector = new Reflector({
+      kind: Lease,
+      clock: deps.clock,
+      list: () => this.refresh().then(() => this.#listed),
+      watch: (options) => deps.transport.watch(options),
+      onEvent: ({ type, object }) => {
+        deps.errors.succeeded('watch')
+        if (type !== 'BOOKMARK') this.record(object, type === 'DELETED')
+      },
+      onWatchError(error) {
+        // The list that follows tells whether any other failure matters.
+        if (isApiError(error, 403)) deps.errors.failed('watch', error)
+      },
+      retryDelay: (elapsed) => Math.max(0, deps.timings.retryDelay - elapsed),
+    })
   }
 
   get loaded(): boolean {
     return this.#listed !== undefined
   }
 
-  get(name: string): Sighting | undefined {
-    return this.#sightings.get(name)
+  get(name: string): ObservedLease | undefined {
+    return this.#leases.get(name)
   }
 
-  all(): Sighting[] {
-    return [...this.#sightings.values()]
+  all(): ObservedLease[] {
+    return [...this.#leases.values()]
   }
 
   /** Whether the Lease's holder may still have been working at the moment `at`. */
-  isLive(sighting: Sighting | undefined, at: number = this.#around.clock.now()): boolean {
-    if (!sighting?.holder) return false
-    const duration = (sighting.lease.spec?.leaseDurationSeconds ?? LEASE_DURATION / 1000) * 1000
-    const expiry = sighting.seenAt + duration
-    // Silence says nothing about a holder while this replica cannot hear. One that had already expired stays so.
+  isLive(observed: ObservedLease | undefined, at: number = this.#deps.clock.now()): boolean {
+    if (!observed?.holder) return false
+    const duration = (observed.lease.spec?.leaseDurationSeconds ?? this.#deps.timings.leaseDuration / 1000) * 1000
+    const expiry = observed.seenAt + duration
+    // While its lists fail, this replica would miss renewals, so no Lease expires. One that had already expired stays so.
     const unheard = expiry > (this.#failingSince ?? Infinity) || (expiry > this.#grace.from && at < this.#grace.until)
     return at < expiry || unheard
   }
@@ -75,13 +91,13 @@ export class LeaseView {
   /** Takes in a watch event or the reply to a write, unless something newer is known. */
   record(lease: StoredLease, deleted: boolean = false): void {
     const { name, resourceVersion } = lease.metadata
-    if (!this.#around.names.covers(name)) return
-    const sighting = this.get(name)
+    if (!this.#deps.names.covers(name)) return
+    const observed = this.get(name)
     // The version of a Lease that a list did not find may be from before a restore, and far ahead of the server.
-    const known = [this.#listed, sighting?.unlisted ? undefined : sighting?.lease.metadata.resourceVersion]
+    const known = [this.#listed, observed?.unlisted ? undefined : observed?.lease.metadata.resourceVersion]
     if (known.some((version) => version !== undefined && !isAfter(resourceVersion, version))) return
     this.#store(lease, deleted)
-    this.#around.changed()
+    this.#deps.changed()
   }
 
   /** Lists the Leases. Resolves with a moment, no earlier than the call, up to which the view is now complete. */
@@ -96,63 +112,43 @@ export class LeaseView {
   }
 
   /** Lists and watches until the elector closes. Where a watch cannot be had, this amounts to polling. */
-  async follow(): Promise<void> {
-    const { clock, closed } = this.#around
-    while (!closed.aborted) {
-      const began = clock.now()
-      await this.refresh().then(
-        () => this.#watch(),
-        () => {},
-      )
-      await sleep(clock, Math.max(0, began + RETRY_DELAY - clock.now()), closed)
-    }
+  run(): Promise<void> {
+    return this.#reflector.run(this.#deps.closed)
   }
 
   /** Drops deleted Leases that nobody can be relying on, so that members that come and go leave nothing behind. */
   prune(): void {
-    const longAgo = this.#around.clock.now() - LEASE_DURATION
-    for (const [name, sighting] of this.#sightings)
-      if (sighting.deleted && sighting.seenAt < longAgo && !this.isLive(sighting)) this.#sightings.delete(name)
-  }
-
-  async #watch(): Promise<void> {
-    const { transport, troubles, closed } = this.#around
-    if (closed.aborted) return
-    this.#watching = new AbortController()
-    try {
-      for await (const { type, object } of transport.watch(this.#listed ?? '', this.#watching.signal)) {
-        troubles.succeeded('watch')
-        if (type !== 'BOOKMARK') this.record(object, type === 'DELETED')
-      }
-    } catch (error) {
-      // The list that follows tells whether any other failure matters.
-      if (isApiError(error, 403)) troubles.failed('watch', error)
-    }
+    const longAgo = this.#deps.clock.now() - this.#deps.timings.leaseDuration
+    for (const [name, observed] of this.#leases)
+      if (observed.deleted && observed.seenAt < longAgo && !this.isLive(observed)) this.#leases.delete(name)
   }
 
   async #list(): Promise<number> {
-    const { clock, closed, names, transport, troubles } = this.#around
+    const { clock, closed, names, transport, errors } = this.#deps
     const began = clock.now()
-    const before = new Map(this.#sightings)
+    const before = new Map(this.#leases)
     const found = new Map<string, StoredLease>()
     const keep = (lease: StoredLease): void => {
       if (names.covers(lease.metadata.name)) found.set(lease.metadata.name, lease)
     }
     try {
-      this.#listed = await inTime(clock, closed, (signal) => transport.list(keep, signal))
+      this.#listed = await inTime(this.#deps, (signal) => transport.list(keep, signal))
     } catch (error) {
       this.#failingSince ??= began
-      // Sends `follow` back to listing, which it keeps up until a list succeeds.
-      this.#watching?.abort()
-      if (!closed.aborted) troubles.failed('list', error)
+      // Only a list that succeeds ends the outage, so the reflector must keep trying one.
+      this.#reflector.relist()
+      if (!closed.aborted) errors.failed('list', error)
       throw error
     }
-    troubles.succeeded('list')
+    errors.succeeded('list')
     const from = this.#failingSince ?? began
-    if (began - from >= LONG_OUTAGE) this.#grace = { from, until: clock.now() + OUTAGE_GRACE }
+    // Nobody could renew during an outage, so holders get two retry periods to do so before their Leases count as expired.
+    // A short outage earns no grace, or a connection that kept breaking would put off a takeover for ever.
+    const { retryPeriod } = this.#deps.timings
+    if (began - from >= 1.5 * retryPeriod) this.#grace = { from, until: clock.now() + 2 * retryPeriod }
     this.#failingSince = undefined
 
-    for (const name of new Set([...this.#sightings.keys(), ...found.keys()])) {
+    for (const name of new Set([...this.#leases.keys(), ...found.keys()])) {
       const known = this.get(name)
       const lease = found.get(name)
       const version = known?.lease.metadata.resourceVersion ?? ''
@@ -163,10 +159,10 @@ export class LeaseView {
       else if (!lease && known) {
         // Renewals may have been missed before it went, so its time starts again.
         const seenAt = known.deleted ? known.seenAt : clock.now()
-        this.#sightings.set(name, { ...known, deleted: true, unlisted: true, seenAt })
+        this.#leases.set(name, { ...known, deleted: true, unlisted: true, seenAt })
       }
     }
-    this.#around.changed()
+    this.#deps.changed()
     return began
   }
 
@@ -175,11 +171,11 @@ export class LeaseView {
     const holder = lease.spec?.holderIdentity || undefined
     const sameHolder = known !== undefined && known.holder === holder
     const sameRenewal = sameHolder && known.lease.spec?.renewTime === lease.spec?.renewTime
-    this.#sightings.set(lease.metadata.name, {
+    this.#leases.set(lease.metadata.name, {
       lease,
       holder,
       deleted,
-      seenAt: deleted && sameRenewal ? known.seenAt : this.#around.clock.now(),
+      seenAt: deleted && sameRenewal ? known.seenAt : this.#deps.clock.now(),
       renewed: sameHolder && (known.renewed || !sameRenewal),
     })
   }

@@ -5,14 +5,15 @@ import { reservePort } from '../cluster/port.ts'
 import { Role, RoleBinding } from '../kinds/access.ts'
 import { ConfigMap, Lease, Namespace } from '../kinds/core.ts'
 import { startProxy } from '../testing/proxy/proxy.ts'
-import { scenes, soon } from './fixtures/availability/scene.ts'
+import { scenes, SHORT_LEASE, soon } from './fixtures/availability/scene.ts'
 
 vi.setConfig({ maxConcurrency: 7, testTimeout: 240_000 })
 const scene = scenes('leader.availability.test')
 const ELECT = ['--leader-elect']
+const BRISK = [...ELECT, ...SHORT_LEASE]
 const LEADING = 'leader_election_master_status'
-/** Longer than a Lease lasts, plus client-go's retry: a contender that misread ours would have taken it by then. */
-const OUTLAST = 20_000
+/** Longer than a short Lease lasts, plus client-go's retry: a contender that misread ours would have taken it by then. */
+const OUTLAST = 7000
 
 describe.skipIf(!(await findBinaries()).controllerManager).concurrent('beside kube-controller-manager', () => {
   test('waits while it renews, and takes over once it has died', async (context) => {
@@ -21,7 +22,7 @@ describe.skipIf(!(await findBinaries()).controllerManager).concurrent('beside ku
     await soon(rival.leads)
     const { holderIdentity } = await lease()
     await put('one', { value: 1 })
-    await start('a', ELECT)
+    await start('a', BRISK)
     await sleep(OUTLAST)
     expect([(await lease()).holderIdentity, entries()]).toEqual([holderIdentity, []])
     rival.child.kill('SIGKILL')
@@ -30,8 +31,8 @@ describe.skipIf(!(await findBinaries()).controllerManager).concurrent('beside ku
   })
 
   test.for([
-    ['a leader', ELECT],
-    ['a sharded replica', ['--shards=2']],
+    ['a leader', BRISK],
+    ['a sharded replica', ['--shards=2', ...SHORT_LEASE]],
   ])('%s keeps it waiting, and passes the Lease to it', async ([, args], context) => {
     const { controllerManager, start, put, doneBy, lease } = await scene(context)
     const replica = await start('a', args)
@@ -49,8 +50,8 @@ describe.skipIf(!(await findBinaries()).controllerManager).concurrent('beside ku
 describe.concurrent('leader election', () => {
   test('fault 36: a leader that was paused past its Lease starts no new write, and stands by', async (context) => {
     const { start, put, doneBy, entries, client, namespace } = await scene(context)
-    const a = await start('a', ELECT)
-    const b = await start('b', ELECT)
+    const a = await start('a', BRISK)
+    const b = await start('b', BRISK)
     await put('one', { value: 1, freezes: 'a' })
     expect(await doneBy('one')).toBe('b')
 
@@ -68,8 +69,8 @@ describe.concurrent('leader election', () => {
 
   test('a standby takes over from a leader that was killed, and misses nothing', async (context) => {
     const { start, put, doneBy, entries, client, Item, namespace } = await scene(context)
-    const a = await start('a', ELECT)
-    await start('b', ELECT)
+    const a = await start('a', BRISK)
+    await start('b', BRISK)
     for (const name of ['edited', 'deleted']) await put(name, { value: 1 })
     await soon(() => expect(entries({ handler: 'add', event: 'end' })).toHaveLength(2))
     await a.kill()
@@ -84,11 +85,11 @@ describe.concurrent('leader election', () => {
     const { start, put, doneBy, lease, kubeconfig } = await scene(context)
     const proxy = await startProxy({ kubeconfig })
     context.onTestFinished(() => proxy.close())
-    const a = await start('a', ELECT, { kubeconfig: proxy.kubeconfig })
-    const b = await start('b', ELECT, { kubeconfig: proxy.kubeconfig })
+    const a = await start('a', BRISK, { kubeconfig: proxy.kubeconfig })
+    const b = await start('b', BRISK, { kubeconfig: proxy.kubeconfig })
     const outage = proxy.refuse()
     await put('one', { value: 1 })
-    await sleep(17_000)
+    await sleep(OUTLAST)
     expect(await a.metric(LEADING)).toBe(0)
     outage.end()
     expect(await doneBy('one')).toBe('a')
@@ -146,7 +147,7 @@ describe.concurrent('leader election', () => {
     expect(await a.terminate()).toBe(0)
     expect([await doneBy('slow'), overlaps()]).toEqual(['b', []])
     for await (const { object } of client.watch(Lease, { namespace, resourceVersion })) {
-      expect(object.spec?.leaseTransitions, 'it is vacant before it has a new holder').toBe(0)
+      expect(object.spec?.leaseTransitions, 'it is released before it has a new holder').toBe(0)
       if (!object.spec?.holderIdentity) break
     }
   })

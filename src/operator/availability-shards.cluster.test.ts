@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest'
 import { Lease } from '../kinds/core.ts'
 import { slotOf } from '../lease/format.ts'
 import type { Replica } from './fixtures/availability/replica.ts'
-import { scenes, soon } from './fixtures/availability/scene.ts'
+import { scenes, SHORT_LEASE, soon } from './fixtures/availability/scene.ts'
 
 vi.setConfig({ testTimeout: 240_000 })
 const scene = scenes('shards.availability.test')
@@ -27,7 +27,7 @@ describe.concurrent('shards', () => {
     const editAll = (value: number) => Promise.all(NAMES.map((name) => put(name, { value, takes: 300 })))
     const workers = async () => new Set(await Promise.all(NAMES.map(doneBy)))
 
-    const [a, b] = await Promise.all([start('a', SIX), start('b', SIX), editAll(1)])
+    const [a, b] = await Promise.all([start('a', SIX), start('b', [...SIX, ...SHORT_LEASE]), editAll(1)])
     await settle([a, b], [3, 3], NAMES.length)
     const before = await holders()
 

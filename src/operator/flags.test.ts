@@ -31,6 +31,7 @@ test.each([
   [['--shards', 'two'], 'Cannot use "two" as --shards: give a whole number from 1.'],
   [['--log-format', 'xml'], 'Cannot use "xml" as --log-format: give json or text.'],
   [['--leader-elect=yes'], 'Cannot use "yes" as --leader-elect: give true or false.'],
+  [['--leader-elect-retry-period=soon'], 'Cannot use "soon" as --leader-elect-retry-period: give a duration'],
   [['run'], 'Unexpected argument "run". See --help for the flags.'],
 ])('refuses %j with the remedy', (argv, message) => {
   expect(() => parseFlags(argv, {})).toThrow(message)

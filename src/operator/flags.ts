@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util'
+import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { StartOptions } from './options.ts'
 
@@ -27,6 +28,12 @@ const FLAGS = {
   'leader-elect': { help: 'Work only while holding the Lease' },
   'leader-election-namespace': { value: 'name', help: "Default: the operator's own" },
   'leader-election-id': { value: 'name', help: "The Lease's name. Default: from the operator's" },
+  'leader-elect-lease-duration': {
+    value: 'time',
+    help: 'How long others wait for a Lease that is not renewed. Default 15s',
+  },
+  'leader-elect-renew-deadline': { value: 'time', help: 'How long a holder works without a renewal. Default 10s' },
+  'leader-elect-retry-period': { value: 'time', help: 'How often the leader renews. Default 2s' },
   shards: { value: 'number', help: 'Divide the work into this many slots among all replicas' },
   'max-concurrent-requests': { value: 'number', help: 'Requests to the API server at once' },
   'log-level': { value: 'level', help: 'debug, info, warn, error or silent. Default info' },
@@ -40,7 +47,7 @@ const flags: [string, Flag][] = Object.entries(FLAGS)
 
 export function usage(operator: string): string {
   const lines = flags.map(
-    ([name, { value, help }]) => `  ${`--${name}${value ? ` <${value}>` : ''}`.padEnd(40)}${help}`,
+    ([name, { value, help }]) => `  ${`--${name}${value ? ` <${value}>` : ''}`.padEnd(42)}${help}`,
   )
   return [
     `Runs the ${operator} operator.\n\nFlags:`,
@@ -96,6 +103,16 @@ export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): Sta
       throw new ConfigError(`Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give a whole number from 1.`)
     return Number(text(name))
   }
+  const duration = (name: FlagName): number | undefined => {
+    if (!given.has(name)) return undefined
+    try {
+      return milliseconds((text(name) ?? '') as Duration)
+    } catch {
+      throw new ConfigError(
+        `Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give a duration such as 15s or 500ms.`,
+      )
+    }
+  }
   const namespaces = (given.get('namespace') ?? [env['WATCH_NAMESPACE'] ?? '']).flatMap((list) => list.split(','))
   if (given.get('namespace')?.some((list) => /^[\s,]*$/.test(list)))
     throw new ConfigError('Cannot use an empty --namespace: give a name, or leave the flag out to watch all.')
@@ -115,6 +132,9 @@ export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): Sta
     leaderElect: isOn('leader-elect'),
     leaderElectionNamespace: text('leader-election-namespace'),
     leaderElectionId: text('leader-election-id'),
+    leaseDuration: duration('leader-elect-lease-duration'),
+    renewDeadline: duration('leader-elect-renew-deadline'),
+    retryPeriod: duration('leader-elect-retry-period'),
     shards: count('shards'),
     maxConcurrentRequests: count('max-concurrent-requests'),
     logLevel: oneOf('log-level', ['debug', 'info', 'warn', 'error', 'silent']),

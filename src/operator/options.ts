@@ -29,6 +29,12 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly leaderElectionNamespace?: string
   /** Default: the declaration's, or else from the operator's name. */
   readonly leaderElectionId?: string
+  /** How long other replicas wait before they take a Lease that is not renewed. Whole seconds. Default 15 seconds. */
+  readonly leaseDuration?: Duration
+  /** How long a holder goes on working without a successful renewal. Default 10 seconds. */
+  readonly renewDeadline?: Duration
+  /** How often the leader renews its Lease. Default 2 seconds. */
+  readonly retryPeriod?: Duration
   /** Divides the work into this many slots among all replicas. */
   readonly shards?: number
   /** Default `:9443`, if the operator has webhooks. */

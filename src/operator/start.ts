@@ -178,6 +178,7 @@ async function assemble(
       log,
       registry,
       shards,
+      timings: options,
       // A replica that cannot list must not take the work from one that can.
       after: synced,
       ...lease,

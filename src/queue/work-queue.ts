@@ -4,7 +4,7 @@
  * Additions during a run collapse into one follow-up. Fresh work goes ahead of background work,
  * which still gets one turn in five, so it cannot starve.
  */
-import { type Clock, realClock } from './clock.ts'
+import { type Clock, realClock } from '../resource/clock.ts'
 
 export type Priority = 'fresh' | 'background'
 

@@ -2,7 +2,7 @@
  * The simulated node: scheduler, kubelet and storage driver in one, with no container.
  *
  * It reads an object's Namespace from the API server after it has seen the object. So a rule whose write has
- * returned holds for everything created later. It shares no code with the engine that it is used to test.
+ * returned holds for everything created later.
  */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
@@ -10,10 +10,13 @@ import { isApiError } from '../../client/errors.ts'
 import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod } from '../../kinds/core.ts'
 import type { DraftOf, Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
-import { follow } from '../follow.ts'
+import { follow } from '../../cache/reflector.ts'
 import type { Step } from './objects.ts'
 import { podStep } from './pods.ts'
 import { claimStep, volumeStep } from './storage.ts'
+
+/** The server is local, and a test that has restarted it should not wait out a backoff. */
+const PROMPTLY = { retryDelay: (): number => 250 }
 
 /** Runs until the signal fires. */
 export async function runNode(client: Client, signal: AbortSignal): Promise<void> {
@@ -24,10 +27,16 @@ export async function runNode(client: Client, signal: AbortSignal): Promise<void
     claimStep(client, await namespaceOf(claim), claim),
   )
   const volumes = worker(client, PersistentVolume, signal, async (volume) => volumeStep(client, volume))
-  const rulesFollowed = follow(client, Namespace, { signal }, ({ metadata }) => {
-    pods.revisit(metadata.name)
-    claims.revisit(metadata.name)
-  })
+  const rulesFollowed = follow(
+    client,
+    Namespace,
+    { signal },
+    ({ metadata }) => {
+      pods.revisit(metadata.name)
+      claims.revisit(metadata.name)
+    },
+    PROMPTLY,
+  )
   await Promise.all([pods.done, claims.done, volumes.done, rulesFollowed])
 }
 
@@ -80,14 +89,20 @@ function worker<K extends Kind>(
   }
 
   return {
-    done: follow(client, kind, { signal }, (object, deleted) => {
-      const { uid } = object.metadata
-      if (deleted) return void entries.delete(uid)
-      delete object.metadata.managedFields
-      const entry = Object.assign(entries.get(uid) ?? {}, { object })
-      entries.set(uid, entry)
-      visit(entry)
-    }),
+    done: follow(
+      client,
+      kind,
+      { signal },
+      (object, deleted) => {
+        const { uid } = object.metadata
+        if (deleted) return void entries.delete(uid)
+        delete object.metadata.managedFields
+        const entry = Object.assign(entries.get(uid) ?? {}, { object })
+        entries.set(uid, entry)
+        visit(entry)
+      },
+      PROMPTLY,
+    ),
     revisit(namespace) {
       for (const entry of entries.values()) if (entry.object.metadata.namespace === namespace) visit(entry)
     },

@@ -5,6 +5,7 @@
  * certificate is served once API servers have had time to notice. The old authority goes much later, when every
  * replica that can reach the API server has switched. Each wait is timed on this process's own clock.
  */
+import { follow } from '../../cache/reflector.ts'
 import { isApiError } from '../../client/errors.ts'
 import { Secret } from '../../kinds/core.ts'
 import { messageOf } from '../../resource/errors.ts'
@@ -13,7 +14,6 @@ import type { Kind } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
 import { callersOf, publish } from './publish.ts'
 import { MountedCertificate, secretKey, SharedCertificate, type CertificateSource } from './certificate-source.ts'
-import { followChanges } from './changes.ts'
 import { isValidNow, renewalTime, type ServingCertificate } from './identity.ts'
 import type { WebhookHost } from '../webhook.ts'
 
@@ -148,7 +148,14 @@ export class Rotation {
       this.#stale = true
       this.#wake()
     }
-    this.#followed.set(id, followChanges(this.#host.client, kind, key, this.#stopping.signal, changed))
+    // RBAC that is limited by name demands this selector. A failure is reported when the object itself is read.
+    const selection = {
+      namespace: key.namespace,
+      fields: `metadata.name=${key.name}`,
+      metadataOnly: true,
+      signal: this.#stopping.signal,
+    }
+    this.#followed.set(id, follow(this.#host.client, kind, selection, changed, { onSynced: changed }))
   }
 
   #report(failure: string): void {

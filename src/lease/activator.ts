@@ -9,9 +9,10 @@ import type { ElectorHooks } from './elector.ts'
 import { slotOf } from './format.ts'
 import type { Layout } from './layout.ts'
 import type { Slot, Term } from './slot.ts'
-import type { Surroundings } from './surroundings.ts'
-import { RETRY_DELAY } from './timing.ts'
+import type { Dependencies } from './dependencies.ts'
 import type { LeaseView } from './view.ts'
+
+type ActivatorDependencies = Pick<Dependencies, 'identity' | 'names' | 'clock' | 'timings' | 'log' | 'changed'>
 
 /** A batch is complete when no slot has arrived for this long, or its first has waited for the longer time. */
 const BATCH_GAP = 100
@@ -19,10 +20,10 @@ const BATCH_LIMIT = 500
 
 type Terms = Map<Slot, Term>
 
-export class Opener {
+export class SlotActivator {
   readonly #slots: readonly Slot[]
   readonly #layout: Layout
-  readonly #around: Surroundings
+  readonly #deps: ActivatorDependencies
   readonly #view: LeaseView
   readonly #hooks: ElectorHooks
   /** The terms that the engine has been told about. */
@@ -30,10 +31,16 @@ export class Opener {
   #batch: { readonly terms: Terms; readonly controller: AbortController } | undefined
   #retryAt = -Infinity
 
-  constructor(slots: readonly Slot[], layout: Layout, around: Surroundings, view: LeaseView, hooks: ElectorHooks) {
+  constructor(
+    slots: readonly Slot[],
+    layout: Layout,
+    deps: ActivatorDependencies,
+    view: LeaseView,
+    hooks: ElectorHooks,
+  ) {
     this.#slots = slots
     this.#layout = layout
-    this.#around = around
+    this.#deps = deps
     this.#view = view
     this.#hooks = hooks
   }
@@ -45,7 +52,7 @@ export class Opener {
   }
 
   #beginBatch(): void {
-    const now = this.#around.clock.now()
+    const now = this.#deps.clock.now()
     const terms: Terms = new Map()
     for (const slot of this.#slots) {
       const { term } = slot
@@ -60,12 +67,12 @@ export class Opener {
     void this.#openAll(terms, controller.signal)
       .catch((error: unknown) => {
         if (controller.signal.aborted) return
-        this.#around.log.debug(`Cannot catch up yet: ${messageOf(error)}`)
-        this.#retryAt = this.#around.clock.now() + RETRY_DELAY
+        this.#deps.log.debug(`Cannot catch up yet: ${messageOf(error)}`)
+        this.#retryAt = this.#deps.clock.now() + this.#deps.timings.retryDelay
       })
       .finally(() => {
         this.#batch = undefined
-        this.#around.changed()
+        this.#deps.changed()
       })
   }
 
@@ -81,7 +88,7 @@ export class Opener {
       this.#open.set(slot, term)
     }
     const slots = opened.map(([slot]) => slot)
-    this.#around.log.info(this.#fields(slots), this.#sharded ? 'Acquired slots' : 'Became the leader')
+    this.#deps.log.info(this.#fields(slots), this.#sharded ? 'Acquired slots' : 'Became the leader')
     this.#hooks.acquired(this.#covering(slots))
   }
 
@@ -90,7 +97,7 @@ export class Opener {
     if (closed.length === 0) return
     const slots = closed.map(([slot]) => slot)
     for (const slot of slots) this.#open.delete(slot)
-    const { log } = this.#around
+    const { log } = this.#deps
     if (closed.every(([, term]) => term.phase === 'draining'))
       log.info(this.#fields(slots), this.#sharded ? 'Handing over slots' : 'Handing over the lead')
     else
@@ -102,11 +109,11 @@ export class Opener {
   }
 
   get #sharded(): boolean {
-    return this.#slots[0]?.name !== this.#around.names.id
+    return this.#slots[0]?.name !== this.#deps.names.id
   }
 
   #fields(slots: readonly Slot[]): object {
-    const { names, identity } = this.#around
+    const { names, identity } = this.#deps
     return {
       lease: names.id,
       identity,

@@ -1,11 +1,12 @@
 import { isApiError } from '../client/errors.ts'
+import type { Clock } from '../resource/clock.ts'
 import { messageOf } from '../resource/errors.ts'
 import type { Logger } from '../telemetry/logger.ts'
-import { type Clock, RENEW_DEADLINE, REQUEST_TIMEOUT, RETRY_DELAY } from './timing.ts'
+import type { LeaseTimings } from './timing.ts'
 
 export type Verb = 'list' | 'watch' | 'create' | 'update' | 'delete'
 
-interface Trouble {
+interface FailingRequest {
   readonly message: string
   readonly since: number
   readonly last: number
@@ -13,26 +14,28 @@ interface Trouble {
   readonly serious: boolean
 }
 
-/** A request that is still needed fails again within this time. One that does not is no longer a problem. */
-const FORGET_AFTER = REQUEST_TIMEOUT + 3 * RETRY_DELAY
-
 /** Turns failed requests into reasons for `/readyz`, and logs each run of failures once. */
-export class Troubles {
-  readonly #byVerb = new Map<Verb, Trouble>()
+export class RequestErrors {
+  readonly #byVerb = new Map<Verb, FailingRequest>()
   readonly #namespace: string
   readonly #clock: Clock
   readonly #log: Logger
+  readonly #renewDeadline: number
+  /** A request that is still needed fails again within this time. One that does not is no longer a problem. */
+  readonly #forgetAfter: number
 
-  constructor(namespace: string, clock: Clock, log: Logger) {
+  constructor(namespace: string, clock: Clock, timings: LeaseTimings, log: Logger) {
     this.#namespace = namespace
     this.#clock = clock
     this.#log = log
+    this.#renewDeadline = timings.renewDeadline
+    this.#forgetAfter = timings.requestTimeout + 3 * timings.retryDelay
   }
 
   failed(verb: Verb, error: unknown): void {
     const now = this.#clock.now()
     const known = this.#byVerb.get(verb)
-    const earlier = known && now - known.last < FORGET_AFTER ? known : undefined
+    const earlier = known && now - known.last < this.#forgetAfter ? known : undefined
     const since = earlier?.since ?? now
     const remedy = this.#remedy(error)
     const cause = messageOf(error).replace(/\.$/, '')
@@ -40,7 +43,7 @@ export class Troubles {
       ? cause
       : `Cannot ${verb} leases.coordination.k8s.io in namespace "${this.#namespace}": ${cause}`
     const message = remedy ? `${what}. ${remedy}` : `${what}.`
-    const serious = remedy !== undefined || now - since >= RENEW_DEADLINE
+    const serious = remedy !== undefined || now - since >= this.#renewDeadline
     if (serious && !earlier?.serious) this.#log.warn(message)
     else if (!earlier) this.#log.debug(message)
     this.#byVerb.set(verb, { message, since, last: now, serious })
@@ -53,7 +56,7 @@ export class Troubles {
   problems(): string[] {
     const now = this.#clock.now()
     return [...this.#byVerb.values()]
-      .filter(({ serious, last }) => serious && now - last < FORGET_AFTER)
+      .filter(({ serious, last }) => serious && now - last < this.#forgetAfter)
       .map(({ message }) => message)
   }
 
