@@ -94,7 +94,7 @@ function handlerFor(callbacks: Callbacks, reconcile: Reconcile, handled?: AnyObj
   if (phase === 'deleting') return calling('delete')
   if (phase === 'left') return { ...calling('leave'), keepsStatus: true }
   if (!handled && reconcile.isNew) return calling('add')
-  if (handled && (hasChanged(callbacks, handled, object) || (callbacks.updateOn === 'any' && reconcile.edited)))
+  if (handled && (hasChanged(callbacks, handled, reconcile) || (callbacks.updateOn === 'any' && reconcile.edited)))
     return updating(handled)
   if (handled && failures === 0 && triggers.every(isEdit)) return undefined
   if (callbacks.sync) return calling('sync')
@@ -107,10 +107,12 @@ function handlerFor(callbacks: Callbacks, reconcile: Reconcile, handled?: AnyObj
   return { ...calling('sync'), keepsStatus: isCurrent && failures === 0 }
 }
 
-function hasChanged({ updateOn }: Callbacks, old: AnyObject, object: AnyObject): boolean {
+function hasChanged({ updateOn }: Callbacks, old: AnyObject, { object, keepsConditions }: Reconcile): boolean {
   const [before, now] = [old.metadata, object.metadata]
   const content = (each: AnyObject): object => ({ ...each, metadata: undefined, status: undefined })
-  if (now.generation === undefined ? !equalJson(content(old), content(object)) : before.generation !== now.generation)
-    return true
+  if (now.generation === undefined && !equalJson(content(old), content(object))) return true
+  // A Deployment's generation also counts its annotations, and so the bookkeeping of other watchers.
+  const isEdited = (): boolean => !equalJson([content(old), before.annotations], [content(object), now.annotations])
+  if (before.generation !== now.generation && (keepsConditions || isEdited())) return true
   return (updateOn === 'labels' || updateOn === 'any') && !equalJson(before.labels ?? {}, now.labels ?? {})
 }

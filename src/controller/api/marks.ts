@@ -1,4 +1,5 @@
-import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
+import { fieldOf } from '../../resource/json.ts'
+import { type AnyObject, formatKey, type ObjectKey, type ObjectMeta, parseKey } from '../../resource/object.ts'
 
 /** The labels, annotations and finalizers that an operator leaves in a cluster. They are a stored format. */
 export interface Marks {
@@ -42,8 +43,8 @@ interface Named {
   readonly finalizer?: string
 }
 
-/** Matches the marks that any Setpoint operator leaves on a parent. */
-const PARENT_MARK = /\.setpoint\.dev\/[^.]+\.(record|held|ensured)$/
+/** Matches the marks of any Setpoint operator that mean nothing on another object, or change by themselves. */
+const BOOKKEEPING = /\.setpoint\.dev\/(hash|owner|place|ttl|[^.]+\.(record|held|ensured))$/
 
 function markPrefix(operator: string): string {
   return `${operator}.setpoint.dev/`
@@ -98,6 +99,25 @@ export function placeOf({ metadata }: AnyObject, marks: Marks): string | undefin
 }
 
 /**
+ * Whether one of these field managers wrote a field of metadata on this very object, or `undefined` if the server tracks
+ * none. Whoever makes a copy becomes the manager of its fields. A backup tool may restore `managedFields`, but their times
+ * are then older than the object.
+ */
+export function wasWrittenBy(
+  metadata: ObjectMeta,
+  managers: readonly string[],
+  ...path: string[]
+): boolean | undefined {
+  const { managedFields, creationTimestamp = '' } = metadata
+  return managedFields?.some(
+    ({ manager = '', time = '', fieldsV1 }) =>
+      managers.includes(manager) &&
+      time >= creationTimestamp &&
+      ['f:metadata', ...path].reduce<unknown>(fieldOf, fieldsV1),
+  )
+}
+
+/**
  * A parent as its handlers see it. Authors often pass a parent's labels and annotations on to pods, which would
  * restart whenever our bookkeeping changed.
  */
@@ -105,7 +125,7 @@ export function withoutMarks(object: AnyObject): AnyObject {
   let { metadata } = object
   for (const field of ['labels', 'annotations'] as const) {
     const entries = Object.entries(metadata[field] ?? {})
-    const kept = entries.filter(([key]) => !PARENT_MARK.test(key))
+    const kept = entries.filter(([key]) => !BOOKKEEPING.test(key))
     if (kept.length === entries.length) continue
     const { [field]: _, ...rest } = metadata
     metadata = Object.freeze(kept.length > 0 ? { ...rest, [field]: Object.freeze(Object.fromEntries(kept)) } : rest)

@@ -5,9 +5,9 @@
  * object with another UID it says only where that object came from, which lets a restored parent find its children.
  */
 import { equalJson, hashJson, isJsonObject, type JsonObject } from '../../resource/json.ts'
-import type { AnyObject } from '../../resource/object.ts'
+import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { requirementsOf } from '../../resource/selector.ts'
-import { hasFinalizer, type Marks } from './marks.ts'
+import type { Marks } from './marks.ts'
 import type { Filter } from './uses.ts'
 
 /** One installation of a controller. Several may share a name, and so a finalizer, and split objects by their filters. */
@@ -17,25 +17,32 @@ export interface Install {
   readonly lease?: string
 }
 
-/** A Job that has finished, and that its time to live will remove. */
-export interface FinishedJob {
+/** A Job that its time to live will remove. */
+export interface JobRecord {
   /** The hash of its body. */
   readonly hash: string
   readonly uid: string
   /** Whether `apply` made it, so that `prune` forgets it. */
   readonly applied?: true
-  /** When it is removed, in milliseconds since 1970. */
+  /** When it is removed, or while it runs the soonest that it could be, in milliseconds since 1970. */
   readonly expires: number
-  readonly status: JsonObject
+  /** Absent while it runs. */
+  readonly status?: JsonObject
 }
 
 export interface ParentRecord {
   /** The fingerprint of the object that this record is about. */
   readonly for: string
+  /** That object's key. A record with this key and another UID came with a restore, since the original must be gone. */
+  readonly key?: string
+  /** Counts the writes, so that an older record is noticed when a saved manifest brings it back. */
+  readonly revision?: number
   /** The fingerprints of the objects that it was copied or restored from, newest first. */
   readonly was?: readonly string[]
   /** Who stored the finalizer. */
   heldBy?: Install
+  /** The finalizer, if the controller's `finalizer` option named it. A later release may not. */
+  finalizer?: string
   /** Whether it has been seen outside that install's filter. */
   left?: true
   /** Whether it has had children in other namespaces, and so an anchor. */
@@ -43,7 +50,7 @@ export interface ParentRecord {
   /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
   children?: Record<string, string>
   /** By child id. */
-  jobs?: Record<string, FinishedJob>
+  jobs?: Record<string, JobRecord>
 }
 
 const MOST_ANCESTORS = 4
@@ -76,8 +83,19 @@ export function ownRecord(object: AnyObject, marks: Marks): ParentRecord | undef
 /** The record to go on from. A copy starts afresh, and keeps only its ancestry. */
 export function currentRecord(object: AnyObject, marks: Marks): ParentRecord {
   const [stored, own] = [storedRecord(object, marks), fingerprint(object)]
-  if (stored?.for === own) return stored
-  return { for: own, was: stored && [stored.for, ...(stored.was ?? [])].slice(0, MOST_ANCESTORS) }
+  const key = formatKey(object.metadata)
+  if (stored?.for === own) return { ...stored, key }
+  const was = stored && [stored.for, ...(stored.was ?? [])].slice(0, MOST_ANCESTORS)
+  return { for: own, key, was, left: stored?.key === key ? stored.left : undefined }
+}
+
+/** The finalizer of this controller that an object holds, under whichever name it was stored. */
+export function heldFinalizer(object: AnyObject, marks: Marks): string | undefined {
+  const { finalizers } = object.metadata
+  return (
+    finalizers?.find((each) => marks.finalizers.includes(each)) ??
+    finalizers?.find((each) => each.replace(/-pending$/, '') === storedRecord(object, marks)?.finalizer)
+  )
 }
 
 export function installOf({ labels, fields }: Filter, lease: string | undefined): Install {
@@ -90,10 +108,10 @@ export function installOf({ labels, fields }: Filter, lease: string | undefined)
  * another object. Without a record there is no telling, and the object counts as another install's.
  */
 export function claimOn(object: AnyObject, marks: Marks, install: Install): 'ours' | 'copy' | 'theirs' | undefined {
-  if (!hasFinalizer(object, ...marks.finalizers)) return undefined
+  if (!heldFinalizer(object, marks)) return undefined
   const record = storedRecord(object, marks)
   if (!record?.heldBy) return 'theirs'
   const { filter, lease } = record.heldBy
   if (!equalJson(filter, install.filter) && !(lease && lease === install.lease)) return 'theirs'
-  return record.for === fingerprint(object) ? 'ours' : 'copy'
+  return record.for === fingerprint(object) || record.key === formatKey(object.metadata) ? 'ours' : 'copy'
 }

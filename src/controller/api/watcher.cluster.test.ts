@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { countObjects, defineOperator, defineWatcher } from '../../index.ts'
-import { ConfigMap } from '../../kinds/index.ts'
+import { ConfigMap, Deployment } from '../../kinds/index.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
-import { gate, Widget, writesOf } from '../fixtures/widget.ts'
+import { gate, Widget, workload, writesOf } from '../fixtures/widget.ts'
 
 const FINALIZER = 'widgets.setpoint.dev/widget'
 
@@ -155,6 +155,22 @@ describe.concurrent('a watcher', () => {
     await t.restart()
     await t.settled()
     expect(writesOf(t)).toEqual([])
+  })
+
+  test('gets no update for the bookkeeping of another, which moves the generation of a Deployment', async () => {
+    const updated = []
+    const watchers = ['one', 'two'].map((name) =>
+      defineWatcher(Deployment, { name, add() {}, update: () => void updated.push(name) }),
+    )
+    await using t = await testOperator(defineOperator({ name: 'widgets', watchers }))
+    await t.stop()
+    await t.apply(Deployment, 'w', workload())
+    await t.settled()
+    await t.start()
+    await t.settled()
+    await t.patch(Deployment, 'w', { metadata: { labels: { a: 'b' } } })
+    await t.settled()
+    expect(updated).toEqual([])
   })
 
   test('counts objects at scrape time, with a cap on series', async () => {

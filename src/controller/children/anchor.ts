@@ -26,8 +26,8 @@ const TEMPLATE = {
   },
 } as const
 
-function anchorKey({ marks, object: { metadata } }: Parent): ObjectKey {
-  const name = `${marks.operator}-${marks.names[0]}-anchor-${hashJson(metadata.name).slice(0, 12)}`
+function anchorKey({ marks, object: { metadata } }: Parent, controller: string = marks.names[0] ?? ''): ObjectKey {
+  const name = `${marks.operator}-${controller}-anchor-${hashJson(metadata.name).slice(0, 12)}`
   return { namespace: metadata.namespace, name }
 }
 
@@ -37,8 +37,11 @@ export function isOwnedBy({ metadata }: AnyObject, parent: AnyObject): boolean {
 
 /** This parent's anchor. One that was left by a namesake, or restored from a backup, does not count. */
 export async function findAnchor(client: Client, parent: Parent): Promise<AnyObject | undefined> {
-  const anchor = await client.find(PodTemplate, anchorKey(parent))
-  return anchor?.metadata.annotations?.[parent.marks.owner] === parent.record.for ? anchor : undefined
+  for (const controller of parent.marks.names) {
+    const anchor = await client.find(PodTemplate, anchorKey(parent, controller))
+    if (anchor?.metadata.annotations?.[parent.marks.owner] === parent.record.for) return anchor
+  }
+  return undefined
 }
 
 export async function keepAnchor(client: Client, parent: Parent): Promise<void> {

@@ -12,7 +12,7 @@ import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
 import { hasContent, isStillApplied } from './drift.ts'
 import { takeOverFields } from './field-managers.ts'
-import { expiredJob, withTtlWithheld } from './jobs.ts'
+import { expiredJob, withTtlExtended } from './jobs.ts'
 import { hasForeignHash, relationOf } from './ownership.ts'
 import { createChild, recreate, whileDeleting } from './recreate.ts'
 
@@ -70,10 +70,10 @@ export async function apply(
   const id = childId(kind, key)
   const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given))
   const live = await claim(children, kind, key, options.adopt)
-  const finished = expiredJob(parent.record, id, hash, live)
+  const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(wanted, finished)
   if (live?.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
-  const body = withTtlWithheld(parent, kind, wanted, live)
+  const body = withTtlExtended(parent, kind, wanted, live)
   if (
     live?.metadata.annotations?.[marks.hash] === hash &&
     relationOf(parent, live) === 'child' &&
@@ -111,13 +111,13 @@ export async function replace(children: ChildClient, kind: Kind, key: ObjectKey,
   const [body, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'replaced', given))
   parent.keepRecord()
   const live = await claim(children, kind, key)
-  const finished = expiredJob(parent.record, childId(kind, key), hash, live)
+  const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(body, finished)
   if (!live) return createChild(children, kind, body, 'create')
   if (live.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
   // The hash of a restored child may cover its old namespace, so such a child is compared by its content.
   const isUnchanged = hasForeignHash(parent, live)
-    ? [body, withTtlWithheld(parent, kind, body)].some((each) => hasContent(each, live))
+    ? [body, withTtlExtended(parent, kind, body)].some((each) => hasContent(each, live))
     : live.metadata.annotations?.[parent.marks.hash] === hash
   if (isUnchanged) return children.skip(kind, await children.mark(kind, live, 'replaced', hash))
   await children.beforeWrite(key)

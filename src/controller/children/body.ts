@@ -4,7 +4,7 @@ import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
 import { foldStringData, isSecret } from '../../resource/secrets.ts'
 import type { Origin } from '../api/marks.ts'
-import type { FinishedJob } from '../api/record.ts'
+import type { JobRecord } from '../api/record.ts'
 import { marked, type Owner, takesOwnerReference } from './ownership.ts'
 
 export interface Body {
@@ -45,7 +45,7 @@ export function withHash({ object, marks }: Owner, kind: Kind, body: Body): [Bod
 }
 
 /** What a handler gets for a child that is not stored: a Job that has expired, or one in a terminating namespace. */
-export function standIn(body: Body, finished?: FinishedJob): AnyObject {
+export function standIn(body: Body, finished?: JobRecord): AnyObject {
   const metadata = { ...body.metadata, uid: finished?.uid ?? '', resourceVersion: '' }
   return cloneJson<object>({ ...body, metadata, status: finished?.status }) as KubeObject
 }

@@ -8,13 +8,14 @@ import { equalJson } from '../../resource/json.ts'
 import { type Kind, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
 import { isNamespaceTerminating } from '../api/errors.ts'
-import { hasFinalizer, namedParent, type Origin } from '../api/marks.ts'
+import { namedParent, type Origin, wasWrittenBy } from '../api/marks.ts'
+import { heldFinalizer } from '../api/record.ts'
 import { describe, type ObjectId } from '../api/report.ts'
 import type { Parent } from '../reconcile/parent.ts'
 import type { NoteRead } from '../watch/read-tracker.ts'
 import type { Owned } from '../watch/sources.ts'
 import { keepAnchor } from './anchor.ts'
-import { hasForeignHash, marked, relationOf, takesOwnerReference } from './ownership.ts'
+import { hasForeignHash, marked, NO_OWNER, relationOf, takesOwnerReference } from './ownership.ts'
 
 /** What the children of all of a controller's objects have in common. */
 export interface ChildClientOptions {
@@ -31,7 +32,11 @@ export interface ChildState {
   rewritten?: Map<string, string>
   /** Whether the anchor is known to exist. Anchors are not watched, so an edit of the parent clears this. */
   anchored?: boolean
+  /** The UIDs of the Jobs with a time to live that this process has seen running. */
+  runningJobs?: ReadonlySet<string>
 }
+
+const MOST_PASSED_OVER = 500
 
 export class ChildClient {
   readonly client: Client
@@ -42,6 +47,7 @@ export class ChildClient {
   /** The children that were found as described. */
   readonly unchanged: ObjectId[] = []
   #terminating: Error | undefined
+  #passedOver: number = 0
   #anchoring: Promise<void> | undefined
 
   constructor(client: Client, parent: Parent, state: ChildState, noteRead: NoteRead, options: ChildClientOptions) {
@@ -118,9 +124,7 @@ export class ChildClient {
     if (parent.isDeleting) return
     const hold = async (): Promise<void> => {
       parent.record.anchored = true
-      await parent.saveMarks(
-        hasFinalizer(parent.latest, ...parent.marks.finalizers) ? undefined : parent.marks.finalizer,
-      )
+      await parent.saveMarks(heldFinalizer(parent.latest, parent.marks) ? undefined : parent.marks.finalizer)
       if (!state.anchored) await keepAnchor(client, parent)
       state.anchored = true
     }
@@ -134,6 +138,8 @@ export class ChildClient {
   passOverTerminating(key: ObjectKey, error: unknown): void {
     const { isDeleting, object } = this.parent
     if (!isNamespaceTerminating(error) || isDeleting || key.namespace === object.metadata.namespace) throw error
+    // A handler that creates until it has enough children would otherwise never end.
+    if (++this.#passedOver > MOST_PASSED_OVER) throw error
     this.#terminating ??= error
   }
 
@@ -175,12 +181,26 @@ export class ChildClient {
         if (origin === 'used' || child.metadata.deletionTimestamp) continue
         const relation = relationOf(this.parent, child)
         // The next `apply` writes the marks of an applied child together with its content.
-        const isAdopted =
-          relation === 'restored' ||
-          (relation === 'child' && origin !== 'applied') ||
-          (relation === 'inherited' && (await this.#isOriginalGone(child)))
-        if (isAdopted) await this.mark(view.kind, child, origin)
+        if (relation === 'child' && origin !== 'applied') await this.mark(view.kind, child, origin)
+        if (relation === 'restored' || (relation === 'inherited' && (await this.#isOriginalGone(child))))
+          await this.#adoptIfRestored(view.kind, child, origin)
       }
+  }
+
+  /** A parent that is made again from its export looks restored, but its orphans are still the objects that we wrote. */
+  async #adoptIfRestored(kind: Kind, child: AnyObject, origin: Origin): Promise<unknown> {
+    const { marks } = this.parent
+    const live = await this.client.find(kind, child.metadata, { metadataOnly: true })
+    if (!live) return undefined
+    if (!wasWrittenBy(live.metadata, [marks.operator], 'f:annotations', `f:${marks.parent}`))
+      return this.mark(kind, child, origin)
+    return this.release(kind, child)
+  }
+
+  /** Marks an orphan as nobody's, so that no parent adopts it unasked. */
+  async release(kind: Kind, { metadata }: AnyObject): Promise<void> {
+    const annotations = { [this.parent.marks.owner]: NO_OWNER }
+    await this.client.patch(kind, metadata, { metadata: { uid: metadata.uid, annotations } })
   }
 
   /** The cached objects whose marks point to this parent, or to one that it is a copy of. */

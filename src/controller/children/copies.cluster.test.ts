@@ -77,6 +77,22 @@ describe.concurrent('a restore', () => {
   })
 })
 
+test('a restored parent that only applies still finds its children', async () => {
+  await using t = await runWidgets({
+    owns: [Secret],
+    reconcile: (_, { children, apply }) =>
+      apply(Secret, 'w', { data: children(Secret)[0]?.data ?? { a: btoa(randomUUID()) } }),
+  })
+  await t.apply(Widget, 'w', {})
+  const backup = [await t.waitFor(Secret, 'w'), await t.ready(Widget, 'w')]
+  await t.stop()
+  for (const each of backup) await t.delete(kindOf(each), 'w')
+  for (const each of backup) await t.client.create(kindOf(each), copyOf(each))
+  await t.start()
+  await t.ready(Widget, 'w')
+  expect((await t.get(Secret, 'w')).data).toEqual(backup[0].data)
+})
+
 describe.concurrent('a copy', () => {
   test('of a parent takes none of the original’s children, and its deletion leaves them', async () => {
     await using t = await everySort()
@@ -121,6 +137,22 @@ describe.concurrent('a copy', () => {
 })
 
 describe.concurrent('orphans', () => {
+  test.each(['its export', 'a copy in another namespace'])('are not taken by %s', async (sort) => {
+    await using t = await everySort()
+    const [parent, orphans] = [await t.get(Widget, 'w'), await t.childrenIn(t.namespace, t.far)]
+    const other = copyOf({ ...parent, spec: {} }, sort === 'its export' ? {} : { namespace: t.second })
+    if (sort !== 'its export') await t.client.create(Widget, other)
+    await t.client.delete(Widget, { name: 'w' }, { propagation: 'Orphan' })
+    await t.gone(Widget, 'w', collected)
+    if (sort === 'its export') await t.client.create(Widget, other)
+    await t.restart()
+    await t.ready(Widget, other.metadata)
+    await t.delete(Widget, other.metadata)
+    await t.gone(Widget, other.metadata)
+    await t.settled()
+    expect(uids(await t.childrenIn(t.namespace, t.far))).toEqual(uids(orphans))
+  })
+
   test.each(['running', 'down'])('made while the operator is %s outlive a namesake too', async (state) => {
     await using t = await everySort()
     const orphans = await t.childrenIn(t.namespace, t.far)
@@ -144,17 +176,21 @@ describe.concurrent('orphans', () => {
     ['Orphan', true],
     ['Foreground', false],
     ['Background', false],
-  ])('a %s delete during downtime is known with no child beside the parent', async (propagation, isKept) => {
-    const far = { namespace: await (await testCluster()).namespace(), name: 'w' }
-    const reconcile = (_, { apply }) => apply(ConfigMap, far, {})
-    await using t = await runWidgets({ owns: [ConfigMap], reconcile }, { watchNamespaces: [far.namespace] })
-    await t.apply(Widget, 'w', {})
-    await t.ready(Widget, 'w')
-    await t.stop()
-    await t.client.delete(Widget, { name: 'w' }, { propagation })
-    await t.waitFor(Widget, 'w', ({ metadata }) => metadata.finalizers.length === 1, collected)
-    await t.start()
-    await t.gone(Widget, 'w')
-    expect(Boolean(await t.find(ConfigMap, far))).toBe(isKept)
-  })
+  ])(
+    'a %s delete during downtime is known with no child beside the parent, even after a rename',
+    async (propagation, isKept) => {
+      const far = { namespace: await (await testCluster()).namespace(), name: 'w' }
+      const reconcile = (_, { apply }) => apply(ConfigMap, far, {})
+      await using t = await runWidgets({ owns: [ConfigMap], reconcile }, { watchNamespaces: [far.namespace] })
+      await t.apply(Widget, 'w', {})
+      await t.ready(Widget, 'w')
+      await t.stop()
+      await t.client.delete(Widget, { name: 'w' }, { propagation })
+      await t.waitFor(Widget, 'w', ({ metadata }) => metadata.finalizers.length === 1, collected)
+      const renamed = { name: 'new', formerNames: ['widget'], owns: [ConfigMap], reconcile }
+      await using next = await runWidgets(renamed, { namespace: t.namespace, watchNamespaces: [far.namespace] })
+      await next.gone(Widget, 'w')
+      expect(Boolean(await t.find(ConfigMap, far))).toBe(isKept)
+    },
+  )
 })

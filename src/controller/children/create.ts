@@ -35,7 +35,7 @@ export async function ensure(
   const id = childId(kind, key)
   children.noteRead(kind, formatKey(key))
   const found = await findChild(children, kind, key)
-  const finished = expiredJob(record, id, '', found)
+  const finished = expiredJob(children, kind, key, '', found)
   if (finished) return standIn(bodyOf(parent, kind, key, 'ensured', await make()), finished)
   if (found?.metadata.deletionTimestamp) return whileDeleting(children, kind, found)
   const noted = record.children?.[id]
@@ -74,6 +74,5 @@ export async function create(children: ChildClient, kind: Kind, prefix: ObjectKe
   const key = { ...prefix, name: prefix.name.slice(0, SUFFIX.longestPrefix) + suffix }
   const body = bodyOf(children.parent, kind, key, 'created', given)
   children.parent.keepRecord()
-  await children.beforeWrite(key)
-  return children.client.create(kind, { ...body, metadata: { ...body.metadata, generateName: prefix.name } })
+  return createChild(children, kind, { ...body, metadata: { ...body.metadata, generateName: prefix.name } }, 'create')
 }

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest'
-import { ConfigMap, Namespace, PersistentVolumeClaim, ResourceQuota, Secret, Service } from '../../kinds/index.ts'
+import { ConfigMap, Namespace, PersistentVolumeClaim, Pod, ResourceQuota, Secret, Service } from '../../kinds/index.ts'
 import { eventually, testCluster } from '../../testing/index.ts'
-import { conditionsOf, gate, runWidgets, Widget } from '../fixtures/widget.ts'
+import { conditionsOf, gate, podTemplate, runWidgets, Widget } from '../fixtures/widget.ts'
 
-async function limit(t, hard) {
-  await t.apply(ResourceQuota, 'q', { spec: { hard } })
-  await t.waitFor(ResourceQuota, 'q', ({ status }) => status.used)
+async function limit(t, hard, name = 'q') {
+  await t.apply(ResourceQuota, name, { spec: { hard } })
+  await t.waitFor(ResourceQuota, name, ({ status }) => status.used)
 }
 
 describe.concurrent('a child is deleted only on proof', () => {
@@ -68,7 +68,20 @@ describe.concurrent('a child is deleted only on proof', () => {
     expect([service.spec.ports[0].port, await t.get(Service, 'w')]).toEqual([81, service])
   })
 
-  test.each(['apply', 'ensure', 'replace'])(
+  test('replace keeps a pod that fills one quota, if a second would refuse its replacement', async () => {
+    const reconcile = ({ spec }, { replace }) =>
+      replace(Pod, 'w', podTemplate({ resources: { requests: { cpu: spec.size } } }))
+    await using t = await runWidgets({ owns: [Pod], reconcile })
+    await limit(t, { pods: '1' }, 'a')
+    await limit(t, { 'requests.cpu': '2' }, 'b')
+    await t.apply(Widget, 'w', { spec: { size: 1 } })
+    const { uid } = (await t.waitFor(Pod, 'w')).metadata
+    await t.apply(Widget, 'w', { spec: { size: 4 } })
+    await t.waitFor(Widget, 'w', (each) => conditionsOf(each).Ready.message.includes('exceeded quota'))
+    expect((await t.get(Pod, 'w')).metadata.uid).toBe(uid)
+  })
+
+  test.each(['apply', 'ensure', 'replace', 'create'])(
     'a terminating namespace that refuses %s blocks no pruning, and costs its part no other child',
     async (verb) => {
       const cluster = await testCluster()
@@ -79,7 +92,8 @@ describe.concurrent('a child is deleted only on proof', () => {
           async reconcile({ spec }, context) {
             const token = { namespace: stuck, name: 'token' }
             await context.attempt(async () => {
-              await context[verb](Secret, token, verb === 'ensure' ? () => ({}) : {})
+              if (verb !== 'create' || !context.children(Secret).some(({ metadata }) => metadata.namespace === stuck))
+                await context[verb](Secret, token, verb === 'ensure' ? () => ({}) : {})
               await context.apply(ConfigMap, 'about-stuck', {})
             })
             if (spec.size) await context.apply(Secret, { namespace: former, name: 'token' }, {})
@@ -97,7 +111,7 @@ describe.concurrent('a child is deleted only on proof', () => {
       await t.ready(Widget, 'w')
       const { uid } = (await t.get(ConfigMap, 'about-stuck')).metadata
       await t.delete(Namespace, stuck)
-      await t.delete(Secret, { namespace: stuck, name: 'token' })
+      for (const { metadata } of await t.client.list(Secret, { namespace: stuck })) await t.delete(Secret, metadata)
       await t.waitFor(Widget, 'w', (each) => conditionsOf(each).Ready.reason === 'NamespaceTerminating')
       await t.apply(Widget, 'w', { spec: { size: 0 } })
       await t.gone(Secret, { namespace: former, name: 'token' })

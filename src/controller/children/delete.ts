@@ -11,7 +11,7 @@ import { childId, describe } from '../api/report.ts'
 import type { Target } from '../watch/target.ts'
 import { deleteAnchor, findAnchor, isOwnedBy } from './anchor.ts'
 import type { ChildClient } from './child-client.ts'
-import { NO_OWNER, relationOf, takesOwnerReference } from './ownership.ts'
+import { relationOf, takesOwnerReference } from './ownership.ts'
 
 type Propagation = DeleteOptions['propagation']
 
@@ -106,10 +106,7 @@ export async function collectCrossNamespace(children: ChildClient, propagation: 
   const anchor = await findAnchor(client, parent)
   const wasOrphaned = anchor ? !isOwnedBy(anchor, parent.object) : hasOrphanedChild(children)
   if (propagation ? propagation === 'Orphan' : wasOrphaned) {
-    for (const { kind, object } of children.crossNamespace()) {
-      const { uid } = object.metadata
-      await client.patch(kind, object.metadata, { metadata: { uid, annotations: { [parent.marks.owner]: NO_OWNER } } })
-    }
+    for (const { kind, object } of children.crossNamespace()) await children.release(kind, object)
     // The anchor goes last, so that a crash before this point leaves the evidence in place.
     return anchor && deleteAnchor(client, anchor)
   }

@@ -20,7 +20,7 @@ export function isStillApplied(body: { readonly metadata: MetadataInput }, live:
 }
 
 /** Whether a live object has every value of a body, apart from its metadata. */
-export function hasContent(body: object, live: AnyObject): boolean {
+export function hasContent(body: object, live: object): boolean {
   return holds({ ...body, metadata: undefined }, live, undefined)
 }
 
@@ -41,7 +41,7 @@ function holds(wanted: unknown, live: unknown, fields: unknown): boolean {
     })
   }
   // Built-in kinds drop zero values, and respell quantities.
-  if (live == null) return !wanted
+  if (live == null || wanted === undefined) return !wanted
   const isQuantity = typeof live === 'string' && (typeof wanted === 'string' || typeof wanted === 'number')
   return wanted === live || (isQuantity && parseQuantity(wanted) === parseQuantity(live))
 }

@@ -92,7 +92,7 @@ function relationByAnnotations({ object: parent, marks, record }: Owner, other: 
     return isNear ? 'orphan' : 'unowned'
   }
   if (named.namespace !== parent.metadata.namespace)
-    return isOfAncestor && place && !isNear ? 'inherited' : somebodyElses
+    return isOfAncestor && place && !isNear && metadata.namespace !== named.namespace ? 'inherited' : somebodyElses
   if (isOfAncestor) return 'restored'
   if (isNear) return 'orphan'
   if (madeFor) return madeFor === record.for ? 'child' : 'orphan'

@@ -1,6 +1,7 @@
 /** Makes a child where there is none, or in place of one that cannot be changed. */
 import type { Call, Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
+import { fieldOf } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'
@@ -9,12 +10,13 @@ import type { Parent } from '../reconcile/parent.ts'
 import { type Body, standIn } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait, waitingFor } from './delete.ts'
-import { withTtlWithheld } from './jobs.ts'
+import { hasContent } from './drift.ts'
+import { withTtlExtended } from './jobs.ts'
 
 type Verb = 'create' | 'apply'
 
 function creationOf(parent: Parent, kind: Kind, given: Body, verb: Verb): Call {
-  const body = withTtlWithheld(parent, kind, given)
+  const body = withTtlExtended(parent, kind, given)
   const { name, namespace } = body.metadata
   // `resourceVersion: '1'` makes an apply create-only: it gets a 409 if the object exists.
   const metadata = verb === 'apply' ? { ...body.metadata, resourceVersion: '1' } : body.metadata
@@ -62,8 +64,7 @@ export async function recreate(
 ): Promise<AnyObject> {
   const { client, parent } = children
   const refusal = await refusalOf(client, kind, body)
-  // The server names only the first quota that refuses, so for a claim no sum is proof enough.
-  const mayFit = quotaRefusalOf(refusal) && kind.kind !== 'PersistentVolumeClaim'
+  const mayFit = quotaRefusalOf(refusal) && asksForTheSame(kind, body, live)
   if (refusal && !(mayFit && fitsOnceFreed(refusal, await refusalOf(client, kind, live)))) {
     children.passOverTerminating(live.metadata, refusal)
     return live
@@ -71,6 +72,22 @@ export async function recreate(
   // A child taken over from another operator gets our label first, because the watch is what tells when it has gone.
   await deleteAndWait(children, kind, await children.mark(kind, live, 'used'), propagation)
   return client.call(creationOf(parent, kind, body, verb))
+}
+
+/**
+ * Whether a replacement takes from every quota what the old object does. The server names only the first quota that
+ * refuses, so its answer cannot show that. Quotas count the objects of any kind, and look inside these three.
+ */
+function asksForTheSame({ group, kind }: Kind, body: Body, live: AnyObject): boolean {
+  if (group === '' && kind === 'PersistentVolumeClaim') return false
+  const charged = (object: object): object => {
+    const field = (name: string): unknown => fieldOf(fieldOf(object, 'spec'), name)
+    const items = (name: string): unknown[] => [field(name) ?? []].flat()
+    if (kind === 'Service') return { type: field('type') ?? 'ClusterIP', ports: items('ports').length }
+    const resources = [...items('initContainers'), ...items('containers')].map((each) => fieldOf(each, 'resources'))
+    return { resources, scopes: ['resources', 'priorityClassName', 'activeDeadlineSeconds', 'affinity'].map(field) }
+  }
+  return group !== '' || !['Pod', 'Service'].includes(kind) || hasContent(charged(body), charged(live))
 }
 
 interface QuotaRefusal {

@@ -1,18 +1,20 @@
 /** Computes a parent's metadata with a controller's marks: its finalizer, its record, and the label on held objects. */
 import { equalJson } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
-import { hasFinalizer, type Marks } from '../api/marks.ts'
-import { type Install, type ParentRecord, storedRecord } from '../api/record.ts'
+import type { Marks } from '../api/marks.ts'
+import { heldFinalizer, type Install, type ParentRecord, storedRecord } from '../api/record.ts'
 
 type Metadata = AnyObject['metadata']
 
 /** @param wanted - The one finalizer to hold, `null` for none, or `undefined` for the current name of the one held. */
-export function withFinalizer({ metadata }: AnyObject, wanted: string | null | undefined, marks: Marks): Metadata {
-  const held = metadata.finalizers?.find((each) => marks.finalizers.includes(each))
+export function withFinalizer(object: AnyObject, wanted: string | null | undefined, marks: Marks): Metadata {
+  const [{ metadata }, held] = [object, heldFinalizer(object, marks)]
   const renamed = held && (held.endsWith('-pending') ? marks.pendingFinalizer : marks.finalizer)
   // The server allows no new finalizer on an object that is being deleted.
   const kept = wanted === null ? undefined : metadata.deletionTimestamp ? held : (wanted ?? renamed)
-  const finalizers = (metadata.finalizers ?? []).filter((each) => each === kept || !marks.finalizers.includes(each))
+  const finalizers = (metadata.finalizers ?? []).filter(
+    (each) => each === kept || (each !== held && !marks.finalizers.includes(each)),
+  )
   if (kept && !finalizers.includes(kept)) finalizers.push(kept)
   return { ...metadata, finalizers: finalizers.length > 0 ? finalizers : undefined }
 }
@@ -26,8 +28,10 @@ export function withRecord(
   install: Install,
 ): Metadata {
   const { metadata } = object
-  const [isHeld, stored] = [hasFinalizer(object, ...marks.finalizers), storedRecord(object, marks)]
-  const record: ParentRecord = { ...given, heldBy: isHeld ? install : undefined }
+  const [isHeld, stored] = [heldFinalizer(object, marks), storedRecord(object, marks)]
+  const finalizer = isHeld && !marks.finalizer.startsWith(marks.prefix) ? marks.finalizer : undefined
+  const record: ParentRecord = { ...given, heldBy: isHeld ? install : undefined, finalizer, revision: stored?.revision }
+  const revision = Math.max(stored?.revision ?? 0, given.revision ?? 0) + 1
   const old = metadata.annotations?.[marks.record]
   const isStale = (isHeld || isWanted || stored) && !(old && equalJson(stored, record))
   return {
@@ -35,7 +39,7 @@ export function withRecord(
     annotations: withEntry(
       metadata.annotations,
       marks.record,
-      isStale ? JSON.stringify(record) : old,
+      isStale ? JSON.stringify({ ...record, revision }) : old,
       marks.formerRecords,
     ),
     labels: withEntry(metadata.labels, marks.held, isHeld && install.filter ? 'true' : undefined, marks.formerHeld),

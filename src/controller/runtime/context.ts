@@ -66,8 +66,11 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     }),
     replace: guarded((kind, name, body) => replace(children, kind, childKey(kind, name), seenBody(kind, body))),
     create: guarded((kind, prefix, body) => create(children, kind, childKey(kind, prefix), seenBody(kind, body))),
-    children: (kind): AnyObject[] =>
-      seen(children.list(kind)).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1)),
+    children(kind): AnyObject[] {
+      // A handler that goes by its children must find them after a restore too, which takes the record.
+      children.parent.keepRecord()
+      return seen(children.list(kind)).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
+    },
     remove: guarded((kind, name, options) => remove(children, kind, keyOf(object, kind, name), options?.propagation)),
     prune: guarded(async () => {
       // A failed attempt may have stopped short of applying a child that is still wanted.

@@ -79,6 +79,21 @@ describe.concurrent('finalize', () => {
     await t.gone(Widget, 'w')
   })
 
+  test('runs for a finalizer that an earlier release named with the finalizer option', async () => {
+    const finalized = []
+    const handlers = { reconcile() {}, finalize: ({ metadata }) => void finalized.push(metadata.name) }
+    await using first = await runWidgets({ ...handlers, finalizer: 'example.com/cleanup' })
+    for (const name of ['early', 'late']) await first.apply(Widget, name, {})
+    await first.settled()
+    await first.stop()
+    await first.delete(Widget, 'early')
+    await using t = await runWidgets(handlers, { namespace: first.namespace })
+    await t.settled()
+    await t.delete(Widget, 'late')
+    for (const name of ['early', 'late']) await t.gone(Widget, name)
+    expect(finalized).toEqual(['early', 'late'])
+  })
+
   test('of a renamed controller says what blocks the deletion, and formerNames takes everything over', async () => {
     const [far, finalized] = [await (await testCluster()).namespace(), []]
     const handlers = {
@@ -163,10 +178,42 @@ describe.concurrent('a Job with a time to live', () => {
     expect([runs(t).length, conditionsOf(await t.get(Widget, 'w')).Ready.status]).toEqual([1, 'False'])
   })
 
+  test('that expired unseen is neither run again nor taken for a success', async () => {
+    await using t = await runWidgets(jobs('replace', 0))
+    await t.node.holdJob('w')
+    await t.apply(Widget, 'w', {})
+    await t.waitFor(Job, 'w')
+    // As if its hour were over.
+    await t.patch(Job, 'w', { spec: { ttlSecondsAfterFinished: 1 } })
+    await t.settled()
+    await t.stop()
+    await t.node.releaseAll()
+    await t.gone(Job, 'w')
+    await t.start()
+    await t.waitFor(Widget, 'w', (each) => conditionsOf(each).Stalled?.reason === 'JobResultUnknown')
+    expect(runs(t)).toHaveLength(1)
+  })
+
+  test('is not run again when an earlier export of the parent is applied', async () => {
+    await using t = await runWidgets(jobs('replace', 0))
+    await t.node.holdJob('w')
+    await t.apply(Widget, 'w', {})
+    const { annotations } = (await t.waitFor(Widget, 'w', ({ metadata }) => metadata.annotations)).metadata
+    await t.node.releaseAll()
+    await t.ready(Widget, 'w')
+    await t.gone(Job, 'w')
+    await t.patch(Widget, 'w', { metadata: { annotations } })
+    await t.settled()
+    await t.restart()
+    await t.ready(Widget, 'w')
+    await t.settled()
+    expect(runs(t)).toHaveLength(1)
+  })
+
   test('runs again if a person deletes it before it expires', async () => {
     await using t = await runWidgets(jobs('replace', 3600))
     await t.apply(Widget, 'w', {})
-    await t.waitFor(Job, 'w', ({ spec }) => spec.ttlSecondsAfterFinished === 3600)
+    await t.ready(Widget, 'w')
     await t.delete(Job, 'w')
     await eventually(() => expect(runs(t)).toHaveLength(2))
   })
@@ -196,6 +243,25 @@ describe.concurrent('a failing reconcile', () => {
       await t.settled()
       expect(t.reconciles).toHaveLength(size)
     }
+  })
+
+  test.each([
+    ['its own spec', (t, { store }, n) => store(Widget).patch('w', { spec: { size: n } })],
+    ['a watched object through another client', (t, _, n) => t.apply(ConfigMap, 'c', { data: { n: `${n}` } })],
+  ])('that writes %s still backs off', async (_, write) => {
+    let runs = 0
+    await using t = await runWidgets({
+      watches: [ConfigMap],
+      writes: [{ kind: Widget, verbs: ['patch'] }],
+      async reconcile(_, context) {
+        await context.get(ConfigMap, 'c')
+        await write(t, context, ++runs)
+        throw new Error('no')
+      },
+    })
+    await t.apply(Widget, 'w', {})
+    await eventually(() => t.reconciles.length >= 5)
+    expect(t.reconciles[4]).toMatchObject({ failures: 5, triggers: [{ cause: 'retry' }] })
   })
 
   test('has one Event whatever its messages, whose count goes on after a restart', async () => {

@@ -4,13 +4,13 @@ import { validateSpec } from '../../schema/validate.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Health } from '../api/context.ts'
 import type { Controller } from '../api/define-controller.ts'
-import { hasFinalizer, type Marks } from '../api/marks.ts'
+import type { Marks } from '../api/marks.ts'
 import type { Result } from '../api/middleware.ts'
+import { heldFinalizer } from '../api/record.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { collectCrossNamespace } from '../children/delete.ts'
-import { recordFinishedJobs } from '../children/jobs.ts'
+import { recordJobs } from '../children/jobs.ts'
 import { explainUnknownFinalizer, unknownFinalizers } from '../reconcile/finalizers.ts'
-import type { Parent } from '../reconcile/parent.ts'
 import type { Target } from '../watch/target.ts'
 
 type RunHandler = () => Promise<Result>
@@ -29,7 +29,7 @@ export function isWorkOwed(target: Target, marks: Marks, known: ReadonlySet<stri
   // Another install may have taken an object that left, and then only memory shows that it was this one's.
   if (phase === 'left') return claim === 'ours' || claim === 'copy' || isRemembered
   return (
-    phase === 'live' || hasFinalizer(marked, ...marks.finalizers) || unknownFinalizers(object, marks, known).length > 0
+    phase === 'live' || heldFinalizer(marked, marks) !== undefined || unknownFinalizers(object, marks, known).length > 0
   )
 }
 
@@ -66,7 +66,7 @@ export async function reconcileLive(
   await saveMarks(isNew && marksFirstSuccess ? marks.pendingFinalizer : finalizer)
   if (hasCrossNamespace) await children.holdParent()
   await children.adopt()
-  await recordFinishedJobs(children)
+  await recordJobs(children)
   const problem = validateSpec(kind, parent.object)
   if (problem) throw new TerminalError(problem, { reason: 'InvalidSpec' })
   const result = await runHandler().catch(async (error: unknown) => {
@@ -87,7 +87,7 @@ export async function reconcileDeleting(
   known: ReadonlySet<string>,
 ): Promise<Result> {
   const { parent } = children
-  if (hasFinalizer(target.marked, ...parent.marks.finalizers)) {
+  if (heldFinalizer(target.marked, parent.marks)) {
     const result = await runHandler()
     if (result.outcome === 'requeue') return result
     // Cleanup that says it is not ready has no event to wait for, so it is run again, less often the longer it takes.
@@ -105,15 +105,17 @@ export async function reconcileDeleting(
 export async function reconcileLeft(
   { marksFirstSuccess }: Controller,
   { claim, object, marked }: Target,
-  parent: Parent,
+  children: ChildClient,
   runHandler: RunHandler,
 ): Promise<Result> {
+  const { parent } = children
   const { marks, record } = parent
   // Nothing was ever done for a copy that was made outside the filter, so there is nothing to clean up.
   if (claim === 'copy') return parent.saveMarks(null).then(() => SUCCESS)
   if (claim !== 'ours') return runHandler()
   const finalizer = marksFirstSuccess ? marks.pendingFinalizer : marks.finalizer
   if (marked !== object) await parent.saveMarks(finalizer)
+  await children.adopt()
   const result = record.left ? SUCCESS : await runHandler()
   if (result.outcome === 'requeue') return result
   record.left = true

@@ -42,18 +42,24 @@ export interface Failing {
 
 /** A change to something that a failed reconcile only read may be a person's fix, and so waits no longer than this. */
 const LONGEST_WAIT_FOR_OTHERS = 10_000
+const UNSUSPICIOUS_ERRORS = 3
 const WARN_EVERY = 10_000
 
 /** The state to go on from. An object with a new UID starts with none. */
 export function stateFor({ metadata: { uid, generation } }: AnyObject, known?: ObjectState): ObjectState {
   const state: ObjectState = known?.uid === uid ? known : { uid, memory: {} }
-  if (state.failing && state.failing.generation !== generation)
+  if (
+    state.failing &&
+    ![state.failing, state.failing.wroteParent].some((each) => each && each.generation === generation)
+  )
     state.failing = { ...state.failing, count: 1, attempts: 0 }
   return state
 }
 
-export function isWorthKeeping({ memory, failing, edited, rewritten, anchored }: ObjectState): boolean {
-  return Boolean(failing || edited || anchored || rewritten?.size) || Object.keys(memory).length > 0
+export function isWorthKeeping({ memory, failing, edited, rewritten, anchored, runningJobs }: ObjectState): boolean {
+  return (
+    Boolean(failing || edited || anchored || rewritten?.size || runningJobs?.size) || Object.keys(memory).length > 0
+  )
 }
 
 export function afterFailure(
@@ -82,15 +88,16 @@ export function afterFailure(
  * and so does whatever other controllers do about it. Running for those would bypass the backoff.
  */
 export function dueAt(
-  { written, wroteParent, failedAt, retryAt }: Failing,
+  { attempts, written, wroteParent, failedAt, retryAt }: Failing,
   object: AnyObject,
   triggers: readonly Trigger[],
 ): number {
-  if (!written) return 0
+  // It may also write in ways that we do not see, so after a few errors every change is suspect.
+  if (!written && attempts < UNSUSPICIOUS_ERRORS) return 0
   const { generation, deletionTimestamp } = object.metadata
   const soon = failedAt + LONGEST_WAIT_FOR_OTHERS
   const timeOf = ({ cause, object: other }: Trigger): number => {
-    if (other) return written.has(childId(other.kind, other)) ? retryAt : soon
+    if (other) return written?.has(childId(other.kind, other)) ? retryAt : soon
     const mayBeEcho = cause === 'changed' && wroteParent && wroteParent.generation === generation
     return mayBeEcho && !deletionTimestamp ? soon : 0
   }

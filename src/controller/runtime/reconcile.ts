@@ -243,7 +243,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     }
     const runPhase = (): Promise<Result> => {
       if (phase === 'live') return reconcileLive(controller, target, children, runHandler)
-      if (phase === 'left') return reconcileLeft(controller, target, parent, runHandler)
+      if (phase === 'left') return reconcileLeft(controller, target, children, runHandler)
       return reconcileDeleting(target, children, runHandler, () => status.health, options.finalizers)
     }
 

@@ -82,7 +82,13 @@ export function addEventHandlers(
     else enqueue()
   })
   held?.onChange((change) => {
-    if (tracker.observeUnselected(change)) queue.enqueue(change.key, triggerOf(change), 'fresh')
+    if (
+      tracker.observeHeld(
+        change,
+        held.informers.some(({ mayBeStale }) => mayBeStale),
+      )
+    )
+      queue.enqueue(change.key, triggerOf(change), 'fresh')
   })
 
   // A change to any other object enqueues those that have read it, and those that `related` names.

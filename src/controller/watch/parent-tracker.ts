@@ -6,10 +6,10 @@ import type { Cluster } from '../../cache/cluster.ts'
 import type { Change } from '../../cache/object-store.ts'
 import { timestamp } from '../../resource/conditions.ts'
 import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
-import { hasFinalizer, type Marks } from '../api/marks.ts'
-import { claimOn, type Install, storedRecord } from '../api/record.ts'
+import { hasFinalizer, type Marks, wasWrittenBy } from '../api/marks.ts'
+import { claimOn, heldFinalizer, type Install, storedRecord } from '../api/record.ts'
 import type { Sources } from './sources.ts'
-import { hasLostMarks, needsAttention, type Target, targetOf, wasFinalizerAddedBy } from './target.ts'
+import { hasLostMarks, needsAttention, type Target, targetOf } from './target.ts'
 
 interface Options extends Pick<Sources, 'parents' | 'held'> {
   readonly cluster: Cluster
@@ -21,11 +21,11 @@ interface Options extends Pick<Sources, 'parents' | 'held'> {
   owns(key: string): boolean
 }
 
-/** An object that may have lost the controller's marks. */
+/** An object that has lost the controller's marks, or is outside the filter, where only its metadata is watched. */
 interface Unmarked {
   /** The last version that had them. */
   readonly marked: AnyObject
-  /** The last version seen without them. Absent if the object has only left the watch. */
+  /** The last version seen without them. Absent if it is not known to have lost them. */
   readonly seen?: AnyObject
 }
 
@@ -47,22 +47,28 @@ export class ParentTracker {
   }
 
   observe(change: Change): void {
-    const { key, current } = change
-    // Every replica records the propagation policy now: the garbage collector removes its finalizer before we reconcile.
-    if (!current?.metadata.deletionTimestamp) this.#propagations.delete(key)
-    else if (hasFinalizer(current, 'orphan')) this.#propagations.set(key, 'Orphan')
-    else if (hasFinalizer(current, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
-    if (this.#options.owns(key)) this.#noteLostMarks(change)
+    this.#notePropagation(change)
+    if (this.#options.owns(change.key)) this.#noteLostMarks(change)
   }
 
   /** Observes a change that the watch of held objects saw, and says whether it calls for a reconcile. */
-  observeUnselected(change: Change): boolean {
-    const { parents, marks, install } = this.#options
+  observeHeld(change: Change, isFromList: boolean): boolean {
+    const { parents, marks, install, owns } = this.#options
     const { key, old, current } = change
-    if (parents.view.get(parseKey(key))) return false
-    this.observe(change)
-    if (current) return needsAttention(current, marks, install)
-    return old !== undefined && !old.metadata.deletionTimestamp && claimOn(old, marks, install) === 'ours'
+    const [known, cached] = [this.#unmarked.get(key), parents.view.get(parseKey(key))]
+    const marked = known?.marked ?? cached
+    // A list cannot show that an object lost its marks before it went, and after a restore of etcd it was never deleted.
+    const isLost =
+      old &&
+      !isFromList &&
+      !(current ?? old).metadata.deletionTimestamp &&
+      claimOn(old, marks, install) === 'ours' &&
+      (!current || hasLostMarks(old, current, marks))
+    if (isLost && owns(key) && marked?.metadata.uid === old.metadata.uid && heldFinalizer(marked, marks))
+      this.#unmarked.set(key, { marked, seen: known?.seen ?? marked })
+    if (cached) return false
+    this.#notePropagation(change)
+    return current && needsAttention(current, marks, install) ? true : known !== undefined
   }
 
   /** Finds the held objects that lack the label, as when a release has added a filter. It keeps nothing that it reads. */
@@ -88,7 +94,7 @@ export class ParentTracker {
       !cached && (held || seen) ? await cluster.client.find(view.kind, parseKey(key), { signal }) : undefined
     const object = cached ?? (reply && cluster.cache.freeze(reply))
     const isSame = marked?.metadata.uid === object?.metadata.uid
-    if (marked && seen && !isSame && hasFinalizer(marked, ...marks.finalizers)) {
+    if (marked && seen && !isSame && heldFinalizer(marked, marks)) {
       const last = { ...seen, metadata: { ...seen.metadata, deletionTimestamp: timestamp() } }
       return { ...targetOf(last, marked, true, marks, install), isGone: true }
     }
@@ -97,12 +103,24 @@ export class ParentTracker {
     // Outside the filter, a deleted object whose finalizer is gone has been released, by us or by a person.
     const isLost =
       marked && isSame && hasLostMarks(marked, object, marks) && (cached || !object.metadata.deletionTimestamp)
-    if (!isLost) this.forget(key)
     const target = targetOf(object, isLost ? marked : object, cached !== undefined, marks, install)
+    if (!isLost && !cached && target.claim === 'ours') this.#unmarked.set(key, { marked: object })
+    else if (!isLost) this.forget(key)
     if (target.phase !== 'live') return { ...target, propagation: this.#propagations.get(key) }
     if (target.isNew || !trustedManagers || storedRecord(target.marked, marks)) return target
+    // Format 1 kept no record, so only the field managers can tell its objects from copies of them.
     const live = await cluster.client.find(view.kind, object.metadata, { metadataOnly: true, signal })
-    return live && { ...target, isNew: !wasFinalizerAddedBy(live.metadata, trustedManagers, marks) }
+    const finalizer = `v:${JSON.stringify(heldFinalizer(object, marks))}`
+    return (
+      live && { ...target, isNew: wasWrittenBy(live.metadata, trustedManagers, 'f:finalizers', finalizer) === false }
+    )
+  }
+
+  /** Every replica records the propagation policy at once: the garbage collector removes its finalizer before we reconcile. */
+  #notePropagation({ key, current }: Change): void {
+    if (!current?.metadata.deletionTimestamp) this.#propagations.delete(key)
+    else if (hasFinalizer(current, 'orphan')) this.#propagations.set(key, 'Orphan')
+    else if (hasFinalizer(current, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
   }
 
   /** Removing the finalizer of an object that is already being deleted is deliberate, and is not undone. */
@@ -113,7 +131,7 @@ export class ParentTracker {
     if (!old || (!isKnown && (known?.seen || old.metadata.deletionTimestamp))) return
     const marked = isKnown && known ? known.marked : old
     if (!current) {
-      if (!isKnown && hasFinalizer(old, ...marks.finalizers)) this.#unmarked.set(key, { marked })
+      if (!isKnown && heldFinalizer(old, marks)) this.#unmarked.set(key, { marked })
     } else if (hasLostMarks(marked, current, marks) && (isKnown || !current.metadata.deletionTimestamp))
       this.#unmarked.set(key, { marked, seen: current })
     else this.forget(key)

@@ -5,11 +5,10 @@
  * with a copy. The record on the object says both. Cleanup is owed only to an object that is being deleted.
  */
 import { matcherOf } from '../../cache/matching.ts'
-import { equalJson, fieldOf } from '../../resource/json.ts'
-import type { AnyObject, ObjectMeta } from '../../resource/object.ts'
-import { hasFinalizer, type Marks } from '../api/marks.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import type { Marks } from '../api/marks.ts'
 import type { Reconcile } from '../api/middleware.ts'
-import { claimOn, type Install, ownRecord, storedRecord } from '../api/record.ts'
+import { claimOn, heldFinalizer, type Install, ownRecord, storedRecord } from '../api/record.ts'
 
 /** The object behind a key, and how it stands with the controller. */
 export interface Target extends Pick<Reconcile, 'phase' | 'isNew'> {
@@ -38,7 +37,7 @@ export function targetOf(
 }
 
 function isNew(object: AnyObject, marked: AnyObject, marks: Marks): boolean {
-  if (!hasFinalizer(marked, ...marks.finalizers.filter((each) => !each.endsWith('-pending')))) return true
+  if (heldFinalizer(marked, marks)?.endsWith('-pending') ?? true) return true
   if (!storedRecord(marked, marks)) return false
   const record = ownRecord(marked, marks)
   try {
@@ -50,34 +49,16 @@ function isNew(object: AnyObject, marked: AnyObject, marks: Marks): boolean {
   }
 }
 
-/**
- * Whether one of these managers put the finalizer on this very object. Format 1 kept no record, but whoever makes a
- * copy becomes the manager of its finalizers. A backup tool may restore `managedFields`, and their times are then older
- * than the object.
- */
-export function wasFinalizerAddedBy(metadata: ObjectMeta, managers: readonly string[], marks: Marks): boolean {
-  const { managedFields = [], creationTimestamp = '', finalizers } = metadata
-  const finalizer = finalizers?.find((each) => marks.finalizers.includes(each))
-  const path = ['f:metadata', 'f:finalizers', `v:${JSON.stringify(finalizer)}`]
-  const byUs = managedFields.filter(
-    ({ manager = '', time = '' }) => managers.includes(manager) && time >= creationTimestamp,
-  )
-  return managedFields.length === 0 || byUs.some(({ fieldsV1 }) => path.reduce<unknown>(fieldOf, fieldsV1))
-}
-
-/** Whether there may be work to do for an object outside the filter. Its metadata is enough to tell. */
+/** Whether an object outside the filter is this install's to look at, or is waiting for some install's cleanup. */
 export function needsAttention(object: AnyObject, marks: Marks, install: Install): boolean {
   const claim = claimOn(object, marks, install)
-  if (!claim) return false
-  if (claim === 'copy' || object.metadata.deletionTimestamp) return true
-  const record = storedRecord(object, marks)
-  const isFollowed = record?.left && object.metadata.labels?.[marks.held] && equalJson(record.heldBy, install)
-  return claim === 'ours' && !isFollowed
+  return claim === 'theirs' ? object.metadata.deletionTimestamp !== undefined : claim !== undefined
 }
 
 /** Whether an edit, such as `kubectl replace`, has dropped the finalizer or the record that `marked` had. */
 export function hasLostMarks(marked: AnyObject, current: AnyObject, marks: Marks): boolean {
-  if (hasFinalizer(marked, ...marks.finalizers) && !hasFinalizer(current, ...marks.finalizers)) return true
+  if (heldFinalizer(marked, marks) && !heldFinalizer(current, marks)) return true
   const [before, now] = [marked, current].map(({ metadata }) => metadata.annotations?.[marks.record])
-  return before !== now && ownRecord(marked, marks) !== undefined && !ownRecord(current, marks)
+  const [had, has] = before === now ? [] : [ownRecord(marked, marks), ownRecord(current, marks)]
+  return had !== undefined && (!has || (has.revision ?? 0) < (had.revision ?? 0))
 }

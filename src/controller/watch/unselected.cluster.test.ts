@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, defineWatcher } from '../../index.ts'
 import { ConfigMap } from '../../kinds/index.ts'
 import { eventually, testCluster, testOperator } from '../../testing/index.ts'
-import { copyOf, Globe, runWidgets, Widget, writesOf } from '../fixtures/widget.ts'
+import { copyOf, gate, Globe, runWidgets, Widget, writesOf } from '../fixtures/widget.ts'
 
 const tier = (value) => ({ metadata: { labels: { tier: value } } })
 
@@ -98,6 +98,50 @@ describe.concurrent('an object outside the filter', () => {
       await t.waitFor(Widget, 'w', ({ metadata }) => metadata.finalizers)
       await t.settled()
     }
+    await t.delete(Widget, 'w')
+    await t.gone(Widget, 'w')
+    expect(calls).toEqual(['a add w', 'a leave w', 'a delete w'])
+  })
+
+  test.each(['inside', 'outside'])(
+    'is cleaned up if it is replaced from %s and deleted while the workers are busy',
+    async (from) => {
+      const [entered, release, finalized] = [gate(), gate(), []]
+      await using t = await runWidgets({
+        labels: { tier: 'a' },
+        concurrency: 1,
+        reconcile: ({ metadata }) => (metadata.name === 'slow' ? (entered.open(), release.opened) : undefined),
+        finalize: ({ spec }) => void finalized.push(spec.text),
+      })
+      const { apiVersion, kind } = await t.apply(Widget, 'w', { ...tier('a'), spec: { text: 'known' } })
+      await t.settled()
+      if (from === 'outside') await t.patch(Widget, 'w', tier('b'))
+      await t.settled()
+      await t.apply(Widget, 'slow', tier('a'))
+      await entered.opened
+      await t.cluster.kubectl(
+        ['replace', '-n', t.namespace, '-f', '-'],
+        JSON.stringify({ apiVersion, kind, metadata: { name: 'w' } }),
+      )
+      await t.delete(Widget, 'w')
+      await t.operator.catchUp()
+      release.open()
+      await t.settled()
+      expect(finalized).toEqual(['known'])
+    },
+  )
+
+  test('that is restored from a backup is still cleaned up', async () => {
+    const calls = []
+    await using t = await install(calls, 'a')
+    for (const value of 'ab') await t.apply(Widget, 'w', tier(value)).then(() => t.settled())
+    await t.stop()
+    const backup = copyOf(await t.get(Widget, 'w'))
+    await t.patch(Widget, 'w', { metadata: { finalizers: null } })
+    await t.delete(Widget, 'w')
+    await t.client.create(Widget, backup)
+    await t.start()
+    await t.settled()
     await t.delete(Widget, 'w')
     await t.gone(Widget, 'w')
     expect(calls).toEqual(['a add w', 'a leave w', 'a delete w'])
