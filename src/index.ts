@@ -4,7 +4,7 @@
  * @packageDocumentation
  */
 export * from './webhook/index.ts'
-export type { ChildOptions, ConditionInput, Context, Health } from './controller/api/context.ts'
+export type { ChildOptions, ConditionInput, Context, ContextWith, Health } from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
 export { requeueAfter, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'
 export { type Controller, defineController } from './controller/api/define-controller.ts'
@@ -28,7 +28,7 @@ export type { Condition, OperatorState } from './resource/conditions.ts'
 export { type DefinedKind, defineKind, type KindOptions } from './resource/define-kind.ts'
 export { digest } from './resource/digest.ts'
 export type { Duration } from './resource/duration.ts'
-export { TerminalError } from './resource/errors.ts'
+export { ConfigError, TerminalError } from './resource/errors.ts'
 export {
   type BodyOf,
   type DraftOf,

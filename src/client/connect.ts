@@ -4,7 +4,7 @@ import type { Access } from './config/access.ts'
 import type { Client } from './api.ts'
 import { BareTransport, borrowed, noAccess } from './http/bare-transport.ts'
 import { findAccess } from './config/find-access.ts'
-import { currentHome } from './config/home.ts'
+import { currentHome, findHostAccess } from './config/home.ts'
 import type { KubeConfigObject } from './config/kubeconfig-object.ts'
 import { notingSecrets } from './noting-secrets.ts'
 import type { RequestObserver } from './http/request.ts'
@@ -42,12 +42,15 @@ const FIELD_MANAGER = 'setpoint'
 /**
  * Makes a client from a kubeconfig or a pod's ServiceAccount. The server is not contacted until the first call.
  * In an operator's code, a client with no `kubeconfig` or `context` never reaches another cluster than the operator's.
+ * Elsewhere it is refused while an operator in this process runs against another cluster than the default one.
  */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const settings = settingsOf(options)
   const isBare = !options.kubeconfig && !options.context
   const home = isBare ? currentHome() : undefined
-  const access = !home ? await findAccess(options) : home.access ? borrowed(await home.access()) : noAccess()
+  let access: Access
+  if (home) access = home.access ? borrowed(await home.access()) : noAccess()
+  else access = isBare ? await findHostAccess() : await findAccess(options)
   const transport = isBare ? new BareTransport(access, settings, home) : new Transport(access, settings)
   const client = createClient(transport, access.namespace, options.fieldManager ?? FIELD_MANAGER)
   return client.intercept(notingSecrets({ add: (secret) => currentHome()?.masker?.add(secret) }))

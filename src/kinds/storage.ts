@@ -7,7 +7,8 @@ import type { ExternalKind } from '../resource/kind.ts'
 import { clusterScoped, namespaced } from './built-in.ts'
 
 /** `kubernetes-models` has this type only in releases that need Node 22. */
-interface IVolumeAttributesClass {
+export interface VolumeAttributesClassFields {
+  apiVersion: 'storage.k8s.io/v1'
   kind: 'VolumeAttributesClass'
   driverName: string
   parameters?: Record<string, string>
@@ -46,7 +47,7 @@ export const VolumeAttachment: ExternalKind<IVolumeAttachment, 'Cluster'> = clus
 )
 
 /** `storage.k8s.io/v1` VolumeAttributesClass. */
-export const VolumeAttributesClass: ExternalKind<IVolumeAttributesClass, 'Cluster'> = clusterScoped(
+export const VolumeAttributesClass: ExternalKind<VolumeAttributesClassFields, 'Cluster'> = clusterScoped(
   'storage.k8s.io/v1',
   'VolumeAttributesClass',
   'volumeattributesclasses',

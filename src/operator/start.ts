@@ -4,7 +4,7 @@ import { Registry } from 'prom-client'
 import type { Access } from '../client/config/access.ts'
 import { clientFor } from '../client/connect.ts'
 import { findAccess } from '../client/config/find-access.ts'
-import { claimProcess, currentHome, type Home, runAt } from '../client/config/home.ts'
+import { claimProcess, currentHome, type Home, markRunning, runAt } from '../client/config/home.ts'
 import { chain } from '../client/interceptors.ts'
 import { notingSecrets } from '../client/noting-secrets.ts'
 import { whyIdle } from '../controller/api/access.ts'
@@ -67,8 +67,10 @@ export function outputOf(
   return { log: operatorLogger(sink, masker, cached), masker, cached }
 }
 
-function settleIn(access: Access, { wholeProcess, upstream }: StartOptions, masker: Masker): Enter {
+function settleIn(access: Access, { wholeProcess, upstream }: StartOptions, masker: Masker, closers: Closer[]): Enter {
   const home: Home = { access: () => Promise.resolve(access), upstream, masker }
+  const markStopped = markRunning(home)
+  closers.push(async () => markStopped())
   if (wholeProcess) claimProcess(home)
   // In a pod, a bare `connect()` finds the same ServiceAccount by itself.
   const isImplied = wholeProcess || (access.inPod && !currentHome())
@@ -89,7 +91,7 @@ export async function startOperator(
   try {
     const checked = checkOptions(operator, options)
     const access = await findAccess(options)
-    const enter = settleIn(access, options, output.masker)
+    const enter = settleIn(access, options, output.masker, closers)
     return await enter(() => assemble(operator, options, { ...checked, ...output, access, enter, closers, close }))
   } catch (error) {
     await close()

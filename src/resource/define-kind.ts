@@ -18,9 +18,10 @@ export interface KindOptions<
   Spec extends ZodType,
   Status extends ZodType,
   S extends Scope,
+  Group extends string = string,
 > extends KindDefinition {
   /** A domain that you control, such as `example.com`. */
-  readonly group: string
+  readonly group: Group
   readonly version: string
   readonly kind: Name
   /** Default: the English plural of `kind`, in lower case. */
@@ -31,12 +32,20 @@ export interface KindOptions<
   readonly status?: Status
 }
 
-type SpecField<T> = undefined extends T ? { spec?: T } : { spec: T }
+/** `spec` is optional if its schema is. */
+export type SpecField<T> = undefined extends T ? { spec?: T } : { spec: T }
 
 /** The kind that {@link defineKind} returns. */
-export type DefinedKind<Name extends string, Spec extends ZodType, Status extends ZodType, S extends Scope> = Kind<
+export type DefinedKind<
+  Name extends string,
+  Spec extends ZodType,
+  Status extends ZodType,
+  S extends Scope,
+  Group extends string = string,
+> = Kind<
   Stored<Name, S> & SpecField<output<Spec>> & { status?: Partial<output<Status>> & StandardStatus },
-  SpecField<input<Spec>>
+  SpecField<input<Spec>>,
+  `${Name}.${Group}`
 >
 
 /** Declares a custom kind. Its types, CRD and validation all come from the one schema. */
@@ -45,7 +54,8 @@ export function defineKind<
   Spec extends ZodType,
   Status extends ZodType = ZodType<object>,
   S extends Scope = 'Namespaced',
->(options: KindOptions<Name, Spec, Status, S>): DefinedKind<Name, Spec, Status, NoInfer<S>> {
+  const Group extends string = string,
+>(options: KindOptions<Name, Spec, Status, S, Group>): DefinedKind<Name, Spec, Status, NoInfer<S>, Group> {
   const { group, version, kind, plural = pluralOf(kind), scope = 'Namespaced', ...definition } = options
   const refuse = (problem: string): never => {
     throw new ConfigError(`Cannot define kind ${JSON.stringify(kind)}: ${problem}.`)
@@ -67,5 +77,5 @@ export function defineKind<
   }
   // If an operator reports conditions on the kind, the CRD's default gives every object a status to wait on.
   expectsStatus.set(typeKey(defined), definition.status !== undefined)
-  return defined as DefinedKind<Name, Spec, Status, S>
+  return defined as DefinedKind<Name, Spec, Status, S, Group>
 }

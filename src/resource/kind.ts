@@ -46,7 +46,11 @@ export interface KindDefinition {
 }
 
 /** One version of a Kubernetes kind: where the API serves it, and the types of its objects. */
-export interface Kind<T extends KubeObject = KubeObject, Body extends object = object> {
+export interface Kind<
+  T extends KubeObject = KubeObject,
+  Body extends object = object,
+  Id extends string = T['kind'] | `${T['kind']}.${string}`,
+> {
   /** Empty for the core group. */
   readonly group: string
   readonly version: string
@@ -62,7 +66,12 @@ export interface Kind<T extends KubeObject = KubeObject, Body extends object = o
   readonly definition?: KindDefinition
   /** Carries types only; it has no value at run time. */
   readonly '~types'?: { readonly object: T; readonly body: Body }
+  /** Carries the type {@link GroupKindOf}; it has no value at run time. */
+  readonly '~groupKind'?: Id
 }
+
+/** What the compiler tells kinds apart by: the name and group as kubectl writes them, such as `Deployment.apps` or `Pod`. */
+export type GroupKindOf<K extends Kind> = NonNullable<K['~groupKind']>
 
 /** A stored object of a kind that you may change: a reply from the client, or a copy made for you. */
 export type DraftOf<K extends Kind> = NonNullable<K['~types']>['object']
@@ -85,13 +94,21 @@ export interface Stored<Name extends string, S extends Scope> {
   metadata: S extends 'Namespaced' ? ObjectMeta & { namespace: string } : ObjectMeta
 }
 
-/** Not `Omit`, which loses the named fields of a type that has an index signature. */
-type Content<T> = { [P in keyof T as Exclude<P, 'apiVersion' | 'kind' | 'metadata'>]: T[P] }
+/** An object's own fields. This is not `Omit`, which loses the named fields of a type that has an index signature. */
+export type Content<T> = { [P in keyof T as Exclude<P, 'apiVersion' | 'kind' | 'metadata'>]: T[P] }
 
-/** The kind that {@link externalKind} returns for objects of type `T`. */
+/**
+ * The kind that {@link externalKind} returns for objects of type `T`.
+ * Its group comes from the type of `T`'s `apiVersion`. Without one it is `?`, which differs from every known group.
+ */
 export type ExternalKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
   Stored<T['kind'], S> & Content<T>,
-  Content<T>
+  Content<T>,
+  T extends { apiVersion: `${infer Group}/${string}` }
+    ? `${T['kind']}.${Group}`
+    : T extends { apiVersion: 'v1' }
+      ? T['kind']
+      : `${T['kind']}.?`
 >
 
 /** Where the API serves a kind that someone else defines. */
@@ -108,6 +125,13 @@ export interface ExternalKindOptions<Name extends string, S extends Scope> {
 /**
  * Declares a kind that someone else defines. No CRD is generated and no status convention is added.
  * `setpoint import` writes these from a CRD.
+ *
+ * @example
+ * ```ts
+ * const Route = externalKind<{ apiVersion: 'route.openshift.io/v1'; kind: 'Route'; spec: { host?: string } }>({
+ *   group: 'route.openshift.io', version: 'v1', kind: 'Route', plural: 'routes', scope: 'Namespaced',
+ * })
+ * ```
  */
 export function externalKind<T extends { kind: string }, S extends Scope = 'Namespaced'>(
   options: ExternalKindOptions<T['kind'], S>,

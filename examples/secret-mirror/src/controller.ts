@@ -4,13 +4,13 @@
  * A namespace enters status as Pending before the registry hears of it, and leaves only once the registry has
  * forgotten it. A copy is made before it is registered, and deleted after it is unregistered.
  */
-import { type Context, defineController, type ObjectOf, type StatusOf, watching } from 'setpoint'
+import { type ContextWith, defineController, type ObjectOf, type StatusOf, watching } from 'setpoint'
 import { Namespace, Secret } from 'setpoint/kinds'
 import { callRegistry } from './registry.ts'
 import { SecretMirror } from './secret-mirror.ts'
 
 type Mirror = ObjectOf<typeof SecretMirror>
-type MirrorContext = Context<typeof SecretMirror, typeof Secret, typeof Namespace>
+type MirrorContext = ContextWith<{ parent: typeof SecretMirror; owns: typeof Secret; reads: typeof Namespace }>
 type States = Map<string, 'Pending' | 'Registered'>
 
 export const secretMirrorController = defineController(SecretMirror, {

@@ -1,8 +1,8 @@
-import { defineWatcher, type Context, type ObjectOf, type Watcher, type Writes } from 'setpoint'
+import { defineWatcher, type ContextWith, type ObjectOf, type Watcher, type Writes } from 'setpoint'
 import { Issue } from './issue.ts'
 import { statusLabel } from './status-label.ts'
 
-type IssueContext = Context<typeof Issue, never, never, Writes<typeof Issue, 'patch'>>
+type IssueContext = ContextWith<{ parent: typeof Issue; writes: Writes<typeof Issue, 'patch'> }>
 
 export const issues: Watcher = defineWatcher(Issue, {
   finalizer: 'issue-tracker-project-issues-finalizer',

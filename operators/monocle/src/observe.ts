@@ -1,5 +1,5 @@
 /** Reads an instance's objects before a reconcile changes anything. Someone else's workloads are left out. */
-import type { Context, ObjectOf } from 'setpoint'
+import type { ContextWith, ObjectOf, Watch } from 'setpoint'
 import { ConfigMap, Deployment, PersistentVolumeClaim, Pod, StatefulSet } from 'setpoint/kinds'
 import type { Monocle, MonocleObject } from './monocle.ts'
 import { INSTANCE, namesOf, type Tier } from './names.ts'
@@ -20,8 +20,11 @@ export interface Observed {
   readonly pods: Readonly<Record<Tier, Pods>>
 }
 
-type Owned = typeof StatefulSet | typeof Deployment | typeof ConfigMap | typeof Route
-type Reader = Context<typeof Monocle, Owned, typeof Pod | typeof PersistentVolumeClaim>
+type Reader = ContextWith<{
+  parent: typeof Monocle
+  owns: typeof StatefulSet | typeof Deployment | typeof ConfigMap | typeof Route
+  watches: Watch<typeof Pod, 'instance'> | typeof PersistentVolumeClaim
+}>
 
 export async function observe(
   { metadata: { name, namespace, uid } }: MonocleObject,

@@ -1,5 +1,5 @@
 /** Status and Events. An Event marks a change of status, so a reconcile that finds nothing new writes nothing. */
-import { type Context, type Health, type Outcome, requeueAfter } from 'setpoint'
+import { type ContextWith, type Health, type Outcome, requeueAfter } from 'setpoint'
 import { type Condition, ok, progressing } from './condition.ts'
 import type { ImageChoice } from './images.ts'
 import type { Monocle, MonocleObject, Status } from './monocle.ts'
@@ -9,7 +9,7 @@ import { rolloutOf } from './rollout.ts'
 import { CANNOT_GROW } from './storage.ts'
 import type { Handover } from './takeover.ts'
 
-type Reporter = Pick<Context<typeof Monocle>, 'setStatus' | 'event'>
+type Reporter = Pick<ContextWith<{ parent: typeof Monocle }>, 'setStatus' | 'event'>
 type Conditions = Readonly<Record<string, Condition | undefined>>
 type WorkloadConditions = Readonly<Record<'ElasticsearchReady' | 'ApiReady' | 'CrawlerReady', Condition>>
 

@@ -2,6 +2,7 @@ import { type ExternalKind, externalKind, optional } from 'setpoint'
 
 /** The fields of an OpenShift Route that this operator uses. */
 interface RouteFields {
+  apiVersion: 'route.openshift.io/v1'
   kind: 'Route'
   spec: {
     host?: string

@@ -1,5 +1,5 @@
 /** Elasticsearch's claim. The only change ever made to it is a larger request. */
-import { type BodyOf, type Context, type Kind, parseQuantity } from 'setpoint'
+import { type BodyOf, type ContextWith, parseQuantity, type Writes } from 'setpoint'
 import { isApiError } from 'setpoint/client'
 import { PersistentVolumeClaim, type StatefulSet } from 'setpoint/kinds'
 import { type Condition, ok, stalled, progressing } from './condition.ts'
@@ -7,7 +7,7 @@ import type { Spec, Status } from './monocle.ts'
 import { type Observed, isInherited } from './observe.ts'
 
 type Templates = NonNullable<BodyOf<typeof StatefulSet>['spec']>['volumeClaimTemplates']
-type Grower = Context<Kind, never, never, { kind: typeof PersistentVolumeClaim; verbs: readonly 'patch'[] }>
+type Grower = ContextWith<{ writes: Writes<typeof PersistentVolumeClaim, 'patch'> }>
 
 export const CANNOT_GROW: string = 'CannotGrow'
 

@@ -5,7 +5,7 @@
  * be: another Go instance's Deployment has the same selector, and would adopt its ReplicaSet and scale it to zero.
  * So a second Deployment, the bridge, serves while the first is replaced.
  */
-import { type Context, isReady, type Kind } from 'setpoint'
+import { type ContextWith, isReady, type Writes } from 'setpoint'
 import { ControllerRevision, Job, Pod, type PodSpec } from 'setpoint/kinds'
 import { type Condition, stalled, progressing } from './condition.ts'
 import { DATA_PATH } from './elasticsearch.ts'
@@ -46,7 +46,7 @@ function keepsDataInPod(pod: PodSpec | undefined): boolean {
 export async function takeoverObstacle(
   { metadata: { name, uid } }: MonocleObject,
   { elastic, pods }: Observed,
-  { get }: Pick<Context<typeof Monocle, typeof Job>, 'get'>,
+  { get }: ContextWith<{ parent: typeof Monocle; reads: typeof Job }>,
 ): Promise<Condition | undefined> {
   const templates = [elastic?.spec?.template, ...pods.elastic.filter(({ metadata }) => !metadata.deletionTimestamp)]
   if (templates.some((each) => keepsDataInPod(each?.spec)))
@@ -62,7 +62,7 @@ export async function takeoverObstacle(
   return progressing('WaitingForJob', `The takeover starts when Job "${GO_JOB}" has ended or is deleted.`)
 }
 
-type Labeller = Context<Kind, never, never, { kind: typeof Pod | typeof ControllerRevision; verbs: readonly 'patch'[] }>
+type Labeller = ContextWith<{ writes: Writes<typeof Pod | typeof ControllerRevision, 'patch'> }>
 
 /** Gives the Go operator's Elasticsearch pod and revisions the label by which the new StatefulSet adopts them. */
 export async function labelElasticsearch(

@@ -6,7 +6,7 @@
  * Edits that arrive before their run has started share it.
  */
 import { createHash } from 'node:crypto'
-import type { BodyOf, Context, ObjectOf } from 'setpoint'
+import type { BodyOf, ContextWith, ObjectOf } from 'setpoint'
 import { Job } from 'setpoint/kinds'
 import { type Condition, ok, progressing, warning } from './condition.ts'
 import { configText } from './config.ts'
@@ -17,7 +17,7 @@ import { literal, monoclePod, type PodSettings } from './pod.ts'
 import { podProblem } from './rollout.ts'
 
 export type IdentsRecord = NonNullable<Status['updateIdents']>
-type Runner = Pick<Context<typeof Monocle, typeof Job>, 'get' | 'replace' | 'store' | 'setStatus'>
+type Runner = Pick<ContextWith<{ parent: typeof Monocle; owns: typeof Job }>, 'get' | 'replace' | 'store' | 'setStatus'>
 type JobCondition = NonNullable<NonNullable<ObjectOf<typeof Job>['status']>['conditions']>[number]
 
 const RUN = 'monocle.change-metrics.io/run'

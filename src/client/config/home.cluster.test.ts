@@ -38,6 +38,7 @@ async function probeIn(namespace) {
 
 test("in the test kit, handlers, webhooks and sources get the operator's cluster, and the test keeps its own", async () => {
   const { requests } = await production()
+  const mine = await open({})
   const seen = {}
   const controller = defineController(Probe, {
     source: async () => void (seen.source = await reached()),
@@ -50,7 +51,7 @@ test("in the test kit, handlers, webhooks and sources get the operator's cluster
   await eventually(() => expect(seen).toEqual({ source: server, reconcile: server, webhook: server }))
   expect(requests).toEqual([])
 
-  await (await open({})).get(ConfigMap, { name: 'mine' })
+  await mine.get(ConfigMap, { name: 'mine' })
   expect(requests).toEqual(['/api/v1/namespaces/default/configmaps/mine'])
 })
 
@@ -82,6 +83,27 @@ test("an embedded operator's code cannot use a bare client made outside it for a
   await eventually(() => expect(servers.length).toBeGreaterThan(1))
   expect(new Set(servers)).toEqual(new Set([cluster.client.server]))
   expect(requests).toEqual([])
+})
+
+test("a job that has lost its handler's async context cannot connect to another cluster", async () => {
+  const { requests, KUBECONFIG } = await production()
+  const queue = []
+  const controller = defineController(Probe, { reconcile: () => void queue.push(reached) })
+  {
+    await using t = await testOperator(defineOperator({ name: 'home', controllers: [controller] }))
+    await t.apply(Probe, 'p', { spec: {} })
+    await eventually(() => queue.length > 0)
+    const [job] = queue
+    await expect(job()).rejects.toThrow(`an operator in this process runs against ${cluster.client.server}`)
+    expect(requests).toEqual([])
+
+    await (await open({ kubeconfig: KUBECONFIG })).get(ConfigMap, { name: 'named' })
+    vi.stubEnv('KUBECONFIG', cluster.kubeconfig)
+    expect(await job()).toBe(cluster.client.server)
+  }
+  vi.stubEnv('KUBECONFIG', KUBECONFIG)
+  await (await open({})).get(ConfigMap, { name: 'after' })
+  expect(requests.map((url) => url.split('/').at(-1))).toEqual(['named', 'after'])
 })
 
 test('under a plan it reads the planned cluster, and cannot write', async () => {

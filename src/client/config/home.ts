@@ -6,8 +6,9 @@
  */
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { parseArgs } from 'node:util'
+import { ConfigError } from '../../resource/errors.ts'
 import type { Masker } from '../../resource/secrets.ts'
-import type { Access } from './access.ts'
+import { type Access, printable } from './access.ts'
 import { findAccess } from './find-access.ts'
 
 /** An operator's cluster. */
@@ -22,6 +23,8 @@ export interface Home {
 
 interface Homes {
   readonly storage: AsyncLocalStorage<Home | undefined>
+  /** The operators that are running now. */
+  readonly running: Set<Home>
   process?: Home
 }
 
@@ -35,6 +38,7 @@ function homes(): Homes {
   const holder: object & { [KEY]?: Homes } = globalThis
   return (holder[KEY] ??= {
     storage: new AsyncLocalStorage(),
+    running: new Set(),
     process: typeof SETPOINT_BUNDLE === 'boolean' ? homeFromFlags(process.argv.slice(2)) : undefined,
   })
 }
@@ -58,6 +62,33 @@ export function runLoading<T>(work: () => T): T {
 /** From now on, all code in this process is the operator's. */
 export function claimProcess(home: Home): void {
   homes().process = home
+}
+
+/** Counts an operator as running, until the returned function is called. */
+export function markRunning(home: Home): () => void {
+  homes().running.add(home)
+  return () => void homes().running.delete(home)
+}
+
+/**
+ * Finds the default cluster for code that belongs to no operator, and refuses it while an operator runs against another.
+ * Such code may be the operator's all the same: a job that a handler hands to a module's queue loses its async context.
+ */
+export async function findHostAccess(): Promise<Access> {
+  const found = await findAccess({})
+  const server = printable(found.server)
+  const operators = await Promise.all(
+    [...homes().running].map(async ({ access, upstream }) => ({ own: await access?.(), upstream })),
+  )
+  // An operator that uses the pod's ServiceAccount runs with no home, so this may be one of its handlers.
+  if (found.inPod && operators.some(({ own }) => own?.inPod)) return found
+  for (const { own, upstream } of operators)
+    if (own && server !== printable(own.server) && server !== upstream)
+      throw new ConfigError(
+        `Cannot tell which cluster connect() means: the default is ${server}, and an operator in this process runs against ` +
+          `${upstream ?? printable(own.server)}. Call connect() in the handler itself and pass the client on, or give it a \`kubeconfig\` or \`context\`.`,
+      )
+  return found
 }
 
 /** The kubeconfig is read once, so a later `kubectl config use-context` moves nothing. */

@@ -61,6 +61,22 @@ describe.concurrent("a handler's store", () => {
     ])
   })
 
+  test('with read: false it writes, and may not read', async () => {
+    await using t = await once(
+      { writes: [{ kind: Secret, verbs: ['create', 'patch', 'delete'], read: false }] },
+      () => {},
+      async ({ store }) => [
+        await outcome(store(Secret).add({ metadata: { name: 's' } })),
+        await outcome(store(Secret).patch('s', { stringData: { a: 'b' } })),
+        await outcome(store(Secret).apply({ metadata: { name: 's' } }, { fieldManager: 'm' })),
+        await outcome(store(Secret).get('s')),
+        await outcome(store(Secret).list()),
+        await outcome(store(Secret).delete('s')),
+      ],
+    )
+    expect(t.result).toEqual(['done', 'done', 'done', 403, 403, 'done'])
+  })
+
   test('scales in every way, and may not change the rest', async () => {
     await using t = await once(
       { writes: [scales] },

@@ -31,7 +31,7 @@ function watchAccess({ watched, namespaces, fields = '' }: Watch): Access {
   return { kind: watched, verbs: WATCH, namespaces, names: name ? [name] : undefined }
 }
 
-function writeAccess({ kind, verbs, subresources = [], namespaces, names }: Writes): Access[] {
+function writeAccess({ kind, verbs, subresources = [], namespaces, names, read = true }: Writes): Access[] {
   const on = (granted: readonly string[], subresource?: string): Access => ({
     kind,
     verbs: granted,
@@ -40,8 +40,9 @@ function writeAccess({ kind, verbs, subresources = [], namespaces, names }: Writ
     names,
   })
   // Only `scale` gets `get`: on a subresource such as `exec` or `proxy`, that verb is a right of its own.
-  const parts = subresources.map((each) => on(each === 'scale' ? ['get', ...verbs] : verbs, each))
-  return [on(names ? ['get'] : READ), ...(parts.length > 0 ? parts : [on(verbs)])]
+  const parts = subresources.map((each) => on(each === 'scale' && read ? ['get', ...verbs] : verbs, each))
+  const reads = read ? [on(names ? ['get'] : READ)] : []
+  return [...reads, ...(parts.length > 0 ? parts : [on(verbs)])]
 }
 
 export function accessOf(loop: Controller): Access[] {

@@ -2,13 +2,17 @@ import { expectTypeOf, test } from 'vitest'
 import { z } from 'zod'
 import {
   type Context,
+  type ContextWith,
   defineController,
   defineKind,
   defineValidator,
   defineWatcher,
+  externalKind,
   type ObjectOf,
   reading,
+  type Watch,
   watching,
+  type Writes,
 } from '../../index.ts'
 import { ConfigMap, Deployment, Job, Namespace, Pod, Secret, Service } from '../../kinds/index.ts'
 
@@ -171,6 +175,143 @@ test('a kind that is declared get-only or by name cannot be listed', () => {
     reads: [reading(Secret, { verbs: ['get'] })],
     async validate(_, { get }) {
       await get(Secret, 'a')
+    },
+  })
+})
+
+test('kinds of one name are told apart by their group', () => {
+  const names = {
+    group: 'serving.knative.dev',
+    version: 'v1',
+    kind: 'Service',
+    plural: 'services',
+    scope: 'Namespaced',
+  } as const
+  const Imported = externalKind<{ apiVersion: 'serving.knative.dev/v1'; kind: 'Service' }, 'Namespaced'>(names)
+  const HandWritten = externalKind<{ kind: 'Service' }>(names)
+  const Defined = defineKind({ group: 'example.com', version: 'v1', kind: 'Service', spec: z.object({}).optional() })
+  const DefinedV2 = defineKind({ group: 'example.com', version: 'v2', kind: 'Service', spec: z.object({}).optional() })
+  defineController(Site, {
+    owns: [Service],
+    async reconcile(_, { apply, get, list, store }) {
+      await apply(Service, 'a', {})
+      // @ts-expect-error Knative's.
+      await apply(Imported, 'a', {})
+      // @ts-expect-error Knative's.
+      await get(HandWritten, 'a')
+      // @ts-expect-error Of example.com.
+      await list(Defined)
+      // @ts-expect-error Knative's.
+      store(Imported)
+    },
+  })
+  defineController(Site, {
+    owns: [Imported, HandWritten, Defined, Secret],
+    writes: [{ kind: Service, verbs: ['create'] }],
+    async reconcile(_, { apply, store }) {
+      await apply(Imported, 'a', {})
+      await apply(HandWritten, 'a', {})
+      await apply(DefinedV2, 'a', {})
+      // @ts-expect-error It owns a Service, and a kind of the core group, but not the core Service.
+      await apply(Service, 'a', {})
+      expectTypeOf<keyof ReturnType<typeof store<typeof Service>>>().toEqualTypeOf<'get' | 'list' | 'add'>()
+      expectTypeOf<keyof ReturnType<typeof store<typeof Imported>>>().toEqualTypeOf<
+        'get' | 'list' | 'patch' | 'delete'
+      >()
+    },
+  })
+  defineValidator(Site, {
+    reads: [Service],
+    // @ts-expect-error Knative's.
+    validate: async (_, { get }) => {
+      await get(Imported, 'a')
+    },
+  })
+})
+
+test('a list takes only the indexes that are declared on its kind', () => {
+  defineController(Site, {
+    async reconcile(_, { list }) {
+      await list(Site, { index: { image: 'a' } })
+      await list(Pod, { index: { node: 'a' } })
+      await list(Pod, { index: { node: 'a', phase: 'b' } })
+      // @ts-expect-error Misspelt.
+      await list(Site, { index: { imag: 'a' } })
+      // @ts-expect-error One of the two is misspelt.
+      await list(Pod, { index: { node: 'a', phas: 'b' } })
+      // @ts-expect-error Declared on another kind.
+      await list(Pod, { index: { image: 'a' } })
+      // @ts-expect-error It has no index.
+      await list(Secret, { index: { node: 'a' } })
+      // @ts-expect-error It has no index.
+      await list(Job, { index: { node: 'a' } })
+    },
+    indexes: { image: (site) => site.spec.image },
+    watches: [
+      watching(Pod, { indexes: { node: (pod) => pod.spec?.nodeName, phase: (pod) => pod.status?.phase } }),
+      watching(Secret, { metadataOnly: true }),
+      Job,
+    ],
+  })
+  defineWatcher(Site, {
+    indexes: { image: (site) => site.spec.image },
+    async add(_, { list }) {
+      await list(Site, { index: { image: 'a' } })
+      // @ts-expect-error Misspelt.
+      await list(Site, { index: { imag: 'a' } })
+    },
+  })
+})
+
+test('a function names only what it needs of a context', () => {
+  const evict = (context: ContextWith<{ writes: Writes<typeof Pod, 'delete'> }>) => context.store(Pod).delete('a')
+  const run = (context: ContextWith<{ parent: typeof Site; owns: typeof Job }>) => context.apply(Job, 'a', {})
+  const find = async ({ list, apply }: ContextWith<{ parent: typeof Site; watches: Watch<typeof Pod, 'node'> }>) => {
+    await list(Pod, { index: { node: 'a' } })
+    // @ts-expect-error Misspelt.
+    await list(Pod, { index: { nod: 'a' } })
+    // @ts-expect-error It did not ask to own anything.
+    await apply(Job, 'a', {})
+  }
+  defineController(Site, {
+    owns: [Job, Secret],
+    watches: [watching(Pod, { indexes: { node: (pod) => pod.spec?.nodeName } })],
+    writes: [{ kind: Pod, verbs: ['patch', 'delete'] }],
+    reconcile: async (_, context) => {
+      await Promise.all([evict(context), run(context), find(context)])
+    },
+  })
+  defineController(Site, {
+    owns: [Secret],
+    watches: [Pod],
+    writes: [{ kind: Pod, verbs: ['patch'] }],
+    async reconcile(_, context) {
+      // @ts-expect-error It may not delete Pods.
+      await evict(context)
+      // @ts-expect-error It does not own Jobs.
+      await run(context)
+      // @ts-expect-error It has no such index.
+      await find(context)
+    },
+  })
+  // @ts-expect-error Misspelt.
+  expectTypeOf<ContextWith<{ parent: typeof Site; own: typeof Job }>>()
+})
+
+test('a kind that is written with read: false cannot be read', () => {
+  defineController(Site, {
+    writes: [
+      { kind: Secret, verbs: ['create'], read: false },
+      { kind: Deployment, verbs: ['patch'], subresources: ['scale'], read: false },
+    ],
+    async reconcile(_, { get, list, store }) {
+      expectTypeOf<keyof ReturnType<typeof store<typeof Secret>>>().toEqualTypeOf<'add'>()
+      const scales = store(Deployment).subresource('scale')
+      expectTypeOf<keyof typeof scales>().toEqualTypeOf<'patch' | 'apply'>()
+      // @ts-expect-error Write-only.
+      await get(Secret, 'a')
+      // @ts-expect-error Write-only.
+      await list(Secret)
     },
   })
 })

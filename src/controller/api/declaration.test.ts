@@ -34,3 +34,21 @@ test('a limit that would have no effect is refused', () => {
   for (const subresource of ['', '*', undefined])
     expect(() => limits['a write']({ subresources: [subresource] })).toThrow('each subresource must be')
 })
+
+test.each(Object.entries({ 'a watch': filters['a watch'], ...limits }))(
+  '%s refuses an option that it does not know',
+  (_, declare) => {
+    for (const option of ['namespace', 'name', 'subresource'])
+      expect(() => declare({ [option]: 'a' })).toThrow(`there is no option "${option}". The options are`)
+  },
+)
+
+test('a declaration that would grant more than it says is refused', () => {
+  expect(() => watching(Secret, { names: ['a'] })).toThrow('there is no option "names"')
+  expect(() => controller({ namespace: 'a' })).toThrow('there is no option "namespace"')
+  for (const subresources of [[], 'eviction', null])
+    expect(() => limits['a write']({ subresources })).toThrow('subresources must list one')
+  for (const verbs of [['*'], 'patch', undefined]) expect(() => limits['a write']({ verbs })).toThrow('verbs must be')
+  expect(() => limits['a write']({ read: 'false' })).toThrow('read must be true or false')
+  expect(() => limits['a write']({ verbs: ['update'], read: false })).toThrow('an update reads the object first')
+})

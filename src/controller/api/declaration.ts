@@ -6,7 +6,16 @@ import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { formatLabels } from '../../resource/selector.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Middleware, Result } from './middleware.ts'
-import { type Filter, type Indexes, type Limits, limitsProblem, type Reading, type Watch, type Writes } from './uses.ts'
+import {
+  type Filter,
+  type Indexes,
+  type Limits,
+  limitsProblem,
+  type Reading,
+  type Watch,
+  type Writes,
+  writesProblem,
+} from './uses.ts'
 
 /** `requeueAfter(expiry - Date.now())` must not spin once the time has passed. */
 const SOONEST_REQUEUE = 100
@@ -42,6 +51,7 @@ export interface LoopOptions<
   Read = readonly Kind[],
   Watched = readonly (Kind | Watch)[],
   Written = readonly Writes[],
+  Index extends string = string,
 > extends Filter {
   /** Names it in logs, metrics and its finalizer. Default: the kind, in lower case. */
   readonly name?: string
@@ -51,12 +61,12 @@ export interface LoopOptions<
   readonly owns?: Owned
   /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
   readonly reads?: Read
-  /** Kinds that it caches. A change to an object that a pass has read triggers that pass's object. */
+  /** Kinds that it caches. A change to an object that a reconcile has read triggers that reconcile again. */
   readonly watches?: Watched
   /** Kinds that it changes through `store` without owning them. */
   readonly writes?: Written
   /** Indexes over its own kind, for `list` and for a watch's `map`. */
-  readonly indexes?: Indexes<T>
+  readonly indexes?: Indexes<T, Index>
   /** Objects worked on at once. Default 8. */
   readonly concurrency?: number
   /** When `context.signal` fires for a slow handler. Default 2 minutes. */
@@ -123,12 +133,12 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
     ...writes.map((each) => each.kind),
   ]
   if (others.some(({ reading }) => reading)) refuse('reading() narrows only an entry of "reads"')
+  if ('namespace' in options) refuse('there is no option "namespace". Give a list as "namespaces"')
   checkLimits('', kind, options)
   for (const watch of declared) checkLimits(`in its watch of ${watch.watched.kind}, `, watch.watched, watch)
   for (const write of writes) {
-    checkLimits(`in its writes of ${write.kind.kind}, `, write.kind, write)
-    if (write.subresources?.some((each) => typeof each !== 'string' || !/^[a-zA-Z][\w-]*$/.test(each)))
-      refuse(`in its writes of ${write.kind.kind}, each subresource must be a plain name such as "scale"`)
+    const problem = writesProblem(write)
+    if (problem) refuse(`in its writes of ${write.kind.kind}, ${problem}`)
   }
   return { ...options, kind, name, owns, reads, writes, watches: declared }
 }

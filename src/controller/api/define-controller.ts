@@ -25,19 +25,38 @@ export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
   readonly marksFirstSuccess?: boolean
 }
 
-/** Declares a controller: one function that says what should exist for each object of a kind. */
+/**
+ * Declares a controller: one function that says what should exist for each object of a kind.
+ *
+ * @example
+ * ```ts
+ * const sites = defineController(Site, {
+ *   owns: [ConfigMap],
+ *   async reconcile(site, { apply }) {
+ *     await apply(ConfigMap, site.metadata.name, { data: site.spec.pages })
+ *   },
+ * })
+ * ```
+ */
 export function defineController<
   K extends Kind,
   const Owned extends readonly Kind[] = [],
   const Read extends readonly Kind[] = [],
   const Watched extends readonly (Kind | Watch)[] = [],
   const Written extends readonly Writes[] = [],
+  Index extends string = never,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index> &
     ControllerHandlers<
       ObjectOf<K>,
-      Context<K, Owned[number], Read[number] | WatchedKind<Watched[number]>, Written[number]>
+      Context<
+        K,
+        Owned[number],
+        Read[number] | WatchedKind<Watched[number]>,
+        Written[number],
+        Watch<K, Index> | Extract<Watched[number], Watch>
+      >
     >,
 ): Controller<K> {
   return declareLoop(kind, options) as Controller<K>

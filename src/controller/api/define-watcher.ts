@@ -48,12 +48,19 @@ export function defineWatcher<
   const Read extends readonly Kind[] = [],
   const Watched extends readonly (Kind | Watch)[] = [],
   const Written extends readonly Writes[] = [],
+  Index extends string = never,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index> &
     WatcherCallbacks<
       ObjectOf<K>,
-      Context<K, Owned[number], Read[number] | WatchedKind<Watched[number]>, Written[number]>
+      Context<
+        K,
+        Owned[number],
+        Read[number] | WatchedKind<Watched[number]>,
+        Written[number],
+        Watch<K, Index> | Extract<Watched[number], Watch>
+      >
     >,
 ): Watcher<K> {
   // The engine calls the author's functions only with objects of this kind.

@@ -16,22 +16,24 @@ export interface Filter {
 }
 
 /** Named ways to look cached objects up. Each gives the values under which to file an object. */
-export type Indexes<T> = Readonly<Record<string, (object: T) => string | readonly string[] | undefined>>
+export type Indexes<T, Index extends string = string> = Readonly<
+  Record<Index, (object: T) => string | readonly string[] | undefined>
+>
 
 /** Which objects to list. */
-export interface Query {
+export interface Query<Index extends string = string> {
   /** Default: every namespace in which the declarations allow listing the kind. */
   readonly namespace?: string
   readonly labels?: Labels
   /** Values to look up in declared indexes, such as `{ node: 'worker-1' }`. */
-  readonly index?: Readonly<Record<string, string>>
+  readonly index?: Index extends unknown ? Readonly<Record<Index, string>> : never
 }
 
 /** The options of {@link watching}. */
-export interface WatchingOptions<T> extends Filter {
+export interface WatchingOptions<T, Index extends string = string> extends Filter {
   /** Cache only metadata. `get` and `list` then ask the API server, and changes still trigger. */
   readonly metadataOnly?: boolean
-  readonly indexes?: Indexes<T>
+  readonly indexes?: Indexes<T, Index>
   /**
    * The parents to reconcile when an object changes; called with its old and its new state.
    * Needed only for objects that a reconcile has not read: those that it has read trigger it by themselves.
@@ -40,21 +42,43 @@ export interface WatchingOptions<T> extends Filter {
 }
 
 /** An entry of `watches`. */
-export interface Watch<K extends Kind = Kind> extends WatchingOptions<Frozen<KubeObject>> {
+export interface Watch<K extends Kind = Kind, Index extends string = string> extends WatchingOptions<
+  Frozen<KubeObject>
+> {
   readonly watched: K
+  /** Carries the names of its indexes as a type; it has no value at run time. */
+  readonly '~indexes'?: readonly Index[]
   /** Tells the cache that the operator's own namespaces do not narrow `namespaces`. @internal */
   readonly unconfined?: boolean
 }
 
-/** Declares a watch with a filter, indexes or a mapping to parents. */
-export function watching<K extends Kind, const MetadataOnly extends boolean = false>(
+/**
+ * Declares a watch with a filter, indexes or a mapping to parents.
+ *
+ * @example
+ * ```ts
+ * watches: [watching(Pod, { labels: { app: 'web' }, indexes: { node: (pod) => pod.spec?.nodeName } })]
+ * ```
+ */
+export function watching<K extends Kind, const MetadataOnly extends boolean = false, Index extends string = never>(
   kind: K,
-  options: WatchingOptions<MetadataOnly extends true ? Frozen<Pick<DraftOf<K>, keyof KubeObject>> : ObjectOf<K>> & {
+  options: WatchingOptions<
+    MetadataOnly extends true ? Frozen<Pick<DraftOf<K>, keyof KubeObject>> : ObjectOf<K>,
+    Index
+  > & {
     readonly metadataOnly?: MetadataOnly
   },
-): Watch<K> {
+): Watch<K, NoInfer<Index>> {
+  const problem = unknownOption(options, ['namespaces', 'labels', 'fields', 'metadataOnly', 'indexes', 'map'])
+  if (problem) throw new ConfigError(`Cannot declare a watch of ${kind.kind}: ${problem}.`)
   // The engine calls these functions only with objects of this kind.
   return { ...(options as WatchingOptions<unknown>), watched: kind }
+}
+
+/** A misspelt option would be ignored, and the operator would get the rights that it was meant to give up. */
+function unknownOption(options: object | undefined, known: readonly string[]): string | undefined {
+  const unknown = Object.keys(options ?? {}).find((option) => !known.includes(option))
+  return unknown === undefined ? undefined : `there is no option "${unknown}". The options are ${known.join(', ')}`
 }
 
 /** Narrows the RBAC of an entry of `reads` or `writes`. */
@@ -105,7 +129,7 @@ export function reading<K extends Kind, const Options extends ReadingOptions>(
   options: Options,
 ): Options extends { verbs: readonly ['get'] } | { names: readonly string[] } ? K & GetOnly : K
 export function reading(kind: Kind, options: ReadingOptions): Reading {
-  const problem = limitsProblem(kind, options)
+  const problem = unknownOption(options, ['namespaces', 'names', 'verbs']) ?? limitsProblem(kind, options)
   if (problem) throw new ConfigError(`Cannot declare a read of ${kind.kind}: ${problem}.`)
   if (options.verbs && !['get', ...(options.names ? [] : ['get,list'])].includes(options.verbs.join()))
     throw new ConfigError(
@@ -117,12 +141,32 @@ export function reading(kind: Kind, options: ReadingOptions): Reading {
 /** A way to change an object. */
 export type WriteVerb = 'create' | 'update' | 'patch' | 'delete'
 
-/** An entry of `writes`: a kind that the handler reads and changes without owning it. */
+/** An entry of `writes`: a kind that the handler changes without owning it. */
 export interface Writes<K extends Kind = Kind, V extends WriteVerb = WriteVerb> extends Limits {
   readonly kind: K
   readonly verbs: readonly V[]
   /** The verbs apply to these, such as `eviction` or `scale`, and not to the object itself. That takes a second entry. */
   readonly subresources?: readonly string[]
+  /** With `false`, the entry grants no `get` or `list`. The reply to a write still holds the object. Default true. */
+  readonly read?: boolean
 }
 
-export type WatchedKind<W> = W extends Watch<infer K> ? K : W extends Kind ? W : never
+/** What is wrong with an entry of `writes`, if anything. */
+export function writesProblem(write: Writes): string | undefined {
+  const { kind, verbs, subresources, read = true } = write
+  const unknown = unknownOption(write, ['kind', 'verbs', 'subresources', 'namespaces', 'names', 'read'])
+  if (unknown) return unknown
+  if (!Array.isArray(verbs) || !verbs.every((verb) => ['create', 'update', 'patch', 'delete'].includes(verb)))
+    return 'verbs must be a list of "create", "update", "patch" or "delete"'
+  if (subresources !== undefined && !(Array.isArray(subresources) && subresources.length > 0))
+    return 'subresources must list one subresource or more. Leave it out to write to the object itself'
+  if (subresources?.some((each) => typeof each !== 'string' || !/^[a-zA-Z][\w-]*$/.test(each)))
+    return 'each subresource must be a plain name such as "scale"'
+  if (typeof read !== 'boolean') return 'read must be true or false'
+  if (!read && verbs.includes('update'))
+    return 'an update reads the object first, so use "patch" or leave out "read: false"'
+  return limitsProblem(kind, write)
+}
+
+/** The kind of an entry of `watches`. */
+export type WatchedKind<W> = W extends { readonly watched: infer K extends Kind } ? K : W extends Kind ? W : never

@@ -107,8 +107,9 @@ export class WriteLog implements Interceptor {
     try {
       const reply = await next(call)
       // The reply to a delete or an eviction may be a Status.
-      const { name = '', generation }: Partial<AnyObject['metadata']> = reply.metadata ?? {}
-      if (!call.quiet) this.changed.push({ ...targetId({ ...call, name: call.name ?? name }), generation })
+      const metadata: Partial<AnyObject['metadata']> | undefined = reply.metadata
+      const name = call.name ?? metadata?.name ?? ''
+      if (!call.quiet) this.changed.push({ ...targetId({ ...call, name }), generation: metadata?.generation })
       return reply
     } catch (error) {
       // A refused `generateName` has certainly made nothing. A refusal by name may mean that the cache is behind.

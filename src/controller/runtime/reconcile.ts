@@ -149,7 +149,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const client = engineClient.intercept({}, { signal })
 
     const noted = new Set<string>()
-    const noteRead: NoteRead = (...read) => void (guard.closed || noted.add(reads.note(key, ...read)))
+    const noteRead: NoteRead = (...read) => {
+      if (!guard.closed) noted.add(reads.note(key, ...read))
+    }
     const parent = new Parent(engineClient, target, parentOptions)
     const children = new ChildClient(client, parent, state, noteRead, childOptions)
     const reader = new Reader(client, noteRead, readerOptions)
