@@ -27,7 +27,7 @@ export type { RunningOperator, StartOptions } from './operator/options.ts'
 export type { Condition, OperatorState } from './resource/conditions.ts'
 export { type DefinedKind, defineKind, type KindOptions } from './resource/define-kind.ts'
 export { digest } from './resource/digest.ts'
-export type { Duration } from './resource/duration.ts'
+export { type Duration, type DurationText, parseDuration } from './resource/duration.ts'
 export { ConfigError, TerminalError } from './resource/errors.ts'
 export {
   type BodyOf,

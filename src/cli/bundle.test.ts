@@ -72,6 +72,15 @@ test.skipIf(parseInt(process.versions.node) > 24)(
   },
 )
 
+test("keeps only those of Kubernetes' schemas that are imported", async () => {
+  const { code, stdout } = await built({
+    'src/operator.ts': `import { resourceRequirements } from 'setpoint/schemas'
+      export default { main: () => console.log(Object.keys(resourceRequirements.shape).join(' ')) }`,
+  })
+  expect(stdout).toBe('claims limits requests\n')
+  expect(code).not.toMatch(/topologyKey|livenessProbe|generateName/)
+})
+
 test('keeps every kind that is imported, also those that the SDK loads on demand', async () => {
   const { stdout } = await built({
     'src/operator.ts': `import { defineOperator } from 'setpoint'

@@ -4,7 +4,7 @@ import { condaCreate, findConda } from './conda.ts'
 import { downloadRelease } from './releases.ts'
 import { cacheFolder, fillOnce, findProgram, pathFolders } from './tool-cache.ts'
 
-const MINOR = '1.34'
+export const MINOR = '1.34'
 const PACKAGES = [`kubernetes-server=${MINOR}`, `kubernetes-client=${MINOR}`, 'etcd']
 
 /** The paths of a local cluster's programs. */

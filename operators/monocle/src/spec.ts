@@ -4,8 +4,8 @@
  * The Go operator changed its spec without changing the version, so every field that it ever had is here, and an
  * empty string means unset. Nothing has a CRD default, since a default would also change the stored objects.
  */
-import { opaque, quantity, withRule } from 'setpoint'
-import type { PodSpec } from 'setpoint/kinds'
+import { withRule } from 'setpoint'
+import { affinity, resourceRequirements, toleration, topologySpreadConstraint } from 'setpoint/schemas'
 import { z } from 'zod'
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?'
@@ -31,30 +31,18 @@ const labels = z.record(
     .max(63)
     .regex(/^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$/),
 )
-const amounts = z.record(z.string(), quantity()).optional()
 const IMAGE = '[A-Za-z0-9][-A-Za-z0-9_.:/@]*'
 const URL = 'https?://[^ \\t\\r\\n/][^ \\t\\r\\n]*'
 
-const toleration = z.object({
-  key: z.string().optional(),
-  operator: z.enum(['Equal', 'Exists']).optional(),
-  value: z.string().optional(),
-  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).optional(),
-  tolerationSeconds: z.int().optional(),
-})
-
 const placement = z.object({
-  resources: z
-    .object({ requests: amounts, limits: amounts })
+  resources: resourceRequirements
+    .pick({ requests: true, limits: true })
     .optional()
     .describe("The container's resources. They replace the default requests."),
   nodeSelector: labels.optional().describe('As in a pod.'),
   tolerations: z.array(toleration).optional().describe('As in a pod.'),
-  affinity: opaque<NonNullable<PodSpec['affinity']>>().optional().describe('As in a pod.'),
-  topologySpreadConstraints: z
-    .array(opaque<NonNullable<PodSpec['topologySpreadConstraints']>[number]>())
-    .optional()
-    .describe('As in a pod.'),
+  affinity: affinity.optional().describe('As in a pod.'),
+  topologySpreadConstraints: z.array(topologySpreadConstraint).optional().describe('As in a pod.'),
   priorityClassName: objectName.optional().describe('As in a pod.'),
 })
 

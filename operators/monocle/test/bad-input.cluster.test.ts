@@ -1,6 +1,10 @@
+import { defineKind } from 'setpoint'
 import { Deployment, Service, StatefulSet } from 'setpoint/kinds'
+import { eventually, testCluster } from 'setpoint/testing'
 import { describe, test } from 'vitest'
+import { z } from 'zod'
 import { Monocle } from '../src/monocle.ts'
+import { spec } from '../src/spec.ts'
 import { goInstall } from './fixtures/go-install.ts'
 import { podsOf, reaches, start } from './fixtures/scene.ts'
 
@@ -24,6 +28,8 @@ describe.concurrent('bad input', { timeout: 300_000 }, () => {
       ['api.replicas', { api: { replicas: 0 } }],
       ['crawler.replicas', { crawler: { replicas: 2 } }],
       ['api.resources.limits', { api: { resources: { limits: { memory: 'lots' } } } }],
+      ['api.affinity.podAntiAffinty', { api: { affinity: { podAntiAffinty: {} } } }],
+      ['crawler.topologySpreadConstraints[0].maxSkew', { crawler: { topologySpreadConstraints: [{}] } }],
       ['elasticsearch.heap', { elasticsearch: { heap: '1Gi' } }],
       ['elasticsearch.url', { elasticsearch: { url: 'http://user:password@search:9200' } }],
     ] as [string, object][])
@@ -44,6 +50,46 @@ describe.concurrent('bad input', { timeout: 300_000 }, () => {
     const empty = { ...full, publicURL: '', FQDN: '', image: '', storageClassName: '', storageSize: '', route: {} }
     for (const [name, spec] of Object.entries({ full, empty, none: undefined }))
       expect((await t.apply(Monocle, name, { spec })).spec).toEqual(spec)
+  })
+
+  test('does not include any placement that was stored while the CRD left it unchecked', async ({ expect }) => {
+    const cluster = await testCluster()
+    const namespace = await cluster.namespace()
+    const [Unchecked, Checked] = [z.looseObject({}), spec].map((spec) =>
+      defineKind({ group: `${namespace}.example.com`, version: 'v1', kind: 'Placed', spec }),
+    )
+    const labelSelector = { matchLabels: { a: 'b' }, matchExpressions: [{ key: 'c', operator: 'In', values: ['d'] }] }
+    const term = { topologyKey: 'zone', labelSelector, namespaceSelector: {}, namespaces: ['n'] }
+    const terms = {
+      requiredDuringSchedulingIgnoredDuringExecution: [{ ...term, matchLabelKeys: ['e'], mismatchLabelKeys: ['f'] }],
+      preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: term }],
+    }
+    const nodes = {
+      matchExpressions: [{ key: 'cores', operator: 'Gt', values: ['4'] }],
+      matchFields: [{ key: 'metadata.name', operator: 'NotIn', values: ['a'] }],
+    }
+    const nodeAffinity = {
+      requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [nodes] },
+      preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, preference: nodes }, { weight: 2 }],
+    }
+    const spread = { maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'DoNotSchedule', minDomains: 2, labelSelector }
+    const api = {
+      affinity: { nodeAffinity, podAffinity: terms, podAntiAffinity: terms },
+      topologySpreadConstraints: [
+        { ...spread, matchLabelKeys: ['e'], nodeAffinityPolicy: 'Honor', nodeTaintsPolicy: 'Ignore' },
+      ],
+      tolerations: [{ key: 'a', operator: 'Equal', value: 'b', effect: 'NoExecute', tolerationSeconds: 5 }, {}],
+      resources: { requests: { cpu: 1, memory: '1.5Gi' }, limits: {} },
+    }
+    const apply = (name: string, spec: object) => cluster.client.apply(Checked, { metadata: { name, namespace }, spec })
+
+    await cluster.installCrds(Unchecked)
+    await apply('stored', { api })
+    await cluster.installCrds(Checked)
+    await eventually(() => expect(apply('probe', { api: { affinity: { a: 1 } } })).rejects.toThrow('affinity.a'))
+    const stored = await cluster.client.get(Checked, { name: 'stored', namespace })
+    expect(spec.parse(stored.spec)).toEqual({ api })
+    expect((await apply('stored', { api, crawler: api })).spec).toEqual({ api, crawler: api })
   })
 
   test("that clashes with someone else's object is reported by name, and the object is untouched", async ({

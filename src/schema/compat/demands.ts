@@ -2,6 +2,7 @@
 import { equalJson } from '../../resource/json.ts'
 import { propertyOf } from '../open-api.ts'
 import type { OpenApiSchema } from '../open-api.ts'
+import { areQuantities } from './kubernetes.ts'
 
 export const show = (value: unknown): string => (value === undefined ? 'none' : JSON.stringify(value))
 
@@ -63,12 +64,14 @@ function size(keyword: `${'min' | 'max'}${'Length' | 'Items' | 'Properties'}`): 
 function bound(keyword: 'minimum' | 'maximum', exclusive: `exclusiveM${'in' | 'ax'}imum`, sign: 1 | -1): Comparison {
   return (old, next) => {
     const edge = (schema: OpenApiSchema): [number, boolean] => {
-      const value = sign * (schema[keyword] ?? -sign * Infinity)
+      // A value beyond 32 bits already broke the format int32, and every Go client that read it.
+      const widest = schema.format === 'int32' ? (sign === 1 ? -(2 ** 31) : 2 ** 31 - 1) : -sign * Infinity
+      const value = sign * (schema[keyword] ?? widest)
       const open = Boolean(schema[exclusive]) && Number.isFinite(value)
       return old.type === 'integer' ? [open ? Math.floor(value) + 1 : Math.ceil(value), false] : [value, open]
     }
     const [[from, wasOpen], [to, isOpen]] = [edge(old), edge(next)]
-    if (to < from || (to === from && (wasOpen || !isOpen))) return []
+    if (next[keyword] === undefined || to < from || (to === from && (wasOpen || !isOpen))) return []
     return old[keyword] === next[keyword]
       ? [`${keyword} ${next[keyword]} became exclusive`]
       : changed(keyword, old, next)
@@ -88,7 +91,8 @@ const comparisons: Comparison[] = [
   },
   (old, next) => {
     const numeric = old.type === 'integer' || old.type === 'number'
-    return next.pattern && next.pattern !== old.pattern && !numeric ? changed('pattern', old, next) : []
+    if (!next.pattern || numeric || areQuantities(old.pattern, next.pattern)) return []
+    return next.pattern === old.pattern ? [] : changed('pattern', old, next)
   },
   (old, next) =>
     checkedFormats.test(next.format ?? '') && next.format !== old.format ? changed('format', old, next) : [],

@@ -3,6 +3,7 @@ import { equalJson } from '../../resource/json.ts'
 import { propertyOf, valuesOf } from '../open-api.ts'
 import type { OpenApiSchema } from '../open-api.ts'
 import { narrowings, show } from './demands.ts'
+import { asKubernetesTakes } from './kubernetes.ts'
 import { stricterRules } from './rules.ts'
 
 export interface SchemaBreak {
@@ -87,7 +88,8 @@ function fieldBreaks(old: OpenApiSchema, next: OpenApiSchema, path: string): Sch
   const breaks = [...names].flatMap((name) => {
     const [before, after] = [propertyOf(old, name) ?? oldOthers, propertyOf(next, name) ?? nextOthers]
     if (!before) return []
-    return after ? schemaBreaks(before, after, at(name)) : [{ path: at(name), change: 'was removed' }]
+    if (!after) return [{ path: at(name), change: 'was removed' }]
+    return schemaBreaks(asKubernetesTakes(before, next, name), after, at(name))
   })
   for (const name of new Set(next.required)) {
     if (old.required?.includes(name) && propertyOf(old, name)?.default === undefined) continue
