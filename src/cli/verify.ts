@@ -21,7 +21,7 @@ export function register(program: Command): void {
     .addOption(projectOption())
     .option(
       '--only <case>',
-      'a check (crash, stale, quiet, repair, path, exit, copy, restore, orphan) or a case; repeatable',
+      'a check (crash, stale, quiet, repair, path, exit, copy, restore, orphan, convert) or a case; repeatable',
       repeated,
     )
     .option('--seed <n>', 'decides the edits, the delays and the sample (default: random)', atLeast(0))
@@ -86,5 +86,6 @@ function coloured(text: string): string {
   return text
     .replace(/^(FAIL|  - .*)/gm, (part) => paint('red', part))
     .replace(/^(ok|  \+ .*)/gm, (part) => paint('green', part))
+    .replace(/^warning: .*/gm, (part) => paint('yellow', part))
     .replace(/^note: .*/gm, (part) => paint('dim', part))
 }

@@ -35,6 +35,8 @@ export class Baseline {
   readonly target: VerifyTarget
   readonly script: Script
   masks: Masks
+  /** The first clean run, once it has ended. */
+  firstRun: CleanRun | undefined
   readonly #runs: Promise<CleanRun>[] = []
   #learnedFrom: number = 0
 
@@ -90,7 +92,9 @@ export class Baseline {
       throw new ConfigError(
         `Scenario "${script.name}" gives the operator nothing to do. Put an object of its kind in samples/.`,
       )
-    return { snapshots, writes, exit: await leftBehind(run, untouched) }
+    const clean = { snapshots, writes, exit: await leftBehind(run, untouched) }
+    this.firstRun ??= clean
+    return clean
   }
 }
 

@@ -88,6 +88,20 @@ const bugs = [
     shows: '- data.size: "1"',
   },
   {
+    bug: 'a swapped alternative that is left in place',
+    options: planted.swapTolerated,
+    only: 'repair/samples/down/Deployment.demo',
+    case: 'repair/samples/down/Deployment.demo',
+    shows: '+ spec.template.spec.containers[app].env[TOKEN].value: "verify"',
+  },
+  {
+    bug: 'a conversion that erases the spec',
+    options: planted.specErased,
+    only: 'convert',
+    case: 'convert/Route',
+    shows: 'Route demo, in v2\n- spec.domain: "a.test"',
+  },
+  {
     bug: 'drift made while the operator was down',
     options: planted.idleAfterRestart,
     only: 'repair/samples/down',
@@ -160,4 +174,16 @@ describe.concurrent.each(bugs)('$bug', { timeout: 600_000 }, ({ options, only, c
     expect(findings, text).toEqual([])
     expect(cases).not.toEqual([])
   })
+})
+
+// Mended, each of these is the operator whose conversion erases the spec.
+test.concurrent.for([
+  ['loses a zero', planted.zeroLost, '- spec.retries: 0'],
+  ["loses a field of a list's items", planted.nestedFieldLost, '- spec.backends[verify].tls: true'],
+  ['keeps only the first item', planted.secondItemLost, '- spec.backends[verify.example.com].name'],
+  ['loses the status', planted.statusLost, '- status.url'],
+  ['throws when a field is absent', planted.conversionThrows, '+ (round trip): fails'],
+])('finds a conversion that %s', { timeout: 600_000 }, async ([, options, shows], { expect }) => {
+  const { findings, text } = await verify({ ...options(), only: ['convert'] })
+  expect(findings, text).toMatchObject([{ case: 'convert/Route', diff: expect.stringContaining(shows) }])
 })

@@ -26,6 +26,10 @@ export interface VerifyReport {
   readonly cases: readonly string[]
   /** How many more `exhaustive` would run. */
   readonly notDrawn: number
+  /** For each check that ran no case, the reason. */
+  readonly notRun: Readonly<Partial<Record<Check, string>>>
+  /** Parts of the operator that were not examined, such as a declared kind that it never wrote. */
+  readonly warnings: readonly string[]
   /** What differs between clean runs, and so was not compared. */
   readonly masked: readonly string[]
   /** What could not be tried, and why. */
@@ -44,6 +48,7 @@ export const TITLES: Readonly<Record<Check, string>> = {
   copy: 'Copy',
   restore: 'Restore from backup',
   orphan: 'Orphaning delete',
+  convert: 'Conversion round trips',
 }
 
 const MOST_DIFFERENCES = 20
@@ -100,13 +105,15 @@ function formatFinding({ check, problem, story, diff, replay }: Finding): string
 }
 
 export function formatReport(report: Omit<VerifyReport, 'text'>): string {
-  const { seed, findings, cases, notDrawn, masked, notes } = report
+  const { seed, findings, cases, notDrawn, notRun, warnings, masked, notes } = report
   const rows = Object.entries(TITLES).map(([check, title]) => {
     const ran = cases.filter((name) => name.startsWith(`${check}/`)).length
     const failed = findings.some((each) => each.check === check)
-    return `${failed ? 'FAIL' : ran > 0 ? 'ok  ' : '-   '} ${title.padEnd(24)} ${ran > 0 ? plural(ran, 'case') : 'not run'}`
+    return `${failed ? 'FAIL' : ran > 0 ? 'ok  ' : '-   '} ${title.padEnd(24)} ${ran > 0 ? plural(ran, 'case') : `not run: ${notRun[check as Check]}`}`
   })
   const more = masked.length > MOST_MASKS ? `, and ${masked.length - MOST_MASKS} more` : ''
+  const caveat =
+    warnings.length > 0 ? ` Not everything was examined: see the ${plural(warnings.length, 'warning')}.` : ''
   const remarks = [
     ...notes,
     ...(masked.length > 0
@@ -121,8 +128,9 @@ export function formatReport(report: Omit<VerifyReport, 'text'>): string {
   return [
     ...findings.map(formatFinding),
     rows.join('\n'),
+    warnings.map((warning) => `warning: ${warning}`).join('\n'),
     remarks.map((remark) => `note: ${remark}`).join('\n'),
-    `${findings.length > 0 ? plural(findings.length, 'finding') : 'No findings'} in ${plural(cases.length, 'case')}, with seed ${seed}.`,
+    `${findings.length > 0 ? plural(findings.length, 'finding') : 'No findings'} in ${plural(cases.length, 'case')}, with seed ${seed}.${caveat}`,
   ]
     .filter(Boolean)
     .join('\n\n')

@@ -2,6 +2,7 @@
 import { ConfigError } from '../resource/errors.ts'
 import { Baseline, exitCases, NoBaseline } from './baseline.ts'
 import type { Case } from './case.ts'
+import { convertCases } from './checks/convert.ts'
 import { copyCases, withNewObjects } from './checks/copy.ts'
 import { crashCases } from './checks/crash.ts'
 import { orphanCases } from './checks/orphan.ts'
@@ -11,11 +12,13 @@ import { repairCases } from './checks/repair.ts'
 import { restoreCases } from './checks/restore.ts'
 import { checkAdvice } from './checks/spec-fields.ts'
 import { staleCases } from './checks/stale.ts'
+import { NOTHING_TO_TRY, warnOfUnusedKinds } from './coverage.ts'
 import { type FailedCase, judge, runOnce } from './judge.ts'
 import { shuffled } from './random.ts'
 import { TITLES } from './report.ts'
 import { scriptOf } from './script.ts'
-import { isOfKind, parentKinds, type VerifyTarget } from './target.ts'
+import { convertedKinds, isOfKind, parentKinds, type VerifyTarget } from './target.ts'
+import type { Check } from './verification.ts'
 
 export interface CaseSelection {
   readonly only: readonly string[]
@@ -28,6 +31,7 @@ export interface Results {
   readonly failures: readonly FailedCase[]
   readonly cases: readonly string[]
   readonly notDrawn: number
+  readonly notRun: Partial<Record<Check, string>>
   readonly masked: readonly string[]
 }
 
@@ -62,10 +66,13 @@ function topicOf(name: string): string {
   return (name.startsWith('path/') ? name.split('.', 3) : name.split('/', 2)).join()
 }
 
-function groupsOf(target: VerifyTarget): CaseGroup[] {
+function baselinesOf(target: VerifyTarget): Baseline[] {
   const { scenarios = {} } = target.verification
   const named = Object.keys(scenarios).length > 0 ? Object.entries(scenarios) : Object.entries({ samples: {} })
-  const baselines = named.map(([name, scenario]) => new Baseline(target, scriptOf(target, name, scenario)))
+  return named.map(([name, scenario]) => new Baseline(target, scriptOf(target, name, scenario)))
+}
+
+function groupsOf(target: VerifyTarget, baselines: readonly Baseline[]): CaseGroup[] {
   const fallback = new Baseline(target, scriptOf(target, 'samples', {}))
   const paths = parentKinds(target.operator).flatMap((kind): CaseGroup[] => {
     const baseline = [...baselines, fallback].find(
@@ -81,7 +88,12 @@ function groupsOf(target: VerifyTarget): CaseGroup[] {
   const copies = baselines
     .map(withNewObjects)
     .map((baseline) => ({ prefix: `copy/${baseline.script.name}`, baseline, list: () => copyCases(baseline) }))
-  return [...others, ...copies, ...paths]
+  const conversions = convertedKinds(target.operator).map((versions) => ({
+    prefix: `convert/${versions.storage.kind}`,
+    baseline: fallback,
+    list: () => convertCases(fallback, versions),
+  }))
+  return [...conversions, ...others, ...copies, ...paths]
 }
 
 export async function runCases(
@@ -92,7 +104,8 @@ export async function runCases(
   const { only, sample } = selection
   const { skip = {} } = target.verification
   checkAdvice(target)
-  const groups = groupsOf(target)
+  const baselines = baselinesOf(target)
+  const groups = groupsOf(target, baselines)
   const touches = (prefix: string, name: string): boolean => begins(prefix, name) || begins(name, prefix)
   for (const name of [...only, ...Object.keys(skip)])
     if (!(name in TITLES) && !groups.some(({ prefix }) => touches(prefix, name)))
@@ -103,12 +116,15 @@ export async function runCases(
   const isSkipped = (name: string): boolean => Object.keys(skip).some((each) => begins(name, each))
 
   const failures = new Map<string, FailedCase>()
+  const broken = new Set<Baseline>()
   /** A scenario that fails by itself is one finding. Anything else ends all runs. */
-  const guarded = <T>({ script }: Baseline, work: () => T | Promise<T>): Promise<T | undefined> =>
+  const guarded = <T>(baseline: Baseline, work: () => T | Promise<T>): Promise<T | undefined> =>
     (async () => work())().catch((error: unknown) => {
-      const name = `quiet/${script.name}`
-      if (error instanceof NoBaseline) failures.set(name, { name, symptom: error.symptom })
-      else failed.abort(error)
+      const name = `quiet/${baseline.script.name}`
+      if (error instanceof NoBaseline) {
+        failures.set(name, { name, symptom: error.symptom })
+        broken.add(baseline)
+      } else failed.abort(error)
       return undefined
     })
   const listed = await Promise.all(
@@ -140,8 +156,10 @@ export async function runCases(
     const topic = topicOf(each.name)
     const isKnown = (): boolean => [...failures.keys()].some((name) => topicOf(name) === topic)
     if (isKnown()) return
-    ran.push(each.name)
-    const symptom = await guarded(baseline, () => runOnce(baseline, each))
+    const outcome = await guarded(baseline, async () => ({ symptom: await runOnce(baseline, each) }))
+    // A case that had no clean run to compare with has shown nothing.
+    if (outcome) ran.push(each.name)
+    const symptom = outcome?.symptom
     if (!symptom) return
     const narrower = each.narrower?.filter(({ name }) => !isSkipped(name))
     const turn = Promise.resolve(turns.get(topic)).then(async () => {
@@ -160,7 +178,19 @@ export async function runCases(
   selection.progress(0, total)
   await Promise.all(Array.from({ length: target.limit.concurrency }, work))
   target.signal.throwIfAborted()
+  warnOfUnusedKinds(target, baselines)
+  const whyNotRun = (check: Check): string => {
+    const own = groups.filter(({ prefix }) => begins(prefix, check))
+    const failing = own.find(({ baseline }) => broken.has(baseline))
+    if (only.length > 0 && !only.some((each) => touches(check, each))) return 'left out by --only'
+    if (failing) return `scenario "${failing.baseline.script.name}" fails even with no fault`
+    if (notDrawn.some((entry) => begins(entry.case.name, check))) return 'none of its cases was drawn'
+    if (Object.keys(skip).some((name) => begins(name, check))) return 'skipped in src/verify.ts'
+    return NOTHING_TO_TRY[check] ?? 'the scenarios give it nothing to try'
+  }
+  const idle = (Object.keys(TITLES) as Check[]).filter((check) => !ran.some((name) => begins(name, check)))
   return {
+    notRun: Object.fromEntries(idle.map((check) => [check, whyNotRun(check)])),
     failures: [...failures.values()].sort((a, b) => a.name.localeCompare(b.name)),
     cases: ran.sort(),
     notDrawn: notDrawn.length,

@@ -49,7 +49,7 @@ export async function applySamples(run: Run, samples: readonly ManifestObject[])
 }
 
 /** For what happens while the operator is down, or not installed yet, when nothing serves its admission webhooks. */
-async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
+export async function withoutWebhooks({ kit, target }: Run, action: () => Promise<void>): Promise<void> {
   const { client } = target.cluster
   const kinds =
     target.operator.webhooks.length > 0 ? [MutatingWebhookConfiguration, ValidatingWebhookConfiguration] : []

@@ -60,12 +60,12 @@ export function identify(kind: Kind, { name, namespace }: ObjectKey, home: strin
   return { kind, name, label: `${kind.kind} ${key}` }
 }
 
-function pathStep(path: string, key: string): string {
+export function pathStep(path: string, key: string): string {
   return /^[\w-]+$/.test(key) ? `${path}${path && '.'}${key}` : `${path}[${JSON.stringify(key)}]`
 }
 
 /** Items go by `name` or `type` where that tells them apart, so that one more item does not shift the others. */
-function itemNames(items: readonly unknown[]): string[] {
+export function itemNames(items: readonly unknown[]): string[] {
   for (const key of ['name', 'type']) {
     const names = items.map((item) => fieldOf(item, key))
     if (names.every((name) => typeof name === 'string') && new Set(names).size === names.length) return names

@@ -4,6 +4,8 @@ import { PersistentVolumeClaim } from '../kinds/core.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import type { TestCluster } from '../testing/cluster.ts'
+import { groupVersions, type Versions } from '../webhook/conversion/conversion.ts'
+import type { SwapFinder } from './checks/swaps.ts'
 import type { SecretValues } from './report.ts'
 import type { Exception, Verification } from './verification.ts'
 
@@ -36,6 +38,9 @@ export interface VerifyTarget {
   readonly signal: AbortSignal
   /** Adds a remark to the report, once. */
   note(text: string): void
+  /** Adds a warning that part of the operator was not examined, once. */
+  readonly warn: (text: string) => void
+  readonly swaps: SwapFinder
 }
 
 export function distinct(kinds: readonly Kind[]): Kind[] {
@@ -51,6 +56,11 @@ export function changedKinds(operator: Operator): Kind[] {
   const loops = [...operator.controllers, ...operator.watchers]
   const others = loops.flatMap(({ owns, writes }) => [...owns, ...writes.map(({ kind }) => kind)])
   return distinct([...parentKinds(operator), ...others, PersistentVolumeClaim])
+}
+
+/** The kinds that the operator converts, each with all its versions. */
+export function convertedKinds({ webhooks }: Operator): Versions[] {
+  return groupVersions([], webhooks)
 }
 
 export function isOfKind(object: { readonly apiVersion: string; readonly kind: string }, kind: Kind): boolean {

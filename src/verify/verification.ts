@@ -3,7 +3,7 @@ import type { TestCluster } from '../testing/cluster.ts'
 import type { TestOperator } from '../testing/kit-api.ts'
 
 /** One of the checks of `verify`. */
-export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | 'copy' | 'restore' | 'orphan'
+export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | 'copy' | 'restore' | 'orphan' | 'convert'
 
 /** What a step can do: act as an administrator in the run's namespace, and give orders to the simulated node. */
 export type StepContext = Pick<

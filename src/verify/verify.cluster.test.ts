@@ -3,16 +3,25 @@ import { z } from 'zod'
 import { defineController, defineConversion, defineKind, defineOperator, defineValidator } from '../index.ts'
 import { ConfigMap } from '../kinds/index.ts'
 import { testCluster } from '../testing/cluster.ts'
-import { noisyButSound, optionalChildKept, unownedObject, widgets } from './fixtures/planted.ts'
+import {
+  endlessCounter,
+  noisyButSound,
+  optionalChildKept,
+  swapTolerated,
+  unownedObject,
+  widgets,
+} from './fixtures/planted.ts'
 import { verify } from './verify.ts'
 
 vi.setConfig({ testTimeout: 600_000 })
 
 test.concurrent('finds nothing in an operator full of random values, generated names and times', async () => {
-  const { findings, cases, masked, text } = await verify({ ...noisyButSound(), sample: 2 })
+  const { findings, cases, masked, warnings, notRun, text } = await verify({ ...noisyButSound(), sample: 2 })
   expect(findings, text).toEqual([])
   expect(new Set(cases.map((name) => name.split('/')[0])).size).toBe(9)
   expect(masked).toEqual(['ConfigMap demo data.digest', 'Secret demo data.token'])
+  expect(warnings).toEqual([])
+  expect(notRun).toEqual({ convert: 'the operator declares no conversion' })
   expect(text).toMatch(/--exhaustive runs the other \d+ cases/)
 })
 
@@ -35,6 +44,48 @@ test.concurrent('says so when a sample never becomes ready', async () => {
   }))
   const { notes } = await verify({ ...options, only: ['exit'] })
   expect(notes).toEqual([expect.stringMatching(/ends unready.*Widget demo: No source\./)])
+})
+
+test.concurrent('says why a check did not run, and warns of a declared kind that was never written', async () => {
+  const skip = { orphan: 'Not yet.' }
+  const { notRun, warnings, text } = await verify({ ...unownedObject(true), only: ['repair', 'orphan'], skip })
+  expect(notRun).toMatchObject({
+    crash: 'left out by --only',
+    repair: 'no scenario ends with a child made by apply',
+    orphan: 'skipped in src/verify.ts',
+  })
+  expect(warnings).toEqual([expect.stringContaining('declares Secret, but writes none')])
+  expect(text).toMatch(
+    /Repair +not run: no scenario ends[^]*warning: The operator declares Secret[^]*see the 1 warning/,
+  )
+})
+
+test.concurrent('does not pass a check that had no clean run to compare with', async () => {
+  const { notRun, cases } = await verify({ ...endlessCounter(false), only: ['restore'] })
+  expect(cases).toEqual([])
+  expect(notRun.restore).toBe('scenario "samples" fails even with no fault')
+})
+
+test.concurrent('finds the alternatives of variables, probes, volumes, strategies and Services by itself', async () => {
+  const { findings, text } = await verify({
+    ...swapTolerated(false),
+    only: ['repair/samples/running/all'],
+    skip: {
+      'repair/samples/running/Deployment.demo': 'To keep the whole story.',
+      'repair/samples/running/Service.demo': 'The same.',
+    },
+  })
+  const swapped = findings[0]?.story.flatMap((line) => /^Swap (\S+)/.exec(line)?.[1] ?? [])
+  expect(swapped, text).toEqual(
+    expect.arrayContaining([
+      'spec.ports[http].port',
+      'spec.type',
+      'spec.strategy.type',
+      'spec.template.spec.containers[app].env[TOKEN].valueFrom',
+      'spec.template.spec.containers[app].readinessProbe.httpGet',
+      'spec.template.spec.volumes[a].emptyDir',
+    ]),
+  )
 })
 
 test.concurrent('honours exemptions and what is declared to stay', async () => {

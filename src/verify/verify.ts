@@ -12,6 +12,7 @@ import { findProject } from '../project/project.ts'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { type TestCluster, testCluster } from '../testing/cluster.ts'
+import { SwapFinder } from './checks/swaps.ts'
 import { type LoadedProject, withProject } from './project.ts'
 import { type Finding, formatDiff, formatReport, SecretValues, type VerifyReport } from './report.ts'
 import { NeedsWholeCluster } from './run.ts'
@@ -100,7 +101,8 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
   const cluster = options.cluster ?? (await testCluster())
   await verification.prepare?.(cluster)
   const placed = await placeSamples(cluster, operator, given)
-  const notes = new Set<string>()
+  const [notes, warnings] = [new Set<string>(), new Set<string>()]
+  const swaps = new SwapFinder()
 
   const attempt = async (wide: boolean): Promise<Results> => {
     const failed = new AbortController()
@@ -109,12 +111,14 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
     const limit = pLimit(wide ? 1 : concurrency)
     const timeout = milliseconds(options.timeout ?? '2m')
     notes.clear()
+    warnings.clear()
     if (wide) notes.add('The operator reaches beyond one namespace, so its runs took turns.')
     const note = (text: string): void => void notes.add(text)
+    const warn = (text: string): void => void warnings.add(text)
     const shared = { operator, verification, cluster, wide, seed, exhaustive, timeout, limit, secrets, signal, note }
     const progress = (done: number, total: number): void => options.onProgress?.(done, total)
     try {
-      return await runCases({ ...loaded, ...placed, ...shared }, { only, sample, progress }, failed)
+      return await runCases({ ...loaded, ...placed, ...shared, warn, swaps }, { only, sample, progress }, failed)
     } catch (error) {
       // With room for one job, this one starts only when every run has cleaned up.
       limit.concurrency = 1
@@ -125,7 +129,9 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
       throw error
     }
   }
-  const { failures, cases, notDrawn, masked } = await attempt(isWide(operator) || placed.fixedNamespaces.length > 0)
+  const { failures, cases, notDrawn, notRun, masked } = await attempt(
+    isWide(operator) || placed.fixedNamespaces.length > 0,
+  )
 
   const redact = (text: string): string => secrets.redact(text)
   const folder = project && relative('.', project)
@@ -144,7 +150,16 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
       ? `${command.join(' ')} --seed ${seed} --only ${quoted(name)}`
       : `verify({ ...options, seed: ${seed}, only: [${JSON.stringify(name)}] })`,
   }))
-  const report = { seed, findings, cases, notDrawn, masked: masked.map(redact), notes: [...notes].map(redact).sort() }
+  const report = {
+    seed,
+    findings,
+    cases,
+    notDrawn,
+    notRun,
+    warnings: [...warnings].map(redact).sort(),
+    masked: masked.map(redact),
+    notes: [...notes].map(redact).sort(),
+  }
   return { ...report, text: formatReport(report) }
 }
 

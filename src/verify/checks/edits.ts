@@ -6,9 +6,12 @@ import { eachLeaf } from '../snapshot.ts'
 
 /** A change by hand to one applied field. The server may refuse it. */
 export interface Edit {
-  readonly verb: 'Change' | 'Remove'
+  readonly verb: 'Change' | 'Remove' | 'Swap'
   readonly path: string
-  readonly operation: JsonPatchOperation
+  /** For a swap: what takes the field's place, and the path of the object that holds both. */
+  readonly detail?: string
+  readonly place?: string
+  readonly operations: readonly JsonPatchOperation[]
 }
 
 /** What says which object this is, and whose. Changing it gives the object away, which is not drift. */
@@ -16,7 +19,7 @@ const IDENTITY =
   /^(apiVersion|kind|metadata\.(name|namespace|uid|ownerReferences))\b|\.setpoint\.dev\/(parent|owner|place)"\]$/
 
 /** The fields by which the items of lists are told apart. Changing one adds a new item, which belongs to the editor. */
-function keyFields({ metadata }: KubeObject): Set<string> {
+export function keyFields({ metadata }: KubeObject): Set<string> {
   const keys = new Set<string>()
   const collect = (fields: unknown): void => {
     for (const [key, below] of Object.entries(isJsonObject(fields) ? fields : {})) {
@@ -26,6 +29,10 @@ function keyFields({ metadata }: KubeObject): Set<string> {
   }
   for (const { fieldsV1 } of metadata.managedFields ?? []) collect(fieldsV1)
   return keys
+}
+
+export function pointerTo(steps: readonly string[]): string {
+  return steps.map((step) => `/${step.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
 }
 
 function changed(value: unknown, isEncoded: boolean): unknown {
@@ -43,21 +50,19 @@ export function editsOf(body: unknown, live: KubeObject): Edit[] {
   eachLeaf(body, (path) => applied.add(path))
   eachLeaf(live, (path, leaf, steps) => {
     if (!applied.has(path) || IDENTITY.test(path)) return
-    const pointer = (some: readonly string[]): string =>
-      some.map((step) => `/${step.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('')
     const isInItem = /\]\.[\w-]+$/.test(path)
     if (isInItem && keys.has(steps.at(-1) ?? '')) {
       const item = path.slice(0, path.lastIndexOf('.'))
       if (!edits.some((each) => each.path === item))
-        edits.push({ verb: 'Remove', path: item, operation: { op: 'remove', path: pointer(steps.slice(0, -1)) } })
+        edits.push({ verb: 'Remove', path: item, operations: [{ op: 'remove', path: pointerTo(steps.slice(0, -1)) }] })
       return
     }
-    edits.push({ verb: 'Remove', path, operation: { op: 'remove', path: pointer(steps) } })
+    edits.push({ verb: 'Remove', path, operations: [{ op: 'remove', path: pointerTo(steps) }] })
     const value = changed(leaf, isSecret(live) && steps[0] === 'data')
     // Another finalizer would never be removed, and a claim that has grown cannot shrink.
     const isForGood = steps[1] === 'finalizers' || (live.kind === 'PersistentVolumeClaim' && steps[0] === 'spec')
     if (value !== undefined && !isForGood)
-      edits.push({ verb: 'Change', path, operation: { op: 'replace', path: pointer(steps), value } })
+      edits.push({ verb: 'Change', path, operations: [{ op: 'replace', path: pointerTo(steps), value }] })
   })
   return edits
 }

@@ -1,8 +1,10 @@
 /**
- * Repair: each applied child comes back after an edit or a deletion, also one made while the operator was down.
+ * Repair: each applied child comes back after an edit, a swap of alternatives or a deletion, also one made while the
+ * operator was down.
  *
  * The API server judges an edit: a dry run of the body that the operator had applied must change nothing.
  */
+import type { JsonPatchOperation } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { childLabel } from '../../controller/api/marks.ts'
 import type { KubeObject } from '../../resource/object.ts'
@@ -20,8 +22,14 @@ import { type Edit, editsOf } from './edits.ts'
 type Moment = 'running' | 'down'
 type AppliedChild = Seen & LabelledObject
 
-/** Edits of each child, at each of the two moments, unless all are asked for. */
-const ROUNDS = 2
+/** A way to edit a child, and how many times each child gets it at each of the two moments, unless all are asked for. */
+interface Editor {
+  readonly make: typeof edit
+  readonly rounds: number
+}
+
+const EDITS: Editor = { make: edit, rounds: 2 }
+const SWAPS: Editor = { make: swap, rounds: 1 }
 
 function appliedChildren(run: Run, { masks }: Baseline, only?: string): AppliedChild[] {
   return run.mirror.objects
@@ -35,6 +43,50 @@ function lastBody(run: Run, { label }: AppliedChild): KubeObject | undefined {
   return applies.findLast((write) => run.identityOf(write)?.label === label)?.body as KubeObject | undefined
 }
 
+/** Patches a child as `kubectl edit` does, and says whether the server took it. */
+function patch(
+  run: Run,
+  child: AppliedChild,
+  operations: readonly JsonPatchOperation[],
+  dryRun?: boolean,
+): Promise<boolean> {
+  return run.kit.client
+    .patch(child.kind, child.object.metadata, operations, { fieldManager: 'kubectl-edit', dryRun })
+    .then(
+      () => true,
+      (error: unknown) => (isApiError(error) ? false : Promise.reject(error)),
+    )
+}
+
+/** Makes at once as many swaps as have not been tried and fit together, with at most one in each place. */
+async function swap(
+  run: Run,
+  baseline: Baseline,
+  child: AppliedChild,
+  tried: Set<string>,
+  seed: number,
+): Promise<boolean> {
+  const { kit, target } = run
+  const live = await kit.client.find(child.kind, child.object.metadata)
+  const accepts = (operations: readonly JsonPatchOperation[]): Promise<boolean> => patch(run, child, operations, true)
+  const all = live ? await target.swaps.find(target, child.kind, lastBody(run, child), live, accepts) : []
+  const nameOf = ({ path, detail }: Edit): string => `${baseline.masks.group(child)} ${path}${detail}`
+  const chosen: Edit[] = []
+  const together = (...edits: Edit[]): JsonPatchOperation[] => edits.flatMap(({ operations }) => operations)
+  const depth = ({ place = '' }: Edit): number => place.split('.').length
+  for (const each of shuffled(all, seed, nameOf).sort((a, b) => depth(a) - depth(b))) {
+    if (tried.has(child.label + nameOf(each)) || baseline.masks.isIgnored(child, each.path)) continue
+    // A swap inside what another has replaced would come to nothing.
+    const isInTheWay = ({ place, path }: Edit): boolean => place === each.place || each.path.startsWith(`${path}.`)
+    if (chosen.some(isInTheWay) || !(await accepts(together(...chosen, each)))) continue
+    tried.add(child.label + nameOf(each))
+    chosen.push(each)
+  }
+  if (chosen.length === 0 || !(await patch(run, child, together(...chosen)))) return false
+  run.story.push(...chosen.map(({ path, detail }) => `Swap ${path} of ${child.label}${detail}.`))
+  return true
+}
+
 /** Makes the first edit that has not been tried and that the server takes. */
 async function edit(
   run: Run,
@@ -42,7 +94,7 @@ async function edit(
   child: AppliedChild,
   tried: Set<string>,
   seed: number,
-): Promise<Edit | undefined> {
+): Promise<boolean> {
   const { client } = run.kit
   const live = await client.find(child.kind, child.object.metadata)
   const nameOf = ({ verb, path }: Edit): string => `${baseline.masks.group(child)} ${verb} ${path}`
@@ -52,14 +104,11 @@ async function edit(
   for (const each of edits) {
     if (tried.has(child.label + nameOf(each)) || baseline.masks.isIgnored(child, each.path)) continue
     tried.add(child.label + nameOf(each))
-    const edited = await client
-      .patch(child.kind, child.object.metadata, [each.operation], { fieldManager: 'kubectl-edit' })
-      .catch((error: unknown) => (isApiError(error) ? undefined : Promise.reject(error)))
-    if (!edited) continue
+    if (!(await patch(run, child, each.operations))) continue
     run.story.push(`${each.verb} ${each.path} of ${child.label}.`)
-    return each
+    return true
   }
-  return undefined
+  return false
 }
 
 async function drift(run: Run, { masks }: Baseline, child: AppliedChild, body: KubeObject): Promise<Difference[]> {
@@ -84,13 +133,19 @@ async function harm<T>(run: Run, moment: Moment, action: () => Promise<T>): Prom
   return result
 }
 
-async function editAll(run: Run, baseline: Baseline, moment: Moment, only?: string): Promise<Symptom | undefined> {
+async function editAll(
+  run: Run,
+  baseline: Baseline,
+  moment: Moment,
+  { make, rounds }: Editor,
+  only?: string,
+): Promise<Symptom | undefined> {
   const [tried, seed] = [new Set<string>(), draw(run.target.seed, baseline.script.name, moment)]
   const told = run.story.length
-  for (let round = 0; round < (run.target.exhaustive ? Infinity : ROUNDS); round++) {
+  for (let round = 0; round < (run.target.exhaustive ? Infinity : rounds); round++) {
     const children = appliedChildren(run, baseline, only).map((child) => ({ child, body: lastBody(run, child) }))
     const made = await harm(run, moment, () =>
-      Promise.all(children.map(({ child }) => edit(run, baseline, child, tried, seed))),
+      Promise.all(children.map(({ child }) => make(run, baseline, child, tried, seed))),
     )
     const drifts = await Promise.all(
       children.map(async ({ child, body }) => (body ? drift(run, baseline, child, body) : [])),
@@ -145,7 +200,11 @@ export async function repairCases(baseline: Baseline): Promise<Case[]> {
       run: () =>
         Run.with(target, async (run) => {
           await playParts(run, script)
-          return (await editAll(run, baseline, moment, only)) ?? deleteAll(run, baseline, moment, only)
+          return (
+            (await editAll(run, baseline, moment, EDITS, only)) ??
+            (await editAll(run, baseline, moment, SWAPS, only)) ??
+            deleteAll(run, baseline, moment, only)
+          )
         }),
     })
     const narrower = groups.map((group): Case => ({ ...caseOf(asWord(group), group), optional: true }))

@@ -4,7 +4,7 @@ import { fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { crdOf } from '../../schema/crd.ts'
 import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
-import { parentKinds, type VerifyTarget } from '../target.ts'
+import { convertedKinds, parentKinds, type VerifyTarget } from '../target.ts'
 import type { FieldAdvice } from '../verification.ts'
 import { isImmutable, leastObject } from './values.ts'
 
@@ -18,7 +18,7 @@ export interface SpecField extends FieldAdvice {
   readonly schemas: readonly OpenApiSchema[]
 }
 
-function rootOf(kind: Kind): OpenApiSchema | undefined {
+export function rootOf(kind: Kind): OpenApiSchema | undefined {
   return kind.definition && crdOf([kind]).spec.versions[0]?.schema.openAPIV3Schema
 }
 
@@ -39,10 +39,12 @@ export function specFields({ verification: { fields = {} } }: VerifyTarget, kind
 export function checkAdvice({ operator, verification: { fields = {} } }: VerifyTarget): void {
   for (const name of Object.keys(fields)) {
     const [kindName, ...keys] = name.split('.')
-    const kind = parentKinds(operator).find((each) => each.kind === kindName)
-    if (!kind || keys[0] !== 'spec' || !keys.reduce((schema, key) => propertyOf(schema, key), rootOf(kind)))
+    const kinds = [...parentKinds(operator), ...convertedKinds(operator).flatMap(({ versions }) => versions)]
+    const hasField = (kind: Kind): boolean =>
+      kind.kind === kindName && !!keys.reduce((schema, key) => propertyOf(schema, key), rootOf(kind))
+    if (keys[0] !== 'spec' || !kinds.some(hasField))
       throw new ConfigError(
-        `"fields" names ${name}, which the operator's kinds lack. AcceptedWrite <Kind>.spec.<field>, and stop at a list or a map.`,
+        `"fields" names ${name}, which the operator's kinds lack. Write <Kind>.spec.<field>, and stop at a list or a map.`,
       )
   }
 }
