@@ -10,7 +10,7 @@ export { requeueAfter, type RetryPolicy, type SourceContext } from './controller
 export { type Controller, defineController } from './controller/api/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
-export type { ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
+export type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
 export {
   type Filter,
   type Query,

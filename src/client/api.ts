@@ -56,6 +56,8 @@ export interface WriteOptions extends RequestOptions {
   readonly dryRun?: boolean
   /** Default: the client's. */
   readonly fieldManager?: string
+  /** With `Strict`, a field that the kind does not have is refused and not dropped. An apply always refuses it. */
+  readonly fieldValidation?: 'Strict'
   /** Such as `status` or `scale`. */
   readonly subresource?: string
 }

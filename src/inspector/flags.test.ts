@@ -73,19 +73,15 @@ describe('a hot loop', () => {
 })
 
 describe('a fight', () => {
-  const undoing = (reverted) => (i) => ({ triggers: [echo], writes: [change(i, { reverted })] })
+  const fight = (rounds) => ({ child: id(ConfigMap, 'c'), rounds, message: 'It goes on.', remedy: 'End it.' })
+  const undoing = (i) => ({ triggers: [echo], writes: [change(i, { reverted: 'argo' })], fights: [fight(i + 3)] })
 
-  test('names the manager, the child and the field, and is no hot loop however quick', () => {
-    expect(flagsAfter(100, undoing('autoscaler'))).toEqual([
-      'fight: The field manager "autoscaler" keeps changing ConfigMap ns/c (data.at). It was changed back 100 times.',
-    ])
+  test('is shown once for each child, and is no hot loop however quick', () => {
+    expect(flagsAfter(100, undoing)).toEqual(['fight: It goes on. It was written 102 times.'])
   })
 
-  test('takes three rounds with one manager within ten minutes', () => {
-    expect(flagsAfter(3, undoing('argo'), { gap: 180_000 })).toHaveLength(1)
-    expect(flagsAfter(2, undoing('kubectl-edit'))).toEqual([])
-    expect(flagsAfter(5, (i) => undoing(`manager-${i}`)(i))).toEqual([])
-    expect(flagsAfter(9, undoing('kubectl-edit'), { gap: 3_600_000 })).toEqual([])
-    expect(flagsAfter(9, undoing('argo'), { later: 601_000 })).toEqual([])
+  test('is shown for ten minutes after its last round', () => {
+    expect(flagsAfter(9, undoing, { later: 599_000 })).toHaveLength(1)
+    expect(flagsAfter(9, undoing, { later: 601_000 })).toEqual([])
   })
 })

@@ -7,7 +7,7 @@
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
 import { clip, type Redact } from './diff.ts'
-import { type Fight, followFights } from './fight.ts'
+import { followFights, type SeenFight } from './fight.ts'
 import { followStreak, type Streak } from './hot-loop.ts'
 import { storyOf } from './story.ts'
 import { type ControllerKey, isQuiet, type Story, type TimelineEntry, type Timing } from './wire.ts'
@@ -37,7 +37,7 @@ export interface ObjectHistory extends ControllerKey {
   runs: number
   last?: Pick<ReconcileReport, 'result' | 'message'> & { readonly at: number; readonly nextAt?: number }
   streak?: Streak
-  fights?: readonly Fight[]
+  fights?: readonly SeenFight[]
   /** Objects that `ensure` found, and that are not this one's children. */
   uses?: readonly ObjectId[]
 }
@@ -73,7 +73,7 @@ export class History {
     const nextAt = nextIn === undefined ? undefined : at + nextIn
     track.last = { result, message: message && clip(message, 300), at, nextAt }
     track.streak = followStreak(track.streak, report, story)
-    track.fights = followFights(track.fights, report, story)
+    track.fights = followFights(track.fights, report)
 
     const text = JSON.stringify(story)
     const latest = track.kept.at(-1)

@@ -9,6 +9,7 @@ import { once } from 'node:events'
 import { matcherOf } from '../cache/matching.ts'
 import type { Call, Interceptor, ListCall, WatchCall } from '../client/api.ts'
 import { ApiError, isApiError } from '../client/errors.ts'
+import { repairManager } from '../controller/api/marks.ts'
 import { Event } from '../kinds/core.ts'
 import { cloneJson, fieldOf, isJsonObject } from '../resource/json.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
@@ -50,6 +51,8 @@ export class DryRun implements Interceptor {
   readonly #simulated: Map<string, KubeObject | undefined> = new Map()
   /** By id: the field managers that would be left after a takeover. */
   readonly #keptManagers: Map<string, readonly ManagedFieldsEntry[]> = new Map()
+  /** Ids of objects whose last write was the patch that comes before an apply. */
+  readonly #repaired: Set<string> = new Set()
   /** Far above any real resourceVersion, so that the cache takes each simulated object for the newest. */
   #version: bigint = 10n ** 30n
   #fail: (error: unknown) => void = () => {}
@@ -101,6 +104,12 @@ export class DryRun implements Interceptor {
     if (subresource !== 'status') return send(call)
     if (verb === 'delete') return this.#delete(id, call, send, simulated)
     if (isSimulated && isCreation) return this.simulate(kind, await successorOf(call, send))
+    if (call.fieldManager?.endsWith(repairManager(''))) this.#repaired.add(id)
+    // The repair has already made the changes of the apply, which the server alone would refuse or make in part.
+    if (verb === 'apply' && this.#repaired.delete(id)) {
+      const annotations = fieldOf(fieldOf(call.body, 'metadata'), 'annotations')
+      return this.simulate(kind, patched(simulated, { metadata: { annotations } }) as KubeObject)
+    }
     const managers = fieldOf(fieldOf(call.body, 'metadata'), 'managedFields')
     if (verb === 'patch' && Array.isArray(managers)) this.#keptManagers.set(id, managers)
     const isMerge = verb === 'patch' && !Array.isArray(call.body) && call.type !== 'strategic'
@@ -141,7 +150,9 @@ export class DryRun implements Interceptor {
 
 /** A write to a simulated object, without the UID and resourceVersion that only that object has. */
 function unguarded(call: Call): Call {
-  if (call.verb === 'update' || Array.isArray(call.body)) return call
+  if (call.verb === 'update') return call
+  if (Array.isArray(call.body))
+    return { ...call, body: call.body.filter((each) => fieldOf(each, 'path') !== '/metadata/resourceVersion') }
   const metadata = fieldOf(call.body, 'metadata')
   const body = isJsonObject(metadata)
     ? { ...call.body, metadata: { ...metadata, uid: undefined, resourceVersion: undefined } }

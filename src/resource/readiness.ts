@@ -43,6 +43,10 @@ const GOOD_CONDITIONS = new Set([...SUMMARIES, 'Accepted', 'Admitted', 'Resolved
 const BAD_CONDITION = /^(Failed|Failure|Error|Degraded|Denied)$/
 const GOOD_PHASE = /^(ready|running|active|available|bound|healthy|succeeded|completed?)$/i
 
+export function isBuiltIn({ apiVersion }: Pick<AnyObject, 'apiVersion'>): boolean {
+  return BUILT_IN.test(apiVersion)
+}
+
 /** The functions given to `readyWhen`, by `typeKey`. */
 const ownChecks = new Map<string, (object: AnyObject, byDefault: boolean) => boolean>()
 
@@ -139,7 +143,7 @@ function isReadyByDefault(object: Progress, status: ProgressStatus): boolean {
   if (summary) return holds(summary)
   const signs = signsOf(object, status)
   if (signs.includes(false)) return false
-  if (signs.includes(true) || BUILT_IN.test(object.apiVersion)) return true
+  if (signs.includes(true) || isBuiltIn(object)) return true
   // Fields that are not understood may say that it failed, so they prove nothing even beside `observedGeneration`.
   const { observedGeneration, ...rest } = status
   return isBlank(rest) && (observedGeneration !== undefined || expectsStatus.get(typeKey(object)) === false)

@@ -34,7 +34,13 @@ export function encodeCall(call: Call, defaultManager: string): Request {
   let contentType: string | undefined
   if (verb !== 'get') {
     const manager = verb === 'delete' ? undefined : (call.fieldManager ?? defaultManager)
-    query = formatQuery({ fieldManager: manager, dryRun: call.dryRun && 'All', force: verb === 'apply' && call.force })
+    const { dryRun, force, fieldValidation } = call
+    query = formatQuery({
+      fieldManager: manager,
+      dryRun: dryRun && 'All',
+      force: verb === 'apply' && force,
+      fieldValidation,
+    })
     body = encodeBody(verb === 'delete' ? deleteOptions(call) : (call.body ?? {}), target)
     contentType = verb === 'patch' ? PATCH_TYPES[call.type ?? (Array.isArray(call.body) ? 'json' : 'merge')] : JSON_TYPE
     if (verb === 'apply') {

@@ -44,7 +44,7 @@ export interface ChildOptions {
 
 /** A condition of your own. */
 export interface ConditionInput {
-  readonly status: boolean
+  readonly status: boolean | 'Unknown'
   /** In CamelCase. */
   readonly reason: string
   readonly message?: string

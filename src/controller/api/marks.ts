@@ -18,6 +18,8 @@ export interface Marks {
   readonly place: string
   /** Annotation on applied and replaced children: a hash of the body. */
   readonly hash: string
+  /** Annotation on an applied child: the fields that its body has dropped and that the server keeps, as JSON. */
+  readonly kept: string
   /** Annotation on a Job: the `ttlSecondsAfterFinished` that it gets once its result is recorded. */
   readonly ttl: string
   /** Annotation on the parent, which holds its record. */
@@ -44,7 +46,16 @@ interface Named {
 }
 
 /** Matches the marks of any Setpoint operator that mean nothing on another object, or change by themselves. */
-const BOOKKEEPING = /\.setpoint\.dev\/(hash|owner|place|ttl|[^.]+\.(record|held|ensured))$/
+const BOOKKEEPING = /\.setpoint\.dev\/(hash|kept|owner|place|ttl|[^.]+\.(record|held|ensured))$/
+
+export function isBookkeeping(key: string): boolean {
+  return BOOKKEEPING.test(key)
+}
+
+/** The field manager of the patch that comes before an apply, where that alone would leave something behind. */
+export function repairManager(operator: string): string {
+  return `${operator}-repair`
+}
 
 function markPrefix(operator: string): string {
   return `${operator}.setpoint.dev/`
@@ -67,6 +78,7 @@ export function marksOf(operator: string, { name, formerNames = [], finalizer: c
     owner: `${prefix}owner`,
     place: `${prefix}place`,
     hash: `${prefix}hash`,
+    kept: `${prefix}kept`,
     ttl: `${prefix}ttl`,
     record: `${prefix}${name}.record`,
     formerRecords: names.flatMap((each) => [`${prefix}${each}.record`, `${prefix}${each}.ensured`]).slice(1),
@@ -125,7 +137,7 @@ export function withoutMarks(object: AnyObject): AnyObject {
   let { metadata } = object
   for (const field of ['labels', 'annotations'] as const) {
     const entries = Object.entries(metadata[field] ?? {})
-    const kept = entries.filter(([key]) => !BOOKKEEPING.test(key))
+    const kept = entries.filter(([key]) => !isBookkeeping(key))
     if (kept.length === entries.length) continue
     const { [field]: _, ...rest } = metadata
     metadata = Object.freeze(kept.length > 0 ? { ...rest, [field]: Object.freeze(Object.fromEntries(kept)) } : rest)

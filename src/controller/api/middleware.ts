@@ -4,7 +4,7 @@ import type { StandardStatus } from '../../resource/conditions.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, Frozen } from '../../resource/object.ts'
 import type { AnyContext, Health } from './context.ts'
-import type { ObjectId, ReconcileReport, Trigger } from './report.ts'
+import type { Fight, ObjectId, ReconcileReport, Trigger } from './report.ts'
 
 /** How a reconcile ended, and when the object is next due. */
 export interface Result {
@@ -62,6 +62,8 @@ export interface Reconcile {
   readonly memory: Record<string, unknown>
   /** The children that have so far been found as described. */
   readonly unchanged: readonly ObjectId[]
+  /** The fights in which it has so far written a round. */
+  readonly fights: readonly Fight[]
   /** Set it before `next()` to run something else. */
   handler: Handler
   /** The version that has been worked on: `object`, with this reconcile's own writes if nobody else has edited it. */

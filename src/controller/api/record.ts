@@ -49,6 +49,8 @@ export interface ParentRecord {
   anchored?: true
   /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
   children?: Record<string, string>
+  /** By child id, the replicas of a child that is being recreated and whose body has none. */
+  replicas?: Record<string, number>
   /** By child id. */
   jobs?: Record<string, JobRecord>
 }

@@ -47,6 +47,20 @@ export interface WriteRecord extends ObjectId {
   readonly reverted?: string
 }
 
+/** A child that is written again and again, or that the server does not store as it is applied. */
+export interface Fight {
+  readonly child: ObjectId
+  /** The other side: a field manager, `<operator>/<controller>`, `admission`, or `unknown` if the server recorded none. */
+  readonly against: string
+  /** The paths of the fields. There are none for a child that keeps being deleted. */
+  readonly fields: readonly string[]
+  /** How often the child has been written for it. */
+  readonly rounds: number
+  readonly message: string
+  /** How to end it. */
+  readonly remedy: string
+}
+
 /** What one run of a handler did, and why. */
 export interface ReconcileReport {
   readonly controller: string
@@ -57,6 +71,8 @@ export interface ReconcileReport {
   readonly writes: readonly WriteRecord[]
   /** Children that were already as described. */
   readonly skipped: readonly ObjectId[]
+  /** The fights in which it has written a round. */
+  readonly fights: readonly Fight[]
   /** Milliseconds since 1970. */
   readonly startedAt: number
   /** Milliseconds. */

@@ -11,6 +11,7 @@ import { PodTemplate } from '../../kinds/core.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { Parent } from '../reconcile/parent.ts'
+import { hasOutdatedReference } from './ownership.ts'
 
 /** Valid, and acceptable to the strictest Pod Security level. It never runs. */
 const TEMPLATE = {
@@ -47,7 +48,7 @@ export async function findAnchor(client: Client, parent: Parent): Promise<AnyObj
 export async function keepAnchor(client: Client, parent: Parent): Promise<void> {
   const { marks, record, object } = parent
   const live = await findAnchor(client, parent)
-  if (live && isOwnedBy(live, object)) return
+  if (live && isOwnedBy(live, object) && !hasOutdatedReference(live, object)) return
   await parent.confirm()
   const metadata = {
     ...anchorKey(parent),

@@ -1,20 +1,24 @@
 /** Keeps a child as its body describes: by server-side apply, or for an immutable one by replacing it. */
-import type { Call } from '../../client/api.ts'
-import { isApiError } from '../../client/errors.ts'
+import { displacedManager } from '../../cache/transform.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { ChildOptions } from '../api/context.ts'
-import { OwnershipConflictError } from '../api/errors.ts'
+import { ChildRefusedError, OwnershipConflictError } from '../api/errors.ts'
+import { namedParent } from '../api/marks.ts'
 import { childId, describe } from '../api/report.ts'
-import { bodyOf, standIn, withHash } from './body.ts'
+import { type Body, bodyOf, standIn, withHash } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
-import { hasContent, isStillApplied } from './drift.ts'
-import { takeOverFields } from './field-managers.ts'
+import { hasContent, lostFields, rewrittenFields } from './drift.ts'
+import { formatPath, listFields, type Path } from './field-set.ts'
+import type { Round } from './fights.ts'
 import { expiredJob, withTtlExtended } from './jobs.ts'
+import { keptFields } from './leftovers.ts'
 import { hasForeignHash, relationOf } from './ownership.ts'
 import { createChild, recreate, whileDeleting } from './recreate.ts'
+import { createKeeping } from './replicas.ts'
+import { update } from './update.ts'
 
 /** Live objects that have been found to match the hash that they carry. */
 const verified: WeakSet<AnyObject> = new WeakSet()
@@ -65,45 +69,76 @@ export async function apply(
   given: object,
   options: ChildOptions = {},
 ): Promise<AnyObject> {
-  const { client, parent, state } = children
-  const { marks } = parent
+  const { parent, state, fights } = children
   const id = childId(kind, key)
   const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given))
   const live = await claim(children, kind, key, options.adopt)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(wanted, finished)
   if (live?.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
+
   const body = withTtlExtended(parent, kind, wanted, live)
-  if (
-    live?.metadata.annotations?.[marks.hash] === hash &&
-    relationOf(parent, live) === 'child' &&
-    (verified.has(live) || isStillApplied(body, live) || state.rewritten?.get(id) === contentHash(hash, live))
-  ) {
+  const isSameBody = live?.metadata.annotations?.[parent.marks.hash] === hash && relationOf(parent, live) === 'child'
+  const lost = isSameBody && !verified.has(live) ? lostFields(body, live) : []
+  const isIntact = isSameBody && (lost.length === 0 || state.rewritten?.get(id) === contentHash(hash, live))
+  if (isIntact && !(options.recreate && live.metadata.annotations?.[parent.marks.kept])) {
     verified.add(live)
-    return children.skip(kind, live)
+    return showingKept(children, kind, children.skip(kind, live))
   }
-  let applied: AnyObject
-  if (live) {
-    await children.beforeWrite(key)
-    const { formerManagers } = children.options
-    if (formerManagers?.length) await takeOverFields(client, kind, live, marks.operator, formerManagers)
-    const guarded = { ...body, metadata: { ...body.metadata, uid: live.metadata.uid } }
-    const update: Call = { verb: 'apply', kind, ...key, body: guarded, force: true }
-    applied = await client.call(update).catch((error: unknown) => {
-      if (!options.recreate || !isImmutability(error)) throw error
-      return recreate(children, kind, live, wanted, 'apply', options.recreate === 'orphan' ? 'Orphan' : 'Foreground')
-    })
-  } else applied = await createChild(children, kind, wanted, 'apply')
-  // A mutating webhook can make the stored object differ for good.
-  if (isStillApplied(body, applied)) state.rewritten?.delete(id)
+
+  const [round, rival] = roundOf(children, kind, body, hash, live, lost)
+  const pause = round && fights.pauseBefore(kind, key, round)
+  if (pause) {
+    children.deferred.push(pause)
+    return live ?? standIn(body)
+  }
+  const applied = live
+    ? await update(children, kind, live, wanted, options)
+    : await createKeeping(children, kind, wanted, (each) => createChild(children, kind, each, 'apply'))
+  if (round) fights.count(kind, key, round, rival ?? (live && displacedManager(live, applied)))
+  const rewritten = round ? [] : rewrittenFields(body, applied)
+  if (rewritten.length > 0) fights.concede(kind, key, rewritten.map(formatPath))
+  // Where the field set cannot vouch for what the server has stored, only memory can.
+  if (lostFields(body, applied).length === 0) state.rewritten?.delete(id)
   else (state.rewritten ??= new Map()).set(id, contentHash(hash, applied))
-  return applied
+  return showingKept(children, kind, applied)
 }
 
-function isImmutability(error: unknown): boolean {
-  const causes = isApiError(error, 422) ? (error.status.details?.causes ?? []) : []
-  const phrases = /immutable|may not change|cannot change|updates to .* are forbidden|updates may not/i
-  return causes.some(({ field, message = '' }) => field !== 'metadata.uid' && phrases.test(message))
+/** Says how a write repeats earlier ones, if it does, and who the other side is if that is a controller of ours. */
+function roundOf(
+  { parent: { marks }, fights }: ChildClient,
+  kind: Kind,
+  body: Body,
+  hash: string,
+  live: AnyObject | undefined,
+  lost: readonly Path[],
+): [round?: Round, rival?: string] {
+  if (!live) return fights.wasDeleted(kind, body.metadata, hash) ? [{ cause: 'deleted', fields: [], hash }] : []
+  if (lost.length > 0) return [{ cause: 'changed', fields: lost.map(formatPath), hash }]
+  const { [marks.hash]: liveHash, [marks.parent]: mark } = live.metadata.annotations ?? {}
+  const isOthers = mark && !namedParent(live, marks)
+  if (liveHash && !isOthers && !fights.isWokenOnlyBy(kind, body.metadata)) return []
+  const differing = rewrittenFields(body, live).map(formatPath)
+  const fields = differing.filter((field) => !field.includes(marks.prefix))
+  const controller = `${marks.operator}/${isOthers ? mark.split('/')[0] : marks.names[0]}`
+  if (liveHash && !isOthers) return [{ cause: 'unstable', fields, hash }, controller]
+  return mark
+    ? [{ cause: 'changed', fields: fields.length > 0 ? fields : differing, hash }, isOthers ? controller : undefined]
+    : []
+}
+
+/** The handler goes on past a field that cannot be removed, but its object is not ready. */
+function showingKept({ parent, deferred }: ChildClient, kind: Kind, child: AnyObject): AnyObject {
+  const kept = child.metadata.annotations?.[parent.marks.kept] ? keptFields(child, parent.marks) : []
+  if (kept.length > 0)
+    deferred.push(
+      new ChildRefusedError(
+        `The API server keeps ${listFields(kept.map(formatPath))} of ${describe(kind, child.metadata)} as it was, ` +
+          `although it is no longer asked for. Only a new ${kind.kind} could do without it. Undo the change that dropped it.`,
+        { reason: 'FieldNotRemoved' },
+      ),
+    )
+  return child
 }
 
 export async function replace(children: ChildClient, kind: Kind, key: ObjectKey, given: object): Promise<AnyObject> {

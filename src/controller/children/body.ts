@@ -1,14 +1,46 @@
 /** Turns what an author wrote for a child into the body to send. */
-import { cloneJson, hashJson } from '../../resource/json.ts'
+import { cloneJson, fieldOf, hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
+import { isBuiltIn } from '../../resource/readiness.ts'
 import { foldStringData, isSecret } from '../../resource/secrets.ts'
-import type { Origin } from '../api/marks.ts'
+import { isBookkeeping, type Origin } from '../api/marks.ts'
 import type { JobRecord } from '../api/record.ts'
+import { withoutRepeats } from './env.ts'
 import { marked, type Owner, takesOwnerReference } from './ownership.ts'
 
 export interface Body {
   readonly metadata: MetadataInput & ObjectKey
+}
+
+/** Changes the part of a body that is called `name`, inside the field `holder`. Items of a list have the list's name. */
+type Mend = (part: unknown, name: string, holder: string) => unknown
+
+/** Copies only what `mend` changes, and the way to it. */
+function mended(value: unknown, mend: Mend, name: string = ''): unknown {
+  if (typeof value !== 'object' || value === null) return value
+  let result: object = value
+  for (const [key, part] of Object.entries(value)) {
+    const next = Array.isArray(value) ? mended(part, mend, name) : mended(mend(part, key, name), mend, key)
+    if (next !== part) result = Array.isArray(result) ? result.with(Number(key), next) : { ...result, [key]: next }
+  }
+  return result
+}
+
+/** Authors pass annotations on to pods, which would restart whenever our bookkeeping among them changed. */
+const withoutBookkeeping: Mend = (part, name, holder) =>
+  holder === 'annotations' && (isBookkeeping(name) || name.endsWith('.setpoint.dev/parent')) ? undefined : part
+
+/** Respells what a create accepts, and what server-side apply would refuse or fight over. */
+function applicable(kind: Kind, content: object): Mend {
+  return (part, name, holder) => {
+    if (name === 'env' && /^(c|initC)ontainers$/.test(holder) && Array.isArray(part)) return withoutRepeats(part)
+    // The server would file the port under the empty protocol, and store it under TCP.
+    if (name === 'protocol' && holder === 'ports' && part === '' && isBuiltIn(kind)) return undefined
+    // A controller fills in the rules of an aggregated ClusterRole, and even an empty list of ours would wipe them.
+    if (name === 'rules' && kind.kind === 'ClusterRole' && fieldOf(content, 'aggregationRule')) return undefined
+    return withoutBookkeeping(part, name, holder)
+  }
 }
 
 /** The author's body, completed and marked. */
@@ -21,7 +53,8 @@ export function bodyOf(owner: Owner, kind: Kind, key: ObjectKey, origin: Origin,
   const { annotations, finalizers, ownerReferences } = input ?? {}
   const labels = { 'app.kubernetes.io/managed-by': owner.marks.operator, ...input?.labels }
   const metadata = marked(owner, key, origin, { annotations, finalizers, ownerReferences, labels })
-  const body = { ...content, apiVersion: kind.apiVersion, kind: kind.kind }
+  const mend = origin === 'applied' ? applicable(kind, content) : withoutBookkeeping
+  const body = { ...(mended(content, mend) as object), apiVersion: kind.apiVersion, kind: kind.kind }
   return { ...body, metadata: { ...metadata, name: key.name, namespace: key.namespace } }
 }
 

@@ -10,12 +10,13 @@ import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object
 import { isNamespaceTerminating } from '../api/errors.ts'
 import { namedParent, type Origin, wasWrittenBy } from '../api/marks.ts'
 import { heldFinalizer } from '../api/record.ts'
-import { describe, type ObjectId } from '../api/report.ts'
+import { describe, type ObjectId, type Trigger } from '../api/report.ts'
 import type { Parent } from '../reconcile/parent.ts'
 import type { NoteRead } from '../watch/read-tracker.ts'
 import type { Owned } from '../watch/sources.ts'
 import { keepAnchor } from './anchor.ts'
-import { hasForeignHash, marked, NO_OWNER, relationOf, takesOwnerReference } from './ownership.ts'
+import { Fights, type FightState } from './fights.ts'
+import { hasForeignHash, hasOutdatedReference, marked, NO_OWNER, relationOf, takesOwnerReference } from './ownership.ts'
 
 /** What the children of all of a controller's objects have in common. */
 export interface ChildClientOptions {
@@ -30,10 +31,16 @@ export interface ChildClientOptions {
 export interface ChildState {
   /** For children that the server stores differently than they were sent: a hash of both, by child id. */
   rewritten?: Map<string, string>
+  /** By child id. */
+  fights?: Map<string, FightState>
   /** Whether the anchor is known to exist. Anchors are not watched, so an edit of the parent clears this. */
   anchored?: boolean
   /** The UIDs of the Jobs with a time to live that this process has seen running. */
   runningJobs?: ReadonlySet<string>
+}
+
+type ChildClientDependencies = Pick<ChildClient, 'client' | 'parent' | 'state' | 'noteRead' | 'warn'> & {
+  readonly triggers: readonly Trigger[]
 }
 
 const MOST_PASSED_OVER = 500
@@ -46,21 +53,25 @@ export class ChildClient {
   readonly noteRead: NoteRead
   /** The children that were found as described. */
   readonly unchanged: ObjectId[] = []
-  #terminating: Error | undefined
+  readonly fights: Fights
+  /** The errors that the handler was let past. The reconcile fails with one of them when the handler has returned. */
+  readonly deferred: unknown[] = []
+  /** Records a warning Event on the parent. */
+  readonly warn: (reason: string, message: string) => void
   #passedOver: number = 0
   #anchoring: Promise<void> | undefined
 
-  constructor(client: Client, parent: Parent, state: ChildState, noteRead: NoteRead, options: ChildClientOptions) {
+  constructor(
+    { client, parent, state, triggers, noteRead, warn }: ChildClientDependencies,
+    options: ChildClientOptions,
+  ) {
     this.client = client
     this.parent = parent
     this.state = state
+    this.fights = new Fights(state, triggers)
     this.noteRead = noteRead
+    this.warn = warn
     this.options = options
-  }
-
-  /** The first refusal by a terminating namespace that the handler was let past. */
-  get terminating(): Error | undefined {
-    return this.#terminating
   }
 
   view(kind: Kind): View {
@@ -140,7 +151,7 @@ export class ChildClient {
     if (!isNamespaceTerminating(error) || isDeleting || key.namespace === object.metadata.namespace) throw error
     // A handler that creates until it has enough children would otherwise never end.
     if (++this.#passedOver > MOST_PASSED_OVER) throw error
-    this.#terminating ??= error
+    this.deferred.push(error)
   }
 
   /** Writes a child's labels, annotations and owner reference if they are not current, and none of its content. */
@@ -159,7 +170,7 @@ export class ChildClient {
         ownerReferences: ownerReferences && [...ownerReferences],
       })
       const isMarked = equalJson([wanted.labels, wanted.annotations], [labels, annotations])
-      if (isMarked && relationOf(parent, live) === 'child') return live
+      if (isMarked && relationOf(parent, live) === 'child' && !hasOutdatedReference(live, parent.object)) return live
       await this.beforeWrite(live.metadata)
       const outdated = !hash && hasForeignHash(parent, live) && { [marks.hash]: null }
       metadata = { ...wanted, annotations: { ...wanted.annotations, ...outdated } }
@@ -181,7 +192,8 @@ export class ChildClient {
         if (origin === 'used' || child.metadata.deletionTimestamp) continue
         const relation = relationOf(this.parent, child)
         // The next `apply` writes the marks of an applied child together with its content.
-        if (relation === 'child' && origin !== 'applied') await this.mark(view.kind, child, origin)
+        const needsMarks = origin !== 'applied' || hasOutdatedReference(child, this.parent.object)
+        if (relation === 'child' && needsMarks) await this.mark(view.kind, child, origin)
         if (relation === 'restored' || (relation === 'inherited' && (await this.#isOriginalGone(child))))
           await this.#adoptIfRestored(view.kind, child, origin)
       }

@@ -8,7 +8,7 @@ import { randomInt } from 'node:crypto'
 import type { Kind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
 import { fingerprint, type ParentRecord } from '../api/record.ts'
-import { childId } from '../api/report.ts'
+import { childId, describe } from '../api/report.ts'
 import { findChild, ownershipConflict } from './apply.ts'
 import { bodyOf, standIn } from './body.ts'
 import type { ChildClient } from './child-client.ts'
@@ -22,13 +22,11 @@ const MOST_UNUSED = 64
 /** The characters and lengths that the API server uses for `generateName`. */
 const SUFFIX = { letters: 'bcdfghjklmnpqrstvwxz2456789', length: 5, longestPrefix: 58 }
 
-/** @param onRecreated - Called if someone had deleted the child. */
 export async function ensure(
   children: ChildClient,
   kind: Kind,
   key: ObjectKey,
   make: () => object | Promise<object>,
-  onRecreated: () => void,
 ): Promise<AnyObject> {
   const { parent } = children
   const { marks, record } = parent
@@ -55,7 +53,8 @@ export async function ensure(
   } else {
     child = await createChild(children, kind, bodyOf(parent, kind, key, 'ensured', await make()), 'create')
     if (!child.metadata.uid) return child
-    if (noted !== undefined) onRecreated()
+    if (noted !== undefined)
+      children.warn('Recreated', `${describe(kind, key)} was deleted, and has been made anew. Edits to it are lost.`)
   }
   parent.keepRecord()
   ;(record.children ??= {})[id] = relationOf(parent, child) === 'child' ? fingerprint(child) : ''

@@ -2,26 +2,54 @@
  * Decides from a live object alone whether applying a body again would change it, so a restart costs no writes.
  *
  * Whoever changes or removes an applied field takes it out of the applier's `managedFields` entry. So if the object
- * carries the body's hash, that entry still lists every field of the body, and the values agree, nothing has drifted.
- * Defaults and others' additions do not count. In doubt the answer is "drifted", which costs one needless write.
+ * carries the body's hash, and that entry still lists every field of the body, nothing has drifted. A field that we
+ * still own may hold another value than we sent, but then the server or a webhook put it there, and would do so again.
+ * In doubt the answer is "drifted", which costs one needless write.
  */
 import { ownershipOf } from '../../cache/transform.ts'
-import { fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
+import { fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { AnyObject, MetadataInput } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'
+import { isBuiltIn } from '../../resource/readiness.ts'
 import { withoutOwnerBlock } from '../reconcile/interceptors.ts'
+import { identifies, membersOf, partsOf, type Path, setAt, valueAt } from './field-set.ts'
 
-export function isStillApplied(body: { readonly metadata: MetadataInput }, live: AnyObject): boolean {
+interface Body {
+  readonly metadata: MetadataInput
+}
+
+/** The operator's applied field set, or `undefined` if the object has none. */
+export function appliedFields(live: AnyObject): unknown {
   const fields = ownershipOf(live)?.fields
-  if (!fields) return false
-  // The server tracks no owner for an object's identity.
+  return fields && JSON.parse(fields)
+}
+
+/** The server tracks no owner for an object's identity. */
+function tracked(body: Body): object {
   const metadata = { ...withoutOwnerBlock(body).metadata, name: undefined, namespace: undefined }
-  return holds({ ...body, apiVersion: undefined, kind: undefined, metadata }, live, JSON.parse(fields))
+  return { ...body, apiVersion: undefined, kind: undefined, metadata }
+}
+
+/** The fields of a body that the operator does not own on the live object. Without a field set, that is the whole object. */
+export function lostFields(body: Body, live: AnyObject): Path[] {
+  const fields = appliedFields(live)
+  return fields ? lost(tracked(body), live, fields, [], isBuiltIn(live)) : [[]]
+}
+
+/** The fields that the server has stored with other values than an apply sent. */
+export function rewrittenFields(body: Body, stored: AnyObject): Path[] {
+  const differing = (wanted: unknown, live: unknown, fields: unknown, path: Path): Path[] => {
+    const parts = partsOf(wanted, fields)
+    if (parts.length === 0) return holds(wanted, live, true) ? [] : [path]
+    return parts.flatMap(([step, part]) => differing(part, valueAt(live, step), setAt(fields, step), [...path, step]))
+  }
+  const fields = appliedFields(stored)
+  return fields ? differing(tracked(body), stored, fields, []) : []
 }
 
 /** Whether a live object has every value of a body, apart from its metadata. */
 export function hasContent(body: object, live: object): boolean {
-  return holds({ ...body, metadata: undefined }, live, undefined)
+  return holds({ ...body, metadata: undefined }, live, false)
 }
 
 /** The server records no owner for these. */
@@ -29,42 +57,40 @@ function isEmpty(value: unknown): boolean {
   return value == null || (Array.isArray(value) && value.length === 0)
 }
 
-/** `fields` is the part of the field set for this value. It has no children where the value is owned as a whole. */
-function holds(wanted: unknown, live: unknown, fields: unknown): boolean {
-  if (Array.isArray(wanted)) return holdsItems(wanted, Array.isArray(live) ? live : [], fields)
-  if (isJsonObject(wanted)) {
-    const granular = isJsonObject(fields) && Object.keys(fields).some((key) => key.startsWith('f:'))
-    return Object.entries(wanted).every(([key, value]) => {
-      if (value === undefined) return true
-      const [liveValue, owned] = [fieldOf(live, key), fieldOf(fields, `f:${key}`)]
-      return granular && !owned ? isEmpty(value) && isEmpty(liveValue) : holds(value, liveValue, owned)
-    })
+function lost(wanted: unknown, live: unknown, fields: unknown, path: Path, fillsZeros: boolean): Path[] {
+  if (wanted === undefined) return []
+  if (!fields) {
+    if (isEmpty(wanted)) return isEmpty(live) ? [] : [path]
+    const inner = isJsonObject(wanted) && isJsonObject(live) ? Object.entries(wanted) : []
+    const named = inner.flatMap(([key, part]) => lost(part, fieldOf(live, key), undefined, [...path, key], fillsZeros))
+    return named.length > 0 ? named : [path]
   }
+  const members = membersOf(fields)
+  // An object with no members may be owned as a whole, or may have had each of its fields taken.
+  if (members.length === 0) return !isJsonObject(wanted) || holds(wanted, live, fillsZeros) ? [] : [path]
+  const parts = partsOf(wanted, fields)
+  const inner = parts.flatMap(([step, part]) =>
+    lost(part, valueAt(live, step), setAt(fields, step), [...path, step], fillsZeros),
+  )
+  if (inner.length > 0 || !Array.isArray(live)) return inner
+  // Others may add items in between, but the applied ones keep their order, and each is there once.
+  const isItem = (item: unknown): number =>
+    parts.findIndex(([step]) => typeof step !== 'string' && identifies(step.id, item))
+  const positions = live.map(isItem).filter((position) => position >= 0)
+  return positions.every((position, i) => position > (positions[i - 1] ?? -1)) ? [] : [path]
+}
+
+/** @param fillsZeros - Whether the server may put a default in place of an empty string or a zero. */
+function holds(wanted: unknown, live: unknown, fillsZeros: boolean): boolean {
+  if (Array.isArray(wanted)) {
+    const items = Array.isArray(live) ? live : []
+    return wanted.length === items.length && wanted.every((item, i) => holds(item, items[i], fillsZeros))
+  }
+  if (isJsonObject(wanted))
+    return Object.entries(wanted).every(([key, value]) => holds(value, fieldOf(live, key), fillsZeros))
+  if (wanted === undefined || (fillsZeros && !wanted && wanted !== false)) return true
   // Built-in kinds drop zero values, and respell quantities.
-  if (live == null || wanted === undefined) return !wanted
+  if (live == null) return !wanted
   const isQuantity = typeof live === 'string' && (typeof wanted === 'string' || typeof wanted === 'number')
   return wanted === live || (isQuantity && parseQuantity(wanted) === parseQuantity(live))
-}
-
-function holdsItems(wanted: unknown[], live: unknown[], fields: unknown): boolean {
-  const members = Object.entries(isJsonObject(fields) ? fields : {}).filter(([key]) => /^[kv]:/.test(key))
-  if (members.length === 0)
-    return wanted.length === live.length && wanted.every((item, i) => holds(item, live[i], undefined))
-  const keyed = members.map(([key, owned]) => ({ id: JSON.parse(key.slice(2)) as unknown, owned }))
-  let position = -1
-  return (
-    keyed.length === wanted.length &&
-    wanted.every((item) => {
-      const member = keyed.find(({ id }) => identifies(id, item))
-      // Others may add items in between, but the applied ones keep their order.
-      position = live.findIndex((each, i) => i > position && member && identifies(member.id, each))
-      return position >= 0 && holds(item, live[position], member?.owned)
-    })
-  )
-}
-
-/** A key field that the item leaves out has been defaulted, as a port's protocol is. */
-function identifies(id: unknown, item: unknown): boolean {
-  if (!isJsonObject(id)) return id === item
-  return Object.entries<JsonObject[string]>(id).every(([key, value]) => (fieldOf(item, key) ?? value) === value)
 }

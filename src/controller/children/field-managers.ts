@@ -1,46 +1,55 @@
+/** Rewrites `managedFields`, to take fields over from others or to give one up. */
 import type { Client } from '../../client/api.ts'
-import { isJsonObject } from '../../resource/json.ts'
+import { isApiError } from '../../client/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ManagedFieldsEntry } from '../../resource/object.ts'
+import { repairManager } from '../api/marks.ts'
+import { unionOf, without } from './field-set.ts'
 
-function union(a: object, b: object): object {
-  const merged = new Map<string, unknown>(Object.entries(a))
-  for (const [key, value] of Object.entries(b)) {
-    const known = merged.get(key)
-    merged.set(key, isJsonObject(known) && isJsonObject(value) ? union(known, value) : value)
-  }
-  return Object.fromEntries(merged)
+const CONFLICT_TRIES = 10
+
+export function isOurs({ manager, operation, subresource }: ManagedFieldsEntry, operator: string): boolean {
+  return !subresource && (manager === repairManager(operator) || (manager === operator && operation === 'Apply'))
 }
 
 /**
- * Makes the fields of the former managers the operator's own, so that the next apply removes those that it does not
- * set. A forced apply alone would leave them: a renamed container would become a second one.
+ * Makes the fields of other managers the operator's own, so that the next apply removes those that it does not set.
+ * A forced apply alone would leave them: a renamed container would become a second one.
+ *
+ * @param releasing - A field of `spec` that the operator is to own no longer. It keeps its value.
+ * @returns The object as it is now, if anything was changed.
  */
 export async function takeOverFields(
   client: Client,
   kind: Kind,
   live: AnyObject,
   operator: string,
-  formerManagers: readonly string[],
-): Promise<void> {
-  const {
-    uid,
-    resourceVersion,
-    managedFields = [],
-  } = (await client.get(kind, live.metadata, { metadataOnly: true })).metadata
-  const isFormer = ({ manager = '', subresource }: ManagedFieldsEntry): boolean =>
-    !subresource && formerManagers.includes(manager)
-  const isMerged = (entry: ManagedFieldsEntry): boolean =>
-    isFormer(entry) || (entry.manager === operator && entry.operation === 'Apply' && !entry.subresource)
-  if (uid !== live.metadata.uid || !managedFields.some(isFormer)) return
-  const fieldsV1 = managedFields.filter(isMerged).reduce<object>((all, entry) => union(all, entry.fieldsV1 ?? {}), {})
-  const merged = {
-    manager: operator,
-    operation: 'Apply',
-    apiVersion: kind.apiVersion,
-    fieldsType: 'FieldsV1',
-    fieldsV1,
+  managers: readonly string[],
+  releasing?: string,
+): Promise<AnyObject | undefined> {
+  for (let tries = 1; ; tries++) {
+    const { metadata } = await client.get(kind, live.metadata, { metadataOnly: true })
+    const { uid, resourceVersion, managedFields = [] } = metadata
+    const isTaken = ({ manager = '', subresource }: ManagedFieldsEntry): boolean =>
+      !subresource && managers.includes(manager)
+    const isMerged = (entry: ManagedFieldsEntry): boolean => isTaken(entry) || isOurs(entry, operator)
+    if (uid !== live.metadata.uid || !(releasing || managedFields.some(isTaken))) return undefined
+    const fieldsV1 = without(unionOf(managedFields.filter(isMerged)), releasing ? [['f:spec', `f:${releasing}`]] : [])
+    const merged = {
+      manager: operator,
+      operation: 'Apply',
+      apiVersion: kind.apiVersion,
+      fieldsType: 'FieldsV1',
+      fieldsV1,
+    }
+    const others = managedFields.filter((entry) => !isMerged(entry))
+    try {
+      return await client.patch(kind, live.metadata, {
+        metadata: { resourceVersion, managedFields: [...others, merged] },
+      })
+    } catch (error) {
+      // The child's own controller writes its status just after each of our writes.
+      if (!isApiError(error, 409) || tries === CONFLICT_TRIES) throw error
+    }
   }
-  const metadata = { resourceVersion, managedFields: [...managedFields.filter((entry) => !isMerged(entry)), merged] }
-  await client.patch(kind, live.metadata, { metadata })
 }

@@ -32,6 +32,11 @@ export function takesOwnerReference({ metadata }: AnyObject, child: ObjectKey): 
   return !metadata.namespace || metadata.namespace === child.namespace
 }
 
+/** The garbage collector cannot follow a reference in a version that is no longer served, and would leave the child. */
+export function hasOutdatedReference({ metadata }: AnyObject, { apiVersion, metadata: { uid } }: AnyObject): boolean {
+  return metadata.ownerReferences?.some((each) => each.uid === uid && each.apiVersion !== apiVersion) ?? false
+}
+
 /** `metadata` with the marks of this parent's child. */
 export function marked(owner: Owner, key: ObjectKey, origin: Origin, metadata: MetadataInput = {}): MetadataInput {
   const { object, marks, record } = owner

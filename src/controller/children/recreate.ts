@@ -1,5 +1,5 @@
 /** Makes a child where there is none, or in place of one that cannot be changed. */
-import type { Call, Client } from '../../client/api.ts'
+import type { Call } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -12,6 +12,7 @@ import type { ChildClient } from './child-client.ts'
 import { deleteAndWait, waitingFor } from './delete.ts'
 import { hasContent } from './drift.ts'
 import { withTtlExtended } from './jobs.ts'
+import { isInvalid, refusalOf, stallIfInvalid } from './refusal.ts'
 
 type Verb = 'create' | 'apply'
 
@@ -20,34 +21,30 @@ function creationOf(parent: Parent, kind: Kind, given: Body, verb: Verb): Call {
   const { name, namespace } = body.metadata
   // `resourceVersion: '1'` makes an apply create-only: it gets a 409 if the object exists.
   const metadata = verb === 'apply' ? { ...body.metadata, resourceVersion: '1' } : body.metadata
-  return { verb, kind, name, namespace, body: { ...body, metadata } }
+  return {
+    verb,
+    kind,
+    name,
+    namespace,
+    body: { ...body, metadata },
+    fieldValidation: verb === 'create' ? 'Strict' : undefined,
+  }
 }
 
 export async function createChild(children: ChildClient, kind: Kind, body: Body, verb: Verb): Promise<AnyObject> {
   await children.beforeWrite(body.metadata)
   return children.client.call(creationOf(children.parent, kind, body, verb)).catch((error: unknown) => {
+    if (isInvalid(error)) stallIfInvalid(error)
     children.passOverTerminating(body.metadata, error)
     return standIn(body)
   })
-}
-
-/** The server's refusal of a create that is only tried, or `undefined` if nothing but the name is in its way. */
-async function refusalOf(client: Client, kind: Kind, { metadata, ...content }: Body | AnyObject): Promise<unknown> {
-  const { name, namespace, labels, annotations } = metadata
-  try {
-    await client.create(kind, { ...content, metadata: { name, namespace, labels, annotations } }, { dryRun: true })
-    return undefined
-  } catch (error) {
-    if (!isApiError(error)) throw error
-    return error.reason === 'AlreadyExists' ? undefined : error
-  }
 }
 
 /** Ends the reconcile until a child is gone, unless it is going with its namespace and so cannot be made again. */
 export async function whileDeleting(children: ChildClient, kind: Kind, live: AnyObject): Promise<AnyObject> {
   const isElsewhere =
     kind.scope === 'Namespaced' && live.metadata.namespace !== children.parent.object.metadata.namespace
-  const refusal = isElsewhere && (await refusalOf(children.client, kind, live))
+  const refusal = isElsewhere && (await refusalOf(children.client, kind, live, live))
   if (!isNamespaceTerminating(refusal)) throw waitingFor(kind, live)
   children.passOverTerminating(live.metadata, refusal)
   return live
@@ -63,9 +60,10 @@ export async function recreate(
   propagation: 'Foreground' | 'Orphan',
 ): Promise<AnyObject> {
   const { client, parent } = children
-  const refusal = await refusalOf(client, kind, body)
+  const refusal = await refusalOf(client, kind, body, live)
+  if (isInvalid(refusal)) stallIfInvalid(refusal)
   const mayFit = quotaRefusalOf(refusal) && asksForTheSame(kind, body, live)
-  if (refusal && !(mayFit && fitsOnceFreed(refusal, await refusalOf(client, kind, live)))) {
+  if (refusal && !(mayFit && fitsOnceFreed(refusal, await refusalOf(client, kind, live, live)))) {
     children.passOverTerminating(live.metadata, refusal)
     return live
   }

@@ -2,14 +2,16 @@
 import type { Cache } from '../../cache/cache.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
-import { cloneJson, fieldOf } from '../../resource/json.ts'
+import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { AnyObject, KubeObject, MetadataInput } from '../../resource/object.ts'
 import { type ObjectId, targetId } from '../api/report.ts'
 import type { EchoFilter } from '../watch/echo-filter.ts'
 
-/** A write of the parent's status or marks, whose watch event must trigger nothing. */
-export interface QuietCall extends Call {
-  readonly quiet?: boolean
+export interface ReconcileCall extends Call {
+  /** The version that a write of the parent's status or marks starts from. Its watch event must trigger nothing. */
+  readonly quiet?: Pick<MetadataInput, 'uid' | 'resourceVersion'>
+  /** Asks for a reply with its `managedFields`, which no cache may then hold. */
+  readonly raw?: boolean
 }
 
 /** A write in flight gets this long to finish after an abort, so that the next Lease holder sees its result. */
@@ -67,8 +69,9 @@ export class WriteGuard implements Interceptor {
 /** Shows each reply to the cache before the caller has it, so that the next read includes the write. Replies are frozen. */
 export function overlayingCache(cache: Cache): Interceptor {
   return {
-    async call(call, next) {
+    async call(call: ReconcileCall, next) {
       const reply = await next(call)
+      if (call.raw) return reply
       const { verb, kind, dryRun, metadataOnly } = call
       const isObject = reply.kind === kind.kind && reply.apiVersion === kind.apiVersion && !metadataOnly
       // A cached object is the reply without `managedFields`, and nothing downstream changes it.
@@ -85,9 +88,9 @@ export function overlayingCache(cache: Cache): Interceptor {
 /** Tells the echo filter of each guarded write to status or marks. */
 export function announcingEchoes(echoes: EchoFilter): Interceptor {
   return {
-    call(call: QuietCall, next) {
+    call(call: ReconcileCall, next) {
       const reply = next(call)
-      const { uid, resourceVersion } = (fieldOf(call.body, 'metadata') ?? {}) as MetadataInput
+      const { uid, resourceVersion } = call.quiet ?? ((fieldOf(call.body, 'metadata') ?? {}) as MetadataInput)
       if (uid && resourceVersion && (call.quiet || call.subresource === 'status'))
         echoes.expect(uid, resourceVersion, reply)
       return reply
@@ -102,7 +105,7 @@ export class WriteLog implements Interceptor {
   /** The targets of writes that failed, and may have happened all the same. The name is empty for a `generateName`. */
   readonly unconfirmed: ObjectId[] = []
 
-  async call(call: QuietCall, next: (call: Call) => Promise<KubeObject>): Promise<KubeObject> {
+  async call(call: ReconcileCall, next: (call: Call) => Promise<KubeObject>): Promise<KubeObject> {
     if (call.verb === 'get' || call.dryRun) return next(call)
     try {
       const reply = await next(call)
@@ -134,7 +137,7 @@ export const retryingWithoutOwnerBlock: Interceptor = {
     next(call).catch((error: unknown) => {
       const isRefused =
         isApiError(error, 403) && /cannot set blockOwnerDeletion .* cannot find RESTMapping/.test(error.message)
-      if (!call.body || !isRefused) throw error
+      if (!isJsonObject(call.body) || !isRefused) throw error
       return next({ ...call, body: withoutOwnerBlock(call.body) })
     }),
 }

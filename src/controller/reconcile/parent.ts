@@ -6,7 +6,7 @@
  */
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
-import { equalJson, mergePatch } from '../../resource/json.ts'
+import { equalJson, fieldOf, isJsonObject, mergePatch } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { compareVersions } from '../../resource/version.ts'
@@ -15,7 +15,7 @@ import { type Marks, withoutMarks } from '../api/marks.ts'
 import { claimOn, currentRecord, type Install, type ParentRecord } from '../api/record.ts'
 import type { Target } from '../watch/target.ts'
 import { withFinalizer, withRecord } from './finalizers.ts'
-import type { QuietCall } from './interceptors.ts'
+import type { ReconcileCall } from './interceptors.ts'
 
 /** What a controller's parents have in common. */
 export interface ParentOptions {
@@ -32,6 +32,12 @@ const CONFLICT_TRIES = 10
 function inputOf(object: AnyObject): object {
   const { labels, annotations } = withoutMarks(object).metadata
   return { ...object, metadata: { labels, annotations }, status: undefined }
+}
+
+/** In a merge patch `null` removes a field, so it cannot set one to `null`. */
+function writesNull(patch: unknown, wanted: unknown): boolean {
+  if (!isJsonObject(patch)) return patch === null && wanted === null
+  return Object.entries(patch).some(([key, part]) => writesNull(part, fieldOf(wanted, key)))
 }
 
 export class Parent {
@@ -128,9 +134,14 @@ export class Parent {
       if (equalJson(old, next)) return
       const { name, namespace, uid, resourceVersion } = before.metadata
       const [patch, guard] = [mergePatch(old, next), { uid, resourceVersion }]
-      const body = part === 'status' ? { metadata: guard, status: patch } : { metadata: { ...patch, ...guard } }
+      let body: object = part === 'status' ? { metadata: guard, status: patch } : { metadata: { ...patch, ...guard } }
+      if (part === 'status' && writesNull(patch, next))
+        body = [
+          { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+          { op: 'add', path: '/status', value: next },
+        ]
       const subresource = part === 'status' && kind.hasStatus ? 'status' : undefined
-      const call: QuietCall = { verb: 'patch', kind, name, namespace, subresource, body, quiet: true }
+      const call: ReconcileCall = { verb: 'patch', kind, name, namespace, subresource, body, quiet: guard }
       try {
         const after = await this.#client.call(call)
         // A Deployment's generation also counts changes to its annotations.

@@ -58,7 +58,8 @@ export function nextStatus(
     if (!input) return all.filter((each) => each.type !== type)
     const message = mask(input.message ?? '').slice(0, LONGEST_MESSAGE)
     const reason = asReason(input.reason)
-    return withCondition(all, { type, status: input.status ? 'True' : 'False', reason, message, observedGeneration })
+    const status = input.status === 'Unknown' ? 'Unknown' : input.status ? 'True' : 'False'
+    return withCondition(all, { type, status, reason, message, observedGeneration })
   }, status.conditions ?? [])
   return {
     ...status,

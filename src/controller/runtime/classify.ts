@@ -5,6 +5,8 @@ import { milliseconds } from '../../resource/duration.ts'
 import { fullMessageOf, TerminalError } from '../../resource/errors.ts'
 import type { RetryPolicy } from '../api/declaration.ts'
 import {
+  ChildRefusedError,
+  FightError,
   isNamespaceTerminating,
   OwnershipConflictError,
   ParentChangedError,
@@ -25,6 +27,8 @@ export interface Circumstances {
 
 /** Nothing tells the operator when an object that it does not watch goes, so it looks at least this often. */
 const LONGEST_POLL = 15_000
+/** The first and the longest wait before a child that the server has refused is offered again. */
+const RECHECKS = [60_000, 600_000] as const
 /** How many conflicts or lost connections in a row are too ordinary to show. */
 const ROUTINE_FAILURES = 3
 
@@ -44,6 +48,10 @@ export function classify(error: unknown, { retry, failures, attempts, isDeleting
     return { ...waiting, transient: true }
   if (error instanceof WaitingError) return { ...waiting, requeueAfter: poll }
   if (error instanceof OwnershipConflictError) return { ...stalled, reason: 'NameTaken', requeueAfter: poll }
+  if (error instanceof FightError)
+    return { ...waiting, reason: 'FieldConflict', requeueAfter: Math.min(error.retryAfter, LONGEST_POLL) }
+  if (error instanceof ChildRefusedError && !isDeleting)
+    return { ...stalled, reason: error.reason, requeueAfter: backoff(failures, ...RECHECKS) }
   if (error instanceof TerminalError) return { ...stalled, reason: error.reason }
   if (isNamespaceTerminating(error) && !isDeleting)
     return { ...waiting, reason: 'NamespaceTerminating', requeueAfter: Math.max(delay, 5000) }

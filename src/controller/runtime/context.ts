@@ -7,7 +7,7 @@ import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isSecret, type Masker } from '../../resource/secrets.ts'
 import type { AnyContext } from '../api/context.ts'
 import { ParentChangedError, WaitingError } from '../api/errors.ts'
-import { childId, describe } from '../api/report.ts'
+import { childId } from '../api/report.ts'
 import { apply, replace } from '../children/apply.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { create, ensure, trimEnsured } from '../children/create.ts'
@@ -61,8 +61,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     ),
     ensure: guarded((kind, name, make) => {
       const key = childKey(kind, name, ensured)
-      const message = `${describe(kind, key)} was deleted, and has been made anew. Edits to it are lost.`
-      return ensure(children, kind, key, make, () => events.add({ type: 'Warning', reason: 'Recreated', message }))
+      return ensure(children, kind, key, make)
     }),
     replace: guarded((kind, name, body) => replace(children, kind, childKey(kind, name), seenBody(kind, body))),
     create: guarded((kind, prefix, body) => create(children, kind, childKey(kind, prefix), seenBody(kind, body))),
@@ -96,7 +95,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     setStatus: guarded((fields, health = {}) => {
       status.note(health)
       // If the reconcile is going to fail, saying otherwise first would make the conditions flap.
-      const willFail = deferred.length > 0 || children.terminating
+      const willFail = deferred.length + children.deferred.length > 0
       return status.write(fields, willFail ? { conditions: health.conditions } : health)
     }),
     event(type, reason, message) {
@@ -117,8 +116,8 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     // An error that is retried and shown goes first, so that no other is forgotten.
     const rank = (error: unknown): number =>
       error instanceof TerminalError ? 2 : error instanceof WaitingError ? 1 : 0
-    if (deferred.length > 0) throw deferred.toSorted((a, b) => rank(a) - rank(b))[0]
-    if (children.terminating) throw children.terminating
+    for (const errors of [deferred, children.deferred])
+      if (errors.length > 0) throw errors.toSorted((a, b) => rank(a) - rank(b))[0]
     trimEnsured(record, ensured)
   }
   return [context as AnyContext, finish]

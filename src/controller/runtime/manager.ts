@@ -13,7 +13,7 @@ import { asReason, type KeptConditions } from '../reconcile/status.ts'
 import { EchoFilter } from '../watch/echo-filter.ts'
 import { ControllerLoop, type ControllerLoopOptions } from './controller-loop.ts'
 import { registerCount } from './count-gauge.ts'
-import { createLoopMetrics } from './metrics.ts'
+import { createFightCounter, createLoopMetrics } from './metrics.ts'
 import { timeoutOf } from './reconcile.ts'
 import type { ReportListener } from './reporting.ts'
 
@@ -64,6 +64,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
       elector: { owns: (key) => this.elector.owns(key), enter: (key) => this.elector.enter(key) },
       onReconcile: onReconcile && report,
       measure: createLoopMetrics(registry),
+      countFight: createFightCounter(registry),
     }
     this.loops = controllers.map((each) => new ControllerLoop(each, conditionsOf(each, controllers), shared))
     for (const count of counts) registerCount(this.cluster.cache, shared.elector.owns, registry, count)

@@ -1,6 +1,6 @@
 /** The metrics of controller-runtime and its work queue, under their names and labels. Every series starts at zero. */
 import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from 'prom-client'
-import type { ReconcileReport } from '../api/report.ts'
+import type { Fight, ReconcileReport } from '../api/report.ts'
 
 /** What a loop reports as it goes. Times are in milliseconds. */
 export interface LoopMetrics {
@@ -26,6 +26,25 @@ const RESULTS = {
   stalled: 'error',
 } as const
 const RECONCILE_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60]
+
+/** Fields can hold users' keys, so the number of series is bounded. */
+const MOST_FIGHT_SERIES = 100
+
+export function createFightCounter(registry: Registry): (controller: string, fight: Fight) => void {
+  const counter = new Counter({
+    name: 'setpoint_fights_total',
+    help: 'Writes to a child that undid the same change once more, or that admission rewrote.',
+    labelNames: ['controller', 'kind', 'against', 'field'],
+    registers: [registry],
+  })
+  const series = new Set<string>()
+  return (controller, { child, against, fields: [field = ''] }) => {
+    const id = JSON.stringify([controller, child.kind.kind, against, field])
+    if (series.size < MOST_FIGHT_SERIES) series.add(id)
+    const other = series.has(id) ? { against, field } : { against: '__other__', field: '__other__' }
+    counter.inc({ controller, kind: child.kind.kind, ...other })
+  }
+}
 
 /** Registers the metrics, and returns the function that adds a loop to them. */
 export function createLoopMetrics(registry: Registry): (loop: MeasuredLoop) => LoopMetrics {

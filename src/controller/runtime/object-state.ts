@@ -56,10 +56,9 @@ export function stateFor({ metadata: { uid, generation } }: AnyObject, known?: O
   return state
 }
 
-export function isWorthKeeping({ memory, failing, edited, rewritten, anchored, runningJobs }: ObjectState): boolean {
-  return (
-    Boolean(failing || edited || anchored || rewritten?.size || runningJobs?.size) || Object.keys(memory).length > 0
-  )
+export function isWorthKeeping({ memory, failing, edited, anchored, ...children }: ObjectState): boolean {
+  const hasEntries = children.rewritten?.size || children.runningJobs?.size || children.fights?.size
+  return Boolean(failing || edited || anchored || hasEntries) || Object.keys(memory).length > 0
 }
 
 export function afterFailure(

@@ -23,7 +23,7 @@ import {
 } from '../api/middleware.ts'
 import { recordingOperatorState } from '../api/operator-states.ts'
 import type { Install } from '../api/record.ts'
-import { childId, type Trigger } from '../api/report.ts'
+import { childId, type Fight, type Trigger } from '../api/report.ts'
 import { ChildClient, type ChildClientOptions } from '../children/child-client.ts'
 import { EventQueue, type EventRecorder } from '../reconcile/events.ts'
 import {
@@ -44,7 +44,7 @@ import { classify, retryDelay } from './classify.ts'
 import { createContext } from './context.ts'
 import { reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
 import { afterFailure, type ObjectState } from './object-state.ts'
-import { logging, reporting, type ReportListener } from './reporting.ts'
+import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
 import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
 
 /** What the manager gives each of its controllers. */
@@ -62,6 +62,7 @@ export interface ReconcilerOptions {
   /** Only told to handlers. What makes a run dry is an interceptor on the cluster's client. */
   readonly dryRun?: boolean
   readonly onReconcile?: ReportListener
+  countFight(controller: string, fight: Fight): void
 }
 
 /** One controller, bound to its caches. */
@@ -153,7 +154,6 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       if (!guard.closed) noted.add(reads.note(key, ...read))
     }
     const parent = new Parent(engineClient, target, parentOptions)
-    const children = new ChildClient(client, parent, state, noteRead, childOptions)
     const reader = new Reader(client, noteRead, readerOptions)
     const status = new StatusWriter(parent, conditions, mask)
     const events = new EventQueue(
@@ -161,6 +161,8 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
         options.events.record(cluster.client.intercept(guard), object, { ...event, message: mask(event.message) }),
       log,
     )
+    const warn = (reason: string, message: string): void => events.add({ type: 'Warning', reason, message })
+    const children = new ChildClient({ client, parent, state, triggers, noteRead, warn }, childOptions)
     const isRetry = failures > 0
     const [context, finish] = createContext({
       client,
@@ -188,6 +190,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       context,
       memory: state.memory,
       unchanged: children.unchanged,
+      fights: children.fights.found,
       handler: handlerOf(controller, target),
       handled: () => parent.handled(),
       intercept: (interceptor) => void added.push(interceptor),
@@ -195,12 +198,17 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       mask,
     }
 
+    let askedFor: number | undefined
     const resultOf = (error: unknown): Result => {
       const attempts = (state.failing?.attempts ?? 0) + 1
       const result = classify(error, { retry, failures: failures + 1, attempts, isDeleting: parent.isDeleting })
       // Cleanup also runs for an object that does not fit the schema, which may be why it fails.
       const invalid = parent.isDeleting && validateSpec(kind, object)
-      return { ...result, message: mask(invalid ? `${result.message} (${invalid})` : (result.message ?? '')) }
+      const message = mask(invalid ? `${result.message} (${invalid})` : (result.message ?? ''))
+      // One child's trouble does not cancel the next run that a handler has asked for.
+      const isSooner =
+        result.outcome !== 'error' && askedFor !== undefined && askedFor < (result.requeueAfter ?? Infinity)
+      return { ...result, message, ...(isSooner && { requeueAfter: askedFor }) }
     }
 
     const scheduling: Middleware = async (_, next) => {
@@ -238,10 +246,10 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
 
     const runHandler = async (): Promise<Result> => {
       const returned = await reconcile.handler.run(reconcile.object, context)
-      finish()
       // An arrow function may return anything by accident.
-      const requeueAfter = returned?.requeueAfter
-      return typeof requeueAfter === 'number' ? { outcome: 'requeue', requeueAfter } : { outcome: 'success' }
+      if (typeof returned?.requeueAfter === 'number') askedFor = returned.requeueAfter
+      finish()
+      return askedFor === undefined ? { outcome: 'success' } : { outcome: 'requeue', requeueAfter: askedFor }
     }
     const runPhase = (): Promise<Result> => {
       if (phase === 'live') return reconcileLive(controller, target, children, runHandler)
@@ -253,6 +261,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       ...outermost,
       logging(logWith, () => cache.problems().length > 0),
       scheduling,
+      warningOfFights(warn, logWith, options.countFight),
       showingFailure(
         failureShower(parent, status, events),
         timeout,

@@ -9,8 +9,10 @@ import { maskSecret } from '../../resource/secrets.ts'
 import { compareVersions } from '../../resource/version.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { TimeoutError } from '../api/errors.ts'
+import { repairManager } from '../api/marks.ts'
 import { type Middleware, type Reconcile, succeeded } from '../api/middleware.ts'
-import { childId, type ReconcileReport, targetId, type WriteRecord } from '../api/report.ts'
+import { childId, type Fight, type ReconcileReport, targetId, type WriteRecord } from '../api/report.ts'
+import type { ReconcileCall } from '../reconcile/interceptors.ts'
 
 /** Gets each report, and a function that masks the values of the Secrets which that reconcile saw. */
 export type ReportListener = (report: ReconcileReport, mask: (text: string) => string) => void
@@ -31,6 +33,7 @@ export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener):
       triggers,
       writes: writes.map((write) => (write.error ? { ...write, error: mask(write.error) } : write)),
       skipped: reconcile.unchanged,
+      fights: reconcile.fights.map((fight) => ({ ...fight, message: mask(fight.message) })),
       startedAt,
       duration: performance.now() - started,
       result: result.outcome,
@@ -52,13 +55,14 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
     return (compareVersions(cached.metadata.resourceVersion, seen.metadata.resourceVersion) ?? 0) > 0 ? cached : seen
   }
   return {
-    async call(call, next) {
+    async call(call: ReconcileCall, next) {
       const { verb, kind, subresource } = call
-      if (call.dryRun || call.metadataOnly) return next(call)
+      if (call.dryRun || call.metadataOnly || call.raw) return next(call)
       const before = verb === 'get' || (verb === 'create' && !subresource) ? undefined : newest(call)
       const record = (after?: AnyObject, error?: string): void => {
         if (verb === 'get') return
-        const isRepair = verb === 'apply' && before && after && hashOf(before) && hashOf(before) === hashOf(after)
+        const isSameBody = verb === 'apply' && before && after && hashOf(before) && hashOf(before) === hashOf(after)
+        const isRepair = before && after && (isSameBody || call.fieldManager?.endsWith(repairManager('')))
         writes.push({
           ...targetId({ ...call, name: call.name ?? after?.metadata.name }),
           verb,
@@ -86,6 +90,25 @@ function hashOf({ metadata }: AnyObject): string {
   return Object.entries(metadata.annotations ?? {})
     .filter(([key]) => key.endsWith('.setpoint.dev/hash'))
     .join()
+}
+
+/** Names the other side and the fields of each fight: in an Event, a log line and a metric. */
+export function warningOfFights(
+  warn: (reason: string, message: string) => void,
+  logWith: (own: object) => Logger,
+  count: (controller: string, fight: Fight) => void,
+): Middleware {
+  return async ({ controller, fights }, next) => {
+    const result = await next()
+    for (const fight of fights) {
+      const { child, against, fields, rounds } = fight
+      const message = `${fight.message} ${fight.remedy}`
+      warn('FieldConflict', message)
+      logWith({ child: childId(child.kind, child), against, fields, rounds }).warn(message)
+      count(controller, fight)
+    }
+    return result
+  }
 }
 
 /**

@@ -1,0 +1,109 @@
+/**
+ * Walks objects together with the field sets of `managedFields`.
+ *
+ * A field set is also the only schema that we have: it shows which lists the server merges by key, and by which key.
+ */
+import { equalJson, fieldOf, isJsonObject } from '../../resource/json.ts'
+import type { ManagedFieldsEntry } from '../../resource/object.ts'
+
+/** A field's name, or an item of a list by its key fields or its value. */
+export type Step = string | { readonly id: unknown }
+export type Path = readonly Step[]
+
+/** Each item of a list is looked up among all of them, so their keys are parsed only once. */
+const parsed: WeakMap<object, readonly [Step, unknown][]> = new WeakMap()
+
+/** The parts that a field set has an entry for. It has none where a value is owned as a whole. */
+export function membersOf(set: unknown): readonly [Step, unknown][] {
+  if (!isJsonObject(set)) return []
+  const members =
+    parsed.get(set) ??
+    Object.entries(set).flatMap(([key, below]): [Step, unknown][] =>
+      key === '.' ? [] : [[key.startsWith('f:') ? key.slice(2) : { id: JSON.parse(key.slice(2)) }, below]],
+    )
+  parsed.set(set, members)
+  return members
+}
+
+export function unionOf(entries: readonly Pick<ManagedFieldsEntry, 'fieldsV1'>[]): object {
+  const union = (a: object, b: object): object => {
+    const merged = new Map<string, unknown>(Object.entries(a))
+    for (const [key, value] of Object.entries(b)) {
+      const known = merged.get(key)
+      merged.set(key, isJsonObject(known) && isJsonObject(value) ? union(known, value) : value)
+    }
+    return Object.fromEntries(merged)
+  }
+  return entries.reduce<object>((all, entry) => union(all, entry.fieldsV1 ?? {}), {})
+}
+
+/** A key field that the item leaves out has been defaulted, as a port's protocol is. */
+export function identifies(id: unknown, item: unknown): boolean {
+  if (!isJsonObject(id)) return id === item
+  return Object.entries(id).every(
+    ([key, value]) => (fieldOf(item, key) || (key === 'protocol' ? 'TCP' : (fieldOf(item, key) ?? value))) === value,
+  )
+}
+
+export function valueAt(value: unknown, ...path: Path): unknown {
+  return path.reduce((each, step) => {
+    if (typeof step === 'string') return fieldOf(each, step)
+    return Array.isArray(each) ? each.find((item) => identifies(step.id, item)) : undefined
+  }, value)
+}
+
+export function setAt(set: unknown, ...path: Path): unknown {
+  return path.reduce(
+    (each, step) =>
+      typeof step === 'string'
+        ? fieldOf(each, `f:${step}`)
+        : membersOf(each).find(([member]) => equalJson(member, step))?.[1],
+    set,
+  )
+}
+
+/** The parts of a value that the server merges one by one. There are none if it replaces the value as a whole. */
+export function partsOf(value: unknown, set: unknown): [Step, unknown][] {
+  const [[sample] = []] = membersOf(set)
+  if (typeof sample === 'string') return isJsonObject(value) ? Object.entries(value) : []
+  if (!sample || !Array.isArray(value)) return []
+  const keys = isJsonObject(sample.id) ? Object.keys(sample.id) : undefined
+  const idOf = (item: unknown): unknown =>
+    membersOf(set).flatMap(([step]) => (typeof step !== 'string' && identifies(step.id, item) ? [step.id] : []))[0] ??
+    (keys ? Object.fromEntries(keys.flatMap((key) => (fieldOf(item, key) ? [[key, fieldOf(item, key)]] : []))) : item)
+  return value.map((item) => [{ id: idOf(item) }, item])
+}
+
+/** A copy of `value` without what is at these paths. */
+export function without<T>(value: T, paths: readonly Path[]): T {
+  const keep = (part: unknown, isAbout: (step: Step) => boolean): unknown[] => {
+    const below = paths.flatMap(([step, ...rest]) => (step !== undefined && isAbout(step) ? [rest] : []))
+    return below.some((rest) => rest.length === 0) ? [] : [without(part, below)]
+  }
+  if (paths.length === 0) return value
+  if (Array.isArray(value))
+    return value.flatMap((item) => keep(item, (step) => typeof step !== 'string' && identifies(step.id, item))) as T
+  if (!isJsonObject(value)) return value
+  const entries = Object.entries(value).flatMap(([key, part]) =>
+    keep(part, (step) => step === key).map((kept) => [key, kept]),
+  )
+  return Object.fromEntries(entries) as T
+}
+
+/** Such as `spec.ports[port=80].name`. */
+export function formatPath(path: Path): string {
+  const formatId = (id: unknown): string =>
+    isJsonObject(id)
+      ? Object.entries(id)
+          .flatMap(([key, value]) => (key === 'protocol' && value === 'TCP' ? [] : `${key}=${String(value)}`))
+          .join()
+      : String(id)
+  return path
+    .map((step, i) => (typeof step === 'string' ? `${i ? '.' : ''}${step}` : `[${formatId(step.id)}]`))
+    .join('')
+}
+
+/** The first few of these fields, for a message. */
+export function listFields(fields: readonly string[]): string {
+  return fields.slice(0, 3).join(', ') + (fields.length > 3 ? ` and ${fields.length - 3} more` : '')
+}

@@ -1,0 +1,141 @@
+/**
+ * Damps and names the loops in which a child is written again and again with no progress.
+ *
+ * The first few rounds are free, since a person may try an edit twice. After that the pause before each round doubles.
+ * A new body always goes through at once, so a fight over one field never holds up a rollout.
+ */
+import { type Clock, realClock } from '../../resource/clock.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { ObjectKey } from '../../resource/object.ts'
+import { FightError } from '../api/errors.ts'
+import { childId, describe, type Fight, type ObjectId, type Trigger } from '../api/report.ts'
+import { listFields } from './field-set.ts'
+
+/** Why a child has to be written although its parent asked for nothing new. */
+export interface Round {
+  /** `unstable` is a body that differs each time, although nothing but the child itself has changed. */
+  readonly cause: 'changed' | 'deleted' | 'unstable'
+  readonly fields: readonly string[]
+  /** The hash of the body. */
+  readonly hash: string
+}
+
+/** What is remembered about one child. Times are those of `Clock.now`. */
+export interface FightState extends Pick<Round, 'cause' | 'hash'> {
+  /** By field, how often it has been put back. */
+  readonly rounds: ReadonlyMap<string, number>
+  readonly against?: string
+  readonly lastAt: number
+  readonly pause: number
+}
+
+/** A rollout in steps also rewrites a child for each change of its status, so an unstable body gets more rounds. */
+const FREE_ROUNDS = { changed: 3, deleted: 3, unstable: 20 }
+/** Long enough for a GitOps tool that syncs every three minutes. */
+const FORGET_AFTER = { changed: 600_000, deleted: 600_000, unstable: 2000 }
+const REMEDIES = {
+  changed: 'Give each field one owner: leave it out of what you apply, or stop the other writer.',
+  deleted: 'Stop what deletes it, which the audit log names.',
+  unstable: 'Apply the same body for the same input: look for a time, a random value or an unstable order.',
+}
+const FIRST_PAUSE = 2000
+const LONGEST_PAUSE = 300_000
+
+/** One reconcile's view of its parent's fights. */
+export class Fights {
+  /** Those to warn of. */
+  readonly found: Fight[] = []
+  readonly #state: { fights?: Map<string, FightState> }
+  readonly #clock: Clock
+  readonly #triggers: readonly Trigger[]
+
+  constructor(state: { fights?: Map<string, FightState> }, triggers: readonly Trigger[], clock: Clock = realClock) {
+    this.#clock = clock
+    this.#state = state
+    this.#triggers = triggers
+    for (const [id, { cause, lastAt, pause }] of state.fights ?? [])
+      if (this.#clock.now() > lastAt + pause + FORGET_AFTER[cause]) state.fights?.delete(id)
+  }
+
+  /** Whether someone has deleted a child that this body made. */
+  wasDeleted(kind: Kind, key: ObjectKey, hash: string): boolean {
+    const known = this.#state.fights?.get(childId(kind, key))
+    if (known?.cause === 'deleted' && known.hash === hash) return true
+    return this.#triggers.some(({ cause, object }) => cause === 'deleted' && isAbout(object, kind, key))
+  }
+
+  /** Whether this reconcile has learned nothing but that the child itself has changed. */
+  isWokenOnlyBy(kind: Kind, key: ObjectKey): boolean {
+    return this.#triggers.every(({ cause, object }) => cause === 'retry' || isAbout(object, kind, key))
+  }
+
+  /** The error that says so, if this round has to wait. */
+  pauseBefore(kind: Kind, key: ObjectKey, round: Round): FightError | undefined {
+    const known = this.#knownFor(kind, key, round)
+    const [fight, left] = [
+      known && fightOf(kind, key, round, known),
+      (known?.lastAt ?? 0) + (known?.pause ?? 0) - this.#clock.now(),
+    ]
+    return fight && left > 0 ? new FightError(`${fight.message} ${fight.remedy}`, left) : undefined
+  }
+
+  /** Counts a round that has been written. @param against - The other side's field manager, if the server recorded one. */
+  count(kind: Kind, key: ObjectKey, round: Round, against: string | undefined): void {
+    const { cause, hash } = round
+    const known = this.#knownFor(kind, key, round)
+    const rounds = new Map(known?.rounds)
+    for (const field of fieldsOf(round)) rounds.set(field, (rounds.get(field) ?? 0) + 1)
+    const beyond = Math.max(...fieldsOf(round).map((field) => rounds.get(field) ?? 0)) - FREE_ROUNDS[cause]
+    const pause = beyond < 0 ? 0 : Math.min(FIRST_PAUSE * 2 ** beyond, LONGEST_PAUSE)
+    const state = { cause, hash, rounds, against: against ?? known?.against, pause, lastAt: this.#clock.now() }
+    ;(this.#state.fights ??= new Map()).set(childId(kind, key), state)
+    const fight = fightOf(kind, key, round, state)
+    if (fight) this.found.push(fight)
+  }
+
+  /** Notes a fight that is over at once, because the operator gives way. */
+  concede(kind: Kind, key: ObjectKey, fields: readonly string[]): void {
+    const message =
+      `The API server or a mutating webhook stored other values than were applied to ${describe(kind, key)} ` +
+      `(${listFields(fields)}). They stay.`
+    const remedy = 'To end this warning, apply the values that are stored.'
+    this.found.push({ child: { kind, ...key }, against: 'admission', fields, rounds: 1, message, remedy })
+  }
+
+  #knownFor(kind: Kind, key: ObjectKey, { cause, hash }: Round): FightState | undefined {
+    const known = this.#state.fights?.get(childId(kind, key))
+    return known?.cause === cause && (cause !== 'deleted' || known.hash === hash) ? known : undefined
+  }
+}
+
+function isAbout(object: ObjectId | undefined, kind: Kind, key: ObjectKey): boolean {
+  return object !== undefined && childId(object.kind, object) === childId(kind, key)
+}
+
+/** A deletion is about the whole object, and an unstable body may differ in another field each time. */
+function fieldsOf({ cause, fields }: Round): readonly string[] {
+  return cause === 'changed' ? fields : ['']
+}
+
+function fightOf(kind: Kind, key: ObjectKey, round: Round, state: FightState): Fight | undefined {
+  const { cause } = round
+  const roundsOf = (field: string): number => state.rounds.get(field) ?? 0
+  const rounds = Math.max(...fieldsOf(round).map(roundsOf))
+  if (rounds < FREE_ROUNDS[cause]) return undefined
+  const fields = round.fields.filter((field) => cause !== 'changed' || roundsOf(field) >= FREE_ROUNDS[cause])
+  const child = describe(kind, key) + (fields.some(Boolean) ? ` (${listFields(fields)})` : '')
+  const who = state.against ? `"${state.against}"` : 'A client that Kubernetes does not record'
+  const message = {
+    changed: `${who} keeps changing ${child}, so the operator puts it back less and less often.`,
+    deleted: `${child} keeps being deleted, so the operator makes it anew less and less often.`,
+    unstable: `The body of ${child} differs in each reconcile, so the operator writes it less and less often.`,
+  }[cause]
+  return {
+    child: { kind, ...key },
+    against: state.against ?? 'unknown',
+    fields,
+    rounds,
+    message,
+    remedy: REMEDIES[cause],
+  }
+}

@@ -1,0 +1,113 @@
+/** Brings a live child to its body: by one apply where that is enough, and otherwise by a repair or a new object. */
+import { ownershipOf } from '../../cache/transform.ts'
+import type { Call } from '../../client/api.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import type { ChildOptions } from '../api/context.ts'
+import { ChildRefusedError } from '../api/errors.ts'
+import { repairManager } from '../api/marks.ts'
+import { describe } from '../api/report.ts'
+import type { Body } from './body.ts'
+import type { ChildClient } from './child-client.ts'
+import { appliedFields } from './drift.ts'
+import { takeOverFields } from './field-managers.ts'
+import { formatPath, listFields, setAt } from './field-set.ts'
+import { withTtlExtended } from './jobs.ts'
+import { findLeftovers, keptFields, type Leftovers, mayLeaveLeftovers, NO_LEFTOVERS } from './leftovers.ts'
+import { recreate } from './recreate.ts'
+import { blamesTheChange, isInvalid, refusalOf, stallIfInvalid } from './refusal.ts'
+import { createKeeping, rememberReplicas, replicasToKeep, writeKeeping } from './replicas.ts'
+
+export async function update(
+  children: ChildClient,
+  kind: Kind,
+  found: AnyObject,
+  wanted: Body,
+  options: ChildOptions,
+): Promise<AnyObject> {
+  const { client, parent } = children
+  const { marks } = parent
+  await children.beforeWrite(wanted.metadata)
+  const managers = [...(children.options.formerManagers ?? []), repairManager(marks.operator)]
+  // A crash may have come between a repair and the apply after it.
+  const mayHaveOthers = managers.length > 1 || ownershipOf(found)?.others.some(([name]) => managers.includes(name))
+  const live = (mayHaveOthers && (await takeOverFields(client, kind, found, marks.operator, managers))) || found
+
+  const replicas = replicasToKeep(wanted, live)
+  const isHandover = replicas !== undefined && setAt(appliedFields(live), 'spec', 'replicas') !== undefined
+  const makeAnew = async (): Promise<AnyObject> => {
+    const propagation = options.recreate === 'orphan' ? 'Orphan' : 'Foreground'
+    if (replicas) await rememberReplicas(children, kind, wanted, replicas)
+    return createKeeping(children, kind, wanted, (body) => recreate(children, kind, live, body, 'apply', propagation))
+  }
+  const body = withTtlExtended(parent, kind, wanted, live)
+  return writeKeeping(children, kind, body, isHandover ? replicas : undefined, (each) =>
+    change(children, kind, live, each, isHandover, options.recreate && makeAnew),
+  )
+}
+
+/**
+ * @param isExact - Whether to fail if anyone has changed the object since `live`, as an autoscaler may have.
+ * @param makeAnew - Absent if the child must not be recreated.
+ */
+async function change(
+  children: ChildClient,
+  kind: Kind,
+  live: AnyObject,
+  body: Body,
+  isExact: boolean,
+  makeAnew?: () => Promise<AnyObject>,
+): Promise<AnyObject> {
+  const {
+    client,
+    parent: { marks },
+  } = children
+  const write = (leftovers: Leftovers): Promise<AnyObject> =>
+    leftovers.kept.length > 0 && makeAnew ? makeAnew() : applyOver(children, kind, live, body, leftovers, isExact)
+  const isWorthAsking = keptFields(live, marks).length > 0 || mayLeaveLeftovers(body, live)
+  try {
+    return await write(isWorthAsking ? await findLeftovers(client, kind, body, marks, false) : NO_LEFTOVERS)
+  } catch (refusal) {
+    if (!blamesTheChange(refusal) || isInvalid(await refusalOf(client, kind, body, live))) stallIfInvalid(refusal)
+    const leftovers = isInvalid(refusal) ? await findLeftovers(client, kind, body, marks, true) : NO_LEFTOVERS
+    if (leftovers.patch) return write(leftovers).catch(stallIfInvalid)
+    if (makeAnew) return makeAnew()
+    throw new ChildRefusedError(
+      `${refusal.message} Only a new ${kind.kind} could have this change, so the old one has been left as it is. Undo the change.`,
+      { reason: 'ImmutableField', cause: refusal },
+    )
+  }
+}
+
+async function applyOver(
+  children: ChildClient,
+  kind: Kind,
+  live: AnyObject,
+  body: Body,
+  { patch, cleared, kept }: Leftovers,
+  isExact: boolean,
+): Promise<AnyObject> {
+  const { client, parent } = children
+  const { operator } = parent.marks
+  const { name, namespace, uid } = live.metadata
+  let base = live
+  if (patch) {
+    const fieldManager = repairManager(operator)
+    base = await client.call({ verb: 'patch', kind, name, namespace, body: patch, fieldManager })
+    if (cleared.length > 0)
+      children.warn(
+        'FieldsCleared',
+        `Removed ${listFields(cleared.map(formatPath))} from ${describe(kind, live.metadata)}. ` +
+          'Someone else had set that, and it cannot stand beside what the operator applies.',
+      )
+    base = (await takeOverFields(client, kind, base, operator, [fieldManager])) ?? base
+  }
+  const metadata = {
+    ...body.metadata,
+    uid,
+    resourceVersion: isExact ? base.metadata.resourceVersion : undefined,
+    annotations: { ...body.metadata.annotations, [parent.marks.kept]: kept[0] && JSON.stringify(kept) },
+  }
+  const call: Call = { verb: 'apply', kind, name, namespace, body: { ...body, metadata }, force: true }
+  return client.call(call)
+}
