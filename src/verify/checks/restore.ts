@@ -2,6 +2,7 @@
  * Restore: after every object is lost and comes back from a backup as Velero restores it, the operator adopts its
  * children, makes no duplicate and no new password, and still cleans up.
  */
+import { setTimeout as sleep } from 'node:timers/promises'
 import { isApiError } from '../../client/errors.ts'
 import { childLabel } from '../../controller/api/marks.ts'
 import { PodTemplate } from '../../kinds/core.ts'
@@ -99,6 +100,9 @@ async function lose({ kit: { client } }: Run, saved: readonly Saved[]): Promise<
 }
 
 async function bringBack({ kit: { client }, mirror }: Run, saved: readonly Saved[]): Promise<void> {
+  // A real backup is older than its restore, and the engine tells by times that count whole seconds.
+  const times = saved.flatMap(({ object }) => object.metadata.managedFields?.flatMap(({ time }) => time ?? []) ?? [])
+  await sleep(Math.max(0, ...times.map((time) => Date.parse(time) + 1001 - Date.now())))
   // A claim comes before the StatefulSet that would make it, and an account before the pod that needs it.
   const rank = ({ kind }: Saved): number => Number(kind.group !== '' || kind.kind === 'Pod')
   for (const { kind, object } of saved.toSorted((a, b) => rank(a) - rank(b))) {
