@@ -200,20 +200,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -691,15 +691,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:
@@ -758,20 +758,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -1249,15 +1249,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:
@@ -1310,20 +1310,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -1801,15 +1801,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:

@@ -14,7 +14,15 @@ export interface SchemaBreak {
 const anything: OpenApiSchema = { nullable: true, 'x-kubernetes-preserve-unknown-fields': true }
 
 export function rootBreaks(old: OpenApiSchema, next: OpenApiSchema): SchemaBreak[] {
-  return schemaBreaks(withStandardFields(old), withStandardFields(next), '')
+  const isFirstDefault = propertyOf(old, 'status')?.default === undefined
+  return schemaBreaks(withStandardFields(old), withStandardFields(isFirstDefault ? withoutUnseenMark(next) : next), '')
+}
+
+/** The default status says only that no operator has seen the object, as an absent status does. */
+function withoutUnseenMark(root: OpenApiSchema): OpenApiSchema {
+  const status = propertyOf(root, 'status')
+  if (!equalJson(status?.default, { observedGeneration: -1 })) return root
+  return { ...root, properties: { ...root.properties, status: { ...status, default: undefined } } }
 }
 
 /** Every object has these, whether or not its schema lists them. */

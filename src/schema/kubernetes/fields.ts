@@ -1,7 +1,7 @@
 /** What the generated schemas are made of. Plain fields share one Zod instance, since each instance costs memory. */
 import { array, boolean, enum as oneOf, int, looseObject, object, record, string } from 'zod'
-import type { ZodObject, ZodOptional, ZodType } from 'zod'
-import { atomic, intOrString as newIntOrString, listMap, listSet, quantity as newQuantity } from '../markers.ts'
+import type { ZodObject, ZodOptional, ZodString, ZodType } from 'zod'
+import { intOrString as newIntOrString, listMap, listSet, quantity as newQuantity } from '../markers.ts'
 
 /** The schema of a Kubernetes type. It is a Zod object, so `.pick()`, `.omit()`, `.extend()` and `.shape` work. */
 export type KubernetesSchema<T> = ZodObject<{
@@ -23,8 +23,15 @@ export const texts: ZodType = array(text)
 export const textMap: ZodType<object> = record(string(), text)
 export const quantityMap: ZodType = record(string(), quantity)
 
+/**
+ * Kubernetes' `Time`: RFC 3339 text, as `toISOString()` gives. Unlike `z.iso.datetime()`, it adds no pattern to the CRD.
+ *
+ * @example z.object({ lastScheduleTime: timestamp })
+ */
+export const timestamp: ZodString = string().meta({ format: 'date-time' })
+
 /** Go writes a time that is not set as `null`, so manifests are full of `creationTimestamp: null`. */
-export const timestamp: ZodType = string().meta({ format: 'date-time' }).nullable()
+export const timestampOrNull: ZodType = timestamp.nullable()
 
 /** A list that Kubernetes wants empty in a template. What an older CRD let in is kept, and not pruned. */
 export const emptyList: ZodType = array(looseObject({})).max(0)
@@ -54,7 +61,8 @@ export function struct<T>(fields: () => Fields, ...required: string[]): Kubernet
 
 /** An object that server-side apply replaces whole. */
 export function atomicStruct<T>(fields: () => Fields, ...required: string[]): KubernetesSchema<T> {
-  return atomic(struct<object>(fields, ...required)) as KubernetesSchema<T>
+  // Zod refuses to pick from an object that has a check, which the marker `atomic` is.
+  return struct<T>(fields, ...required).meta({ 'x-kubernetes-map-type': 'atomic' })
 }
 
 /** A list that server-side apply merges by these fields of its items. */
@@ -74,5 +82,5 @@ export function word(words: string): ZodType {
 
 /** The same for an optional field, in which Kubernetes takes the empty string for "not set". */
 export function wordOrEmpty(words: string): ZodType {
-  return oneOf(['', ...words.split(' ')])
+  return oneOf([...words.split(' '), ''])
 }

@@ -59,7 +59,7 @@ import {
   text,
   textMap,
   texts,
-  timestamp,
+  timestampOrNull,
   word,
   wordOrEmpty,
 } from './fields.ts'
@@ -67,7 +67,7 @@ import {
 /** Kubernetes' `ObjectMeta`. */
 export const objectMeta: KubernetesSchema<IObjectMeta> = /* @__PURE__ */ struct(() => ({
   annotations: textMap,
-  creationTimestamp: timestamp,
+  creationTimestamp: timestampOrNull,
   finalizers: setOf(text),
   generateName: text,
   labels: textMap,

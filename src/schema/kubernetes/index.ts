@@ -10,5 +10,5 @@
  */
 export { compactJobTemplateSpec, compactPodTemplateSpec } from './compact.ts'
 export { duration } from './duration.ts'
-export type { KubernetesSchema } from './fields.ts'
+export { type KubernetesSchema, timestamp } from './fields.ts'
 export * from './generated.ts'

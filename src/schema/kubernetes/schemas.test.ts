@@ -7,9 +7,19 @@ import { readManifests } from '../../documents/read.ts'
 import { parseDuration } from '../../resource/duration.ts'
 import { breakingChanges } from '../compat/crds.ts'
 import { checkSize } from '../crd-size.ts'
-import { crdWith } from '../fixtures/kinds.ts'
+import { crdOf } from '../crd.ts'
+import { crdWith, kindOf } from '../fixtures/kinds.ts'
+import { immutable } from '../markers.ts'
 import { crdsIn } from '../read-crds.ts'
-import { container, duration, jobTemplateSpec, persistentVolumeClaimSpec, podSpec } from './index.ts'
+import {
+  container,
+  duration,
+  jobTemplateSpec,
+  objectReference,
+  persistentVolumeClaimSpec,
+  podSpec,
+  timestamp,
+} from './index.ts'
 
 const fieldOf = (crd) => crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.a
 const changes = (old, next) => breakingChanges([old], [next]).map(({ path, change }) => `${path}: ${change}`)
@@ -23,16 +33,31 @@ function withoutEnums(crd) {
 
 const tutorial = join(process.env.SETPOINT_CRD_CORPUS ?? '', 'kubebuilder-cronjob', 'crd.yaml')
 
-test.skipIf(!existsSync(tutorial))("jobTemplateSpec can replace controller-gen's schema", async () => {
+test.skipIf(!existsSync(tutorial))("a kind written with these schemas can replace kubebuilder's CronJob", async () => {
   const [old] = crdsIn(await readManifests([tutorial]), [tutorial])
-  const next = structuredClone(old)
-  for (const { schema } of next.spec.versions) {
-    Object.assign(schema.openAPIV3Schema.properties.spec.properties, {
-      jobTemplate: fieldOf(crdWith(jobTemplateSpec)),
-      failedJobsHistoryLimit: fieldOf(crdWith(z.int32().min(0))),
-    })
-  }
-  expect(changes(old, next)).toEqual([])
+  const limit = z.int32().min(0).optional()
+  const common = z.object({
+    jobTemplate: jobTemplateSpec,
+    concurrencyPolicy: z.enum(['Allow', 'Forbid', 'Replace']).default('Allow'),
+    failedJobsHistoryLimit: limit,
+    successfulJobsHistoryLimit: limit,
+    startingDeadlineSeconds: z.int().min(0).optional(),
+    suspend: z.boolean().optional(),
+  })
+  const status = z.object({ active: z.array(objectReference), lastScheduleTime: timestamp })
+  const parts = z.partialRecord(z.enum(['minute', 'hour', 'dayOfMonth', 'month', 'dayOfWeek']), z.string())
+  const versions = [z.string(), parts].map((schedule, i) =>
+    kindOf(common.extend({ schedule }), { group: old.spec.group, kind: 'CronJob', version: `v${i + 1}`, status }),
+  )
+  expect(changes(old, crdOf(versions))).toEqual([])
+})
+
+test('compat passes a first default status, and bounds that int32 implies', () => {
+  const kind = kindOf(z.object({}))
+  expect(changes(crdOf([kind], { reconciled: false }), crdOf([kind]))).toEqual([])
+  const int32 = crdWith(z.int().meta({ format: 'int32' }))
+  expect(changes(int32, crdWith(z.int32()))).toEqual([])
+  expect(changes(int32, crdWith(z.int32().max(9)))).toEqual(['spec.a: maximum changed from none to 9'])
 })
 
 test("compat passes Kubernetes' own enums, and no others", () => {
@@ -55,6 +80,12 @@ test('a CRD with too many templates gets a warning, and then a refusal, that nam
   expect(checkSize(jobs(5))).toBeUndefined()
   expect(checkSize(jobs(6))).toMatch(/--server-side.*v1 spec\.a \(30\d KiB\).*compactJobTemplateSpec/)
   expect(() => checkSize(jobs(31))).toThrow(/at most 1536 KiB.*v1 spec\.a .*compactJobTemplateSpec/)
+})
+
+test('a schema can be picked from, and keeps its keywords when it is described or marked', () => {
+  expect(fieldOf(crdWith(objectReference.pick({ name: true }))).properties).toEqual({ name: { type: 'string' } })
+  expect(fieldOf(crdWith(immutable(objectReference.describe('a'))))['x-kubernetes-map-type']).toBe('atomic')
+  expect(fieldOf(crdWith(immutable(timestamp.describe('a')))).format).toBe('date-time')
 })
 
 test('every duration that the schema accepts has its milliseconds', () => {

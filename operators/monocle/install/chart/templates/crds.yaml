@@ -206,20 +206,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -697,15 +697,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:
@@ -764,20 +764,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -1255,15 +1255,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:
@@ -1316,20 +1316,20 @@ spec:
                           effect:
                             type: string
                             enum:
-                              - ""
                               - NoExecute
                               - NoSchedule
                               - PreferNoSchedule
+                              - ""
                           key:
                             type: string
                           operator:
                             type: string
                             enum:
-                              - ""
                               - Equal
                               - Exists
                               - Gt
                               - Lt
+                              - ""
                           tolerationSeconds:
                             type: integer
                             format: int64
@@ -1807,15 +1807,15 @@ spec:
                           nodeAffinityPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           nodeTaintsPolicy:
                             type: string
                             enum:
-                              - ""
                               - Honor
                               - Ignore
+                              - ""
                           topologyKey:
                             type: string
                           whenUnsatisfiable:
