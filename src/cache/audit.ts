@@ -8,7 +8,7 @@
 import type { Client, ListOptions } from '../client/api.ts'
 import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
-import { compareVersions } from '../resource/version.ts'
+import { isNewer } from '../resource/version.ts'
 import type { ObjectStore } from './object-store.ts'
 import { forEachYielding } from './yielding.ts'
 
@@ -28,7 +28,6 @@ export async function audit(
   selection: ListOptions,
   store: ObjectStore,
 ): Promise<Audit> {
-  const isAfter = (version: string, other: string): boolean => (compareVersions(version, other) ?? 0) > 0
   const unlisted = new Map<string, AnyObject>()
   await forEachYielding(store.values(), (object) => void unlisted.set(formatKey(object.metadata), object))
   let diverged = false
@@ -38,14 +37,14 @@ export async function audit(
     const held = unlisted.get(key)?.metadata
     unlisted.delete(key)
     if (held?.uid === uid && held.resourceVersion === resourceVersion && held.generation === generation) return
-    const isNews = isAfter(resourceVersion, store.version) && isAfter(resourceVersion, held?.resourceVersion ?? '0')
+    const isNews = isNewer(resourceVersion, store.version) && isNewer(resourceVersion, held?.resourceVersion ?? '0')
     if (!isNews || store.hides(uid)) diverged = true
   })
   // An own write leaves the overlay without any event once the watch passes its version, so it cannot be waited for.
-  const lostWrite = [...unlisted.values()].some(({ metadata }) => isAfter(metadata.resourceVersion, store.version))
+  const lostWrite = [...unlisted.values()].some(({ metadata }) => isNewer(metadata.resourceVersion, store.version))
   return {
     version,
-    diverged: diverged || lostWrite || isAfter(store.version, version),
+    diverged: diverged || lostWrite || isNewer(store.version, version),
     missing: new Set(unlisted.keys()),
   }
 }

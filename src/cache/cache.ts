@@ -80,10 +80,8 @@ export class Cache {
       let informer = this.#informers.get(id)
       if (!informer) {
         informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
-        this.#informers.set(
-          id,
-          informer.on('health', () => this.#logHealth()),
-        )
+        informer.on('health', () => this.#logHealth())
+        this.#informers.set(id, informer)
         if (this.#started) this.#run(informer)
       }
       return informer

@@ -7,7 +7,7 @@
 import type { Client } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
-import { compareVersions } from '../resource/version.ts'
+import { compareVersions, isNewer } from '../resource/version.ts'
 import type { Informer } from './informer.ts'
 import { forEachYielding } from './yielding.ts'
 
@@ -39,7 +39,7 @@ export async function catchUp(
     })
   if (version === undefined) return informer.until(() => !informer.served, signal)
   // A server that is behind the store was restored from a backup, so versions say nothing here either.
-  if (!ordered || (compareVersions(version, held) ?? 0) < 0) {
+  if (!ordered || isNewer(held, version)) {
     // A list that was already under way does not count.
     while (!isRelisted() && !informer.closed) {
       informer.relist()
@@ -47,11 +47,11 @@ export async function catchUp(
     }
     return
   }
-  const reached = (wanted: string): boolean => (compareVersions(store.version, wanted) ?? 0) >= 0
+  const reached = (wanted: string): boolean => !isNewer(wanted, store.version)
   let gone: AnyObject[] = []
   await forEachYielding(store.values(), (object) => {
     const { uid, resourceVersion } = object.metadata
-    if (!listed.has(uid) && (compareVersions(resourceVersion, version) ?? 0) <= 0) gone.push(object)
+    if (!listed.has(uid) && !isNewer(resourceVersion, version)) gone.push(object)
   })
   const caughtUp = (): boolean => {
     gone = gone.filter(({ metadata }) => store.get(formatKey(metadata))?.metadata.uid === metadata.uid)

@@ -8,7 +8,7 @@ import { isApiError } from '../client/errors.ts'
 import { equalJson } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
-import { compareVersions } from '../resource/version.ts'
+import { isNewer } from '../resource/version.ts'
 import { audit } from './audit.ts'
 import { transform } from './transform.ts'
 import { matcherOf } from './matching.ts'
@@ -134,7 +134,7 @@ export class Informer extends EventEmitter<InformerEvents> {
     const { version, diverged, missing } = await audit(this.#client, this.kind, selection, this.store)
     this.#missing = missing
     // The overlay would take replies from the restored server for old news, and not show them.
-    if ((compareVersions(version, this.store.version) ?? 0) < 0) this.store.bookmark('0')
+    if (isNewer(this.store.version, version)) this.store.bookmark('0')
     return !diverged
   }
 

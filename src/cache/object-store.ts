@@ -5,7 +5,7 @@
  * Versions that are not decimal (aggregated APIs) cannot be ordered, so those writes bypass the overlay.
  */
 import { type AnyObject, formatKey } from '../resource/object.ts'
-import { compareVersions } from '../resource/version.ts'
+import { isNewer } from '../resource/version.ts'
 
 /** Gives the values under which to index an object. Must not throw. */
 export type Indexer = (object: AnyObject) => readonly string[]
@@ -203,7 +203,7 @@ export class ObjectStore {
   }
 
   #isAhead({ metadata }: AnyObject, version: string = this.version): boolean {
-    return (compareVersions(metadata.resourceVersion, version) ?? 0) > 0
+    return isNewer(metadata.resourceVersion, version)
   }
 
   #onlyWritten(listed: { has(key: string): boolean }): AnyObject[] {

@@ -1,31 +1,13 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { constants } from 'node:os'
-import { type Command, InvalidArgumentError } from 'commander'
-import type { LocalCluster } from '../cluster/start.ts'
+import { type LocalCluster, startCluster } from '../cluster/start.ts'
+import { findProgram, pathFolders } from '../cluster/tool-cache.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { interruption, note, print, progress, shellWord } from './output.ts'
-import { withExamples } from './program.ts'
 
-export function register(program: Command): void {
-  const command = program
-    .command('cluster')
-    .description('run a throw-away Kubernetes control plane on loopback, with simulated pods')
-    .argument('[command...]', 'run this against the cluster, then stop (default: run until Ctrl-C)')
-    .option('--port <port>', "the API server's port (default: a free one)", parsePort)
-    .passThroughOptions()
-    .action(run)
-  withExamples(command, 'setpoint cluster', 'setpoint cluster -- kubectl get nodes', 'setpoint cluster -- npm test')
-}
-
-function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a number up to 65535.')
-  return Number(text)
-}
-
-async function run([name, ...args]: string[], { port }: { port?: number }): Promise<void> {
+export async function runCluster([name, ...args]: string[], { port }: { port?: number }): Promise<void> {
   const signal = interruption()
-  const { startCluster } = await import('../cluster/start.ts')
   const cluster = await progress('Starting the local cluster', (onProgress) =>
     startCluster({ port, signal, onProgress, onNote: note }),
   ).catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
@@ -38,7 +20,6 @@ async function run([name, ...args]: string[], { port }: { port?: number }): Prom
 }
 
 async function serve({ server, kubeconfig, binaries }: LocalCluster, signal: AbortSignal): Promise<void> {
-  const { findProgram, pathFolders } = await import('../cluster/tool-cache.ts')
   note(`Ready at ${server}. Pods are simulated: no container runs. Ctrl-C stops it and deletes its data.`)
   if (binaries.kubectl && !findProgram('kubectl', pathFolders())) note(`kubectl is at ${binaries.kubectl}`)
   print(`export KUBECONFIG=${shellWord(kubeconfig)}`)

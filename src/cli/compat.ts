@@ -1,34 +1,19 @@
 import { execFile } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { promisify } from 'node:util'
-import type { Command } from 'commander'
+import { FILE_LIMIT, parseManifests, readManifests } from '../documents/read.ts'
+import { crdsOf } from '../manifests/crds.ts'
+import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { breakingChanges, describeChange } from '../schema/compat/crds.ts'
 import type { Crd } from '../schema/crd.ts'
+import { crdsIn } from '../schema/read-crds.ts'
 import { note, paint, print } from './output.ts'
-import { failsWith, projectOption, withExamples } from './program.ts'
 
 const CRDS = 'install/crds.yml'
 
-export function register(program: Command): void {
-  const command = program
-    .command('compat')
-    .summary('find CRD changes that would break stored objects or clients')
-    .description('Find CRD changes that would break stored objects or clients. Exits 1 on any, and 2 on bad input.')
-    .argument('<old>', `a file or folder of CRDs; or, alone, a git revision whose ${CRDS} the project is compared with`)
-    .argument('[new]', 'a file or folder of CRDs, or - for stdin')
-    .addOption(projectOption())
-    .action(run)
-  withExamples(
-    failsWith(command, 2),
-    'setpoint compat origin/main',
-    'setpoint compat old-crds.yml install/crds.yml',
-    'kubectl get crd sites.example.com -o yaml | setpoint compat - install/crds.yml',
-  )
-}
-
-async function run(old: string, next: string | undefined, options: { project?: string }): Promise<void> {
-  const { breakingChanges, describeChange } = await import('../schema/compat/crds.ts')
+export async function compat(old: string, next: string | undefined, options: { project?: string }): Promise<void> {
   if (next === undefined && (old === '-' || /\.(ya?ml|json)$/i.test(old)) && (old === '-' || existsSync(old))) {
     throw new ConfigError(`Give a second file to compare ${old} with, or a git revision alone.`)
   }
@@ -43,21 +28,15 @@ async function run(old: string, next: string | undefined, options: { project?: s
 }
 
 async function crdsAt(path: string): Promise<Crd[]> {
-  const { readManifests } = await import('../documents/read.ts')
-  const { crdsIn } = await import('../schema/read-crds.ts')
   return crdsIn(await readManifests([path]), [path])
 }
 
 async function projectCrds(project: string): Promise<Crd[]> {
-  const { loadOperator } = await import('../project/load.ts')
-  const { crdsOf } = await import('../manifests/crds.ts')
   return crdsOf(await loadOperator(project))
 }
 
 /** The committed file is what that revision installed, and reading it runs none of its code. */
 async function committedCrds(project: string, revision: string): Promise<Crd[]> {
-  const { FILE_LIMIT, parseManifests } = await import('../documents/read.ts')
-  const { crdsIn } = await import('../schema/read-crds.ts')
   const git = async (failure: string, ...args: string[]): Promise<Buffer> => {
     try {
       return (await promisify(execFile)('git', args, { cwd: project, encoding: 'buffer', maxBuffer: FILE_LIMIT }))

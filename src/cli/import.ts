@@ -1,8 +1,10 @@
-import type { Command } from 'commander'
-import type { Manifest } from '../documents/read.ts'
+import { connect } from '../client/connect.ts'
+import { type Manifest, readManifests } from '../documents/read.ts'
+import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { writeModules } from '../schema/import/write-modules.ts'
+import { crdsIn } from '../schema/read-crds.ts'
 import { print, progress } from './output.ts'
-import { withExamples } from './program.ts'
 
 interface ImportFlags {
   readonly out: string
@@ -11,28 +13,7 @@ interface ImportFlags {
   readonly context?: string
 }
 
-export function register(program: Command): void {
-  const command = program
-    .command('import')
-    .description("turn other projects' CRDs into typed kinds to own, watch or reconcile")
-    .argument('<crd...>', 'YAML or JSON files, folders, or - for stdin; from a cluster, names of CRDs or API groups')
-    .requiredOption('-o, --out <dir>', 'the folder for the modules, one for each CRD')
-    .option('--from-cluster', "read the CRDs from the kubeconfig's cluster")
-    .option('--kubeconfig <file>', 'the kubeconfig; implies --from-cluster')
-    .option('--context <name>', "the kubeconfig's context; implies --from-cluster")
-    .action(run)
-  withExamples(
-    command,
-    'setpoint import cert-manager.crds.yaml --out src/kinds',
-    'setpoint import --from-cluster certificates.cert-manager.io gateway.networking.k8s.io --out src/kinds',
-    'helm template keda ./keda --include-crds | setpoint import - --out src/kinds',
-  )
-}
-
-async function run(sources: string[], options: ImportFlags): Promise<void> {
-  const { readManifests } = await import('../documents/read.ts')
-  const { crdsIn } = await import('../schema/read-crds.ts')
-  const { writeModules } = await import('../schema/import/write-modules.ts')
+export async function importCrds(sources: string[], options: ImportFlags): Promise<void> {
   const fromCluster = options.fromCluster ?? (options.kubeconfig ?? options.context) !== undefined
   const url = sources.find((source) => /^https?:\/\//.test(source))
   if (url) throw new ConfigError(`Cannot read ${url}: download it first, or pipe it to \`setpoint import -\`.`)
@@ -45,8 +26,6 @@ async function run(sources: string[], options: ImportFlags): Promise<void> {
 }
 
 async function installedCrds(names: readonly string[], { kubeconfig, context }: ImportFlags): Promise<Manifest[]> {
-  const { connect } = await import('../client/connect.ts')
-  const { CustomResourceDefinition } = await import('../kinds/extension.ts')
   const client = await connect({ kubeconfig, context })
   try {
     const manifests: Manifest[] = []

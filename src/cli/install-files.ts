@@ -10,7 +10,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { note, print, warn } from './output.ts'
 import { checkSetting, type ProjectPackage, readPackage, type ProjectSettings } from './settings.ts'
 
-export interface GenerateFlags {
+interface GenerateFlags {
   readonly project?: string
   readonly check?: boolean
   readonly image?: string

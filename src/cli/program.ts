@@ -1,5 +1,5 @@
 /** What all commands share: an expected failure gives one message, no stack trace, and a non-zero exit. */
-import { type Command, CommanderError, Option } from 'commander'
+import { type Command, CommanderError } from 'commander'
 import { messageOf } from '../resource/errors.ts'
 import { note, paint, surviveClosedPipes } from './output.ts'
 
@@ -9,22 +9,6 @@ const failureCodes = new WeakMap<Command, number>()
 export function failsWith(command: Command, code: number): Command {
   failureCodes.set(command, code)
   return command
-}
-
-/** Ends a command's `--help` with example command lines. */
-export function withExamples(command: Command, ...lines: readonly string[]): Command {
-  const title = lines.length > 1 ? 'Examples' : 'Example'
-  return command.addHelpText('after', `\n${title}:\n${lines.map((line) => `  ${line}`).join('\n')}`)
-}
-
-/** `--project <dir>`, whose value is for `findProject`. */
-export function projectOption(): Option {
-  return new Option('-C, --project <dir>', "the operator's folder (default: the current one, or the nearest above it)")
-}
-
-/** Collects the values of a flag that may be repeated. */
-export function repeated(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, value]
 }
 
 /** A failure as a person should see it. Only a bug gets a stack trace. */

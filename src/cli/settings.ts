@@ -8,6 +8,7 @@ import { decode, fileError } from '../documents/text.ts'
 import { type InstallOptions, parseImage } from '../manifests/manifest.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { equalJson, isJsonObject, type JsonObject } from '../resource/json.ts'
+import { isNamespaceName } from '../resource/names.ts'
 
 export interface ProjectSettings extends Pick<InstallOptions, 'image' | 'namespace' | 'watchNamespaces'> {
   /** Whether `generate` also writes a Helm chart. */
@@ -25,7 +26,7 @@ export interface ProjectPackage {
   withSettings(settings: ProjectSettings): OutputFile[]
 }
 
-const namespace = z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)
+const namespace = z.string().refine(isNamespaceName)
 const image = z.string().refine(parseImage)
 
 /** Each description completes "must be" in an error. */

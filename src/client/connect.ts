@@ -58,11 +58,8 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
 
 /** A client for a cluster that has been found already. */
 export function clientFor(access: Access, options: ConnectOptions): Client {
-  return createClient(
-    new Transport(access, settingsOf(options)),
-    access.namespace,
-    options.fieldManager ?? FIELD_MANAGER,
-  )
+  const transport = new Transport(access, settingsOf(options))
+  return createClient(transport, access.namespace, options.fieldManager ?? FIELD_MANAGER)
 }
 
 function settingsOf(options: ConnectOptions): TransportOptions {

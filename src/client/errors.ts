@@ -49,3 +49,11 @@ export class ConnectionError extends Error {
 export function isApiError(error: unknown, codeOrReason?: number | string): error is ApiError {
   return error instanceof ApiError && [undefined, error.code, error.reason].includes(codeOrReason)
 }
+
+/** For `catch`: turns the server's refusal with this HTTP status into `undefined`, and rethrows anything else. */
+export function ignoreStatus(code: number): (error: unknown) => undefined {
+  return (error) => {
+    if (!isApiError(error, code)) throw error
+    return undefined
+  }
+}

@@ -3,7 +3,7 @@ import type { KubeObject, ObjectKey } from '../resource/object.ts'
 import type * as api from './api.ts'
 import { discoverKind } from './codec/discover.ts'
 import { encodeCall } from './codec/encode.ts'
-import { isApiError } from './errors.ts'
+import { ignoreStatus } from './errors.ts'
 import { parseReply } from './codec/explain.ts'
 import { listPages, withType } from './codec/list.ts'
 import type { Transport } from './http/transport.ts'
@@ -24,8 +24,8 @@ export function createClient(transport: Transport, namespace: string, fieldManag
   }
   return new RestClient(transport, namespace, {
     call,
-    list: (list) => listPages(transport, list.kind, list, [], list.onItem),
-    watch: (watch) => watchEvents(transport, watch.kind, watch, []),
+    list: (list) => listPages(transport, list),
+    watch: (watch) => watchEvents(transport, watch),
   })
 }
 
@@ -50,7 +50,7 @@ class RestClient implements api.Client {
   }
 
   find<K extends Kind>(kind: K, key: ObjectKey, options?: api.GetOptions): Promise<DraftOf<K> | undefined> {
-    return this.get(kind, key, options).catch(unlessAbsent)
+    return this.get(kind, key, options).catch(ignoreStatus(404))
   }
 
   async list<K extends Kind>(kind: K, options: api.ListOptions = {}): Promise<DraftOf<K>[]> {
@@ -89,7 +89,9 @@ class RestClient implements api.Client {
   }
 
   async delete(kind: Kind, { name, namespace }: ObjectKey, options?: api.DeleteOptions): Promise<boolean> {
-    return (await this.call({ ...options, verb: 'delete', kind, name, namespace }).catch(unlessAbsent)) !== undefined
+    return (
+      (await this.call({ ...options, verb: 'delete', kind, name, namespace }).catch(ignoreStatus(404))) !== undefined
+    )
   }
 
   async call<T = KubeObject>(call: api.Call): Promise<T> {
@@ -101,7 +103,7 @@ class RestClient implements api.Client {
   }
 
   discover(apiVersion: string, kind: string, options?: api.RequestOptions): Promise<Kind | undefined> {
-    return discoverKind(this.#transport, apiVersion, kind, [options?.signal ?? this.#signal])
+    return discoverKind(this.#transport, apiVersion, kind, options?.signal ?? this.#signal)
   }
 
   intercept(interceptor: api.Interceptor, options?: api.RequestOptions): api.Client {
@@ -126,9 +128,4 @@ class RestClient implements api.Client {
   ): Promise<T> {
     return this.call({ ...options, verb, kind, name: body.metadata?.name, namespace: body.metadata?.namespace, body })
   }
-}
-
-function unlessAbsent(error: unknown): undefined {
-  if (!isApiError(error, 404)) throw error
-  return undefined
 }

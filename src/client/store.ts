@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { ConfigError } from '../resource/errors.ts'
 import { cloneJson, equalJson } from '../resource/json.ts'
 import { resourceName, type BodyOf, type DraftOf, type Kind } from '../resource/kind.ts'
@@ -6,7 +7,6 @@ import type { ApplyOptions, Client, DeleteOptions, PatchOptions, Selection } fro
 import { isApiError } from './errors.ts'
 import { cannot } from './codec/explain.ts'
 import type { Change, Patch, StoreApplyOptions, StoreKey, Subresource, SubresourceOf } from './store-types.ts'
-import { sleep } from './http/waiting.ts'
 
 /** The objects of one kind as a key-value store. Every read goes to the server. */
 export interface Store<K extends Kind> {
@@ -172,7 +172,7 @@ async function retried<T>(reasons: readonly string[], action: () => Promise<T>):
       const raced = isApiError(error) && reasons.includes(error.reason)
       // A create that finds no namespace or no kind has lost no race.
       if (!raced || (error.code === 404 && error.target.verb === 'create') || attempt === MAX_ATTEMPTS) throw error
-      await sleep(Math.random() * Math.min(5 * 2 ** attempt, 500), [])
+      await sleep(Math.random() * Math.min(5 * 2 ** attempt, 500))
     }
   }
 }

@@ -1,6 +1,7 @@
 /** Puts objects on a cluster, and returns only once the API server acts on them. */
 import type { Client } from '../client/api.ts'
 import { isApiError } from '../client/errors.ts'
+import { Namespace } from '../kinds/core.ts'
 import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { fieldOf, hashJson } from '../resource/json.ts'
@@ -27,8 +28,10 @@ export async function installCrds(client: Client, crds: readonly object[]): Prom
     await untilNoProblem(async () => {
       const live = await client.get(CustomResourceDefinition, metadata)
       version = versionOf(live)
-      const clash = live.status?.conditions?.find(({ type, status }) => type === 'NamesAccepted' && status === 'False')
-      if (clash) throw new ConfigError(`Cannot install ${metadata.name}: ${clash.message}. Choose another name.`)
+      const conflict = live.status?.conditions?.find(
+        ({ type, status }) => type === 'NamesAccepted' && status === 'False',
+      )
+      if (conflict) throw new ConfigError(`Cannot install ${metadata.name}: ${conflict.message}. Choose another name.`)
       const kind = servedKind(live)
       const problem = `the CRD ${metadata.name} is not served`
       if (!kind || !(await client.discover(kind.apiVersion, kind.kind))) return problem
@@ -66,4 +69,9 @@ export async function applyObjects(
     if (name === CustomResourceDefinition.kind) await installCrds(client, [object])
   }
   return applied
+}
+
+/** Creates a namespace, and leaves one that exists as it is. */
+export async function ensureNamespace(client: Client, name: string): Promise<void> {
+  if (!(await client.find(Namespace, { name }))) await client.apply(Namespace, { metadata: { name } })
 }

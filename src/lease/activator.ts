@@ -26,7 +26,7 @@ export class SlotActivator {
   readonly #deps: ActivatorDependencies
   readonly #view: LeaseView
   readonly #hooks: ElectorHooks
-  /** The terms that the engine has been told about. */
+  /** The terms for which `hooks.acquired` has been called, and `hooks.released` has not. */
   readonly #open: Terms = new Map()
   #batch: { readonly terms: Terms; readonly controller: AbortController } | undefined
   #retryAt = -Infinity

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events'
-import { type Clock, sleep } from '../resource/clock.ts'
+import { sleep } from '../resource/clock.ts'
 import { messageOf } from '../resource/errors.ts'
-import type { Logger } from '../telemetry/logger.ts'
 import type { LeaderElector, ElectorHooks, LeaseState, LeaseGuard } from './elector.ts'
 import { LeaseNames, slotOf } from './format.ts'
 import { type Layout, leaderLayout } from './layout.ts'
@@ -9,23 +8,21 @@ import { SlotActivator } from './activator.ts'
 import { ShardLayout } from './shards.ts'
 import { Slot } from './slot.ts'
 import type { Dependencies } from './dependencies.ts'
-import type { LeaseTimings } from './timing.ts'
-import type { LeaseTransport } from './transport.ts'
 import { RequestErrors } from './errors.ts'
 import { LeaseView } from './view.ts'
 import { LeaseWriter } from './writer.ts'
 
-export interface ElectionOptions {
+export interface ElectionOptions extends Pick<Dependencies, 'identity' | 'log' | 'clock' | 'timings' | 'transport'> {
+  /** The name of the election's Lease, and the stem of any others. */
   readonly id: string
+  /** Where the Leases are kept. */
   readonly namespace: string
+  /** The number of slots. Without it, one leader does all the work. */
   readonly shards?: number
-  readonly identity: string
+  /** Joins only once this resolves, so that a replica which cannot work yet takes no Lease from one that can. */
   readonly after?: Promise<unknown>
+  /** Never called before the constructor has returned. */
   readonly hooks: ElectorHooks
-  readonly log: Logger
-  readonly clock: Clock
-  readonly timings: LeaseTimings
-  readonly transport: LeaseTransport
 }
 
 const IDLE_TICK = 250
@@ -51,17 +48,13 @@ export class Election implements LeaderElector {
   #stopping = false
   #stopped: Promise<void> | undefined
 
-  constructor({ id, namespace, shards, identity, after, hooks, log, clock, timings, transport }: ElectionOptions) {
+  constructor({ id, namespace, shards, after, hooks, ...given }: ElectionOptions) {
     // Every request in flight listens to it.
     setMaxListeners(0, this.#closer.signal)
     const deps: Dependencies = {
-      identity,
-      clock,
-      timings,
-      transport,
-      log,
+      ...given,
       names: new LeaseNames(id),
-      errors: new RequestErrors(namespace, clock, timings, log),
+      errors: new RequestErrors(namespace, given.clock, given.timings, given.log),
       closed: this.#closer.signal,
       changed: () => this.#queueStep(),
     }

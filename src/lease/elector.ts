@@ -31,7 +31,7 @@ export interface LeaderElector {
   stop(deadline: AbortSignal): Promise<void>
 }
 
-/** What an elector needs from the engine. */
+/** What an elector needs from the operator's manager. */
 export interface ElectorHooks {
   /** Resolves once every cache is at least as new as the moment of the call. Retries until `signal` fires. */
   catchUp(signal: AbortSignal): Promise<void>

@@ -4,29 +4,17 @@ import { Gauge, type Registry } from 'prom-client'
 import type { Client } from '../client/api.ts'
 import { realClock } from '../resource/clock.ts'
 import { ConfigError } from '../resource/errors.ts'
-import { isDnsSubdomain } from '../resource/names.ts'
-import type { Logger } from '../telemetry/logger.ts'
-import type { LeaderElector, ElectorHooks } from './elector.ts'
-import { Election } from './election.ts'
+import { isDnsSubdomain, isNamespaceName } from '../resource/names.ts'
+import { Election, type ElectionOptions } from './election.ts'
+import type { LeaderElector } from './elector.ts'
 import { type LeaseTimingOptions, leaseTimings } from './timing.ts'
 import { leaseTransport } from './transport.ts'
 
 /** The options of {@link startElector}. */
-export interface ElectorOptions {
+export interface ElectorOptions extends Omit<ElectionOptions, 'identity' | 'clock' | 'timings' | 'transport'> {
   readonly client: Client
-  readonly log: Logger
   readonly registry: Registry
-  /** Where the Leases are kept. */
-  readonly namespace: string
-  /** The name of the election's Lease, and the stem of any others. */
-  readonly id: string
-  /** The number of slots. Without it, one leader does all the work. */
-  readonly shards?: number
   readonly timings?: LeaseTimingOptions
-  /** Joins only once this resolves, so that a replica which cannot work yet takes no Lease from one that can. */
-  readonly after?: Promise<unknown>
-  /** Never called before `startElector` has returned. */
-  readonly hooks: ElectorHooks
 }
 
 const MAX_SHARDS = 256
@@ -38,7 +26,7 @@ export function startElector({ client, registry, ...options }: ElectorOptions): 
     throw new ConfigError(
       `Cannot use ${JSON.stringify(id)} as --leader-election-id: use up to 253 lower-case letters, digits, "-" and ".".`,
     )
-  if (!isDnsSubdomain(namespace) || namespace.includes('.') || namespace.length > 63)
+  if (!isNamespaceName(namespace))
     throw new ConfigError(
       `Cannot use ${JSON.stringify(namespace)} as --leader-election-namespace: use up to 63 lower-case letters, digits and "-".`,
     )

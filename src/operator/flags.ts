@@ -88,29 +88,24 @@ export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): Sta
   const given = readFlags(argv)
   if (given.has('help')) return 'help'
   const text = (name: FlagName): string | undefined => given.get(name)?.at(-1) || undefined
+  const refuse = (name: FlagName, wanted: string): never => {
+    throw new ConfigError(`Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give ${wanted}.`)
+  }
   const oneOf = <const T extends string>(name: FlagName, choices: readonly T[]): T | undefined => {
-    const choice = choices.find((each) => each === text(name))
-    if (given.has(name) && !choice)
-      throw new ConfigError(
-        `Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give ${choices.join(', ').replace(/, (?=\w+$)/, ' or ')}.`,
-      )
-    return choice
+    if (!given.has(name)) return undefined
+    return choices.find((each) => each === text(name)) ?? refuse(name, choices.join(', ').replace(/, (?=\w+$)/, ' or '))
   }
   const isOn = (name: FlagName): boolean => oneOf(name, ['true', 'false']) === 'true'
   const count = (name: FlagName): number | undefined => {
     if (!given.has(name)) return undefined
-    if (!/^[1-9]\d*$/.test(text(name) ?? ''))
-      throw new ConfigError(`Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give a whole number from 1.`)
-    return Number(text(name))
+    return /^[1-9]\d*$/.test(text(name) ?? '') ? Number(text(name)) : refuse(name, 'a whole number from 1')
   }
   const duration = (name: FlagName): number | undefined => {
     if (!given.has(name)) return undefined
     try {
       return milliseconds((text(name) ?? '') as Duration)
     } catch {
-      throw new ConfigError(
-        `Cannot use ${JSON.stringify(text(name) ?? '')} as --${name}: give a duration such as 15s or 500ms.`,
-      )
+      return refuse(name, 'a duration such as 15s or 500ms')
     }
   }
   const namespaces = (given.get('namespace') ?? [env['WATCH_NAMESPACE'] ?? '']).flatMap((list) => list.split(','))

@@ -40,9 +40,8 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
       // A listener of the author's may mean to carry on.
       if (process.listenerCount('uncaughtException') === 1) process.exit(1)
     })
-    await (
-      await starting
-    ).stopped
+    const { stopped } = await starting
+    await stopped
     log.info('Stopped.')
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error

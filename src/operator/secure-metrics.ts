@@ -26,7 +26,7 @@ const ANSWERS = {
   429: 'Too many tokens are being checked. Try again.',
   503: 'The operator cannot check tokens now. Its log says why.',
 } as const
-type Verdict = keyof typeof ANSWERS
+type StatusCode = keyof typeof ANSWERS
 
 const ALLOWED_FOR = 60_000
 const REFUSED_FOR = 2000
@@ -42,13 +42,13 @@ export async function secureMetrics(options: SecureMetricsOptions, listener: Req
     return current && Date.now() < renewalTime(current) ? current : issueIdentity(operator, ['localhost', '127.0.0.1'])
   }
   let identity = await load()
-  const judge = gate(options)
+  const authorize = authorizer(options)
   const server = createServer({ cert: identity.cert, key: identity.key, handshakeTimeout: 10_000 })
   server.on('request', (request, response) => {
-    void judge(request).then((verdict) => {
-      if (verdict === 200) return listener(request, response)
-      if (verdict === 401) response.setHeader('www-authenticate', 'Bearer')
-      response.writeHead(verdict, { 'content-type': 'text/plain' }).end(`${ANSWERS[verdict]}\n`)
+    void authorize(request).then((code) => {
+      if (code === 200) return listener(request, response)
+      if (code === 401) response.setHeader('www-authenticate', 'Bearer')
+      response.writeHead(code, { 'content-type': 'text/plain' }).end(`${ANSWERS[code]}\n`)
     })
   })
 
@@ -71,8 +71,8 @@ export async function secureMetrics(options: SecureMetricsOptions, listener: Req
   return server
 }
 
-function gate({ client, log }: SecureMetricsOptions): (request: IncomingMessage) => Promise<Verdict> {
-  const remembered = new Map<string, { verdict: Promise<Verdict>; until: number }>()
+function authorizer({ client, log }: SecureMetricsOptions): (request: IncomingMessage) => Promise<StatusCode> {
+  const remembered = new Map<string, { code: Promise<StatusCode>; until: number }>()
   let running = 0
   let failing = false
 
@@ -82,19 +82,19 @@ function gate({ client, log }: SecureMetricsOptions): (request: IncomingMessage)
     const [path = '/'] = (request.url ?? '/').split('?')
     const key = createHash('sha256').update(`${token} ${path}`).digest('base64')
     const known = remembered.get(key)
-    if (known && performance.now() < known.until) return known.verdict
+    if (known && performance.now() < known.until) return known.code
     if (running >= MOST_AT_ONCE) return 429
 
     running++
-    const verdict = review(client, token, path).catch((error: unknown): Verdict => {
+    const code = review(client, token, path).catch((error: unknown): StatusCode => {
       if (!failing) log.error(`Cannot check who is asking for metrics: ${messageOf(error)}`)
       return 503
     })
-    const entry = { verdict, until: Infinity }
+    const entry = { code, until: Infinity }
     remembered.delete(key)
     remembered.set(key, entry)
     if (remembered.size > MOST_REMEMBERED) remembered.delete(remembered.keys().next().value ?? key)
-    const outcome = await verdict
+    const outcome = await code
     running--
     failing = outcome === 503
     entry.until = performance.now() + (outcome === 200 ? ALLOWED_FOR : REFUSED_FOR)
@@ -102,7 +102,7 @@ function gate({ client, log }: SecureMetricsOptions): (request: IncomingMessage)
   }
 }
 
-async function review(client: Client, token: string, path: string): Promise<Verdict> {
+async function review(client: Client, token: string, path: string): Promise<StatusCode> {
   const options = { signal: AbortSignal.timeout(8000) }
   const { status: who } = await client.create(TokenReview, { spec: { token } }, options)
   if (!who?.authenticated || !who.user) return 401

@@ -6,12 +6,12 @@ import { type Address, listen, type Listening } from './address.ts'
 import { maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
 
-/** The inspector hears the manager's reports and reads its caches: so it is loaded before the manager, and served after. */
+/** The inspector is loaded before the manager, whose reports it records, and served after it, since it reads its caches. */
 export interface InspectorWiring extends Pick<ManagerOptions, 'onReconcile'> {
   serve?(manager: Manager): Promise<Listening>
 }
 
-/** With no address, nothing is loaded and no listener is added, so passes collect no reports. */
+/** With no address, nothing is loaded and no listener is added, so reconciles collect no reports. */
 export async function loadInspector(
   operator: string,
   address: Address | undefined,

@@ -12,6 +12,7 @@ import { Manager } from '../controller/runtime/manager.ts'
 import { startElector } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { isNamespaceName } from '../resource/names.ts'
 import { Masker } from '../resource/secrets.ts'
 import { createLogger } from '../telemetry/create-logger.ts'
 import type { Logger } from '../telemetry/logger.ts'
@@ -20,12 +21,11 @@ import { startTracing } from '../telemetry/start-tracing.ts'
 import type { Tracing } from '../telemetry/tracing.ts'
 import { type Address, listen, type Listening, parseAddress } from './address.ts'
 import type { OperatorDeclaration } from './declaration.ts'
-import { healthListener } from './endpoints.ts'
+import { healthListener, metricsListener } from './endpoints.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
 import { ownNamespace } from './own-namespace.ts'
 import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
 import { loadInspector } from './serve-inspector.ts'
-import { serveMetrics } from './serve-metrics.ts'
 
 /** Closes one thing that `start` opened. They run last to first. */
 type Closer = () => Promise<void>
@@ -49,7 +49,7 @@ interface Checked {
 }
 
 /** What is settled before any part of the operator starts. */
-interface Groundwork extends Checked, Output {
+interface Prepared extends Checked, Output {
   readonly access: Access
   readonly enter: Enter
   readonly closers: Closer[]
@@ -67,7 +67,12 @@ export function outputOf(
   return { log: operatorLogger(sink, masker, cached), masker, cached }
 }
 
-function settleIn(access: Access, { wholeProcess, upstream }: StartOptions, masker: Masker, closers: Closer[]): Enter {
+function registerHome(
+  access: Access,
+  { wholeProcess, upstream }: StartOptions,
+  masker: Masker,
+  closers: Closer[],
+): Enter {
   const home: Home = { access: () => Promise.resolve(access), upstream, masker }
   const markStopped = markRunning(home)
   closers.push(async () => markStopped())
@@ -91,7 +96,7 @@ export async function startOperator(
   try {
     const checked = checkOptions(operator, options)
     const access = await findAccess(options)
-    const enter = settleIn(access, options, output.masker, closers)
+    const enter = registerHome(access, options, output.masker, closers)
     return await enter(() => assemble(operator, options, { ...checked, ...output, access, enter, closers, close }))
   } catch (error) {
     await close()
@@ -102,9 +107,9 @@ export async function startOperator(
 async function assemble(
   operator: OperatorDeclaration,
   options: StartOptions,
-  groundwork: Groundwork,
+  prepared: Prepared,
 ): Promise<RunningOperator> {
-  const { namespaces, addresses, shutdownTimeout, log, cached, access, enter, closers, close } = groundwork
+  const { namespaces, addresses, shutdownTimeout, log, cached, access, enter, closers, close } = prepared
   const { name, webhooks, middleware, interceptors = [], metrics = [] } = operator
   const { maxConcurrentRequests, shards } = options
   const registry = new Registry()
@@ -161,7 +166,14 @@ async function assemble(
     const listener = healthListener({ '/healthz': () => manager.stuck(), '/readyz': problems })
     opened('health', await listen(createServer(listener), 'health-probe-bind-address', addresses.health))
   }
-  if (addresses.metrics) opened('metrics', await serveMetrics(addresses.metrics, options, host))
+  if (addresses.metrics) {
+    const { metricsSecure, metricsCertPath: certPath } = options
+    const listener = metricsListener(registry)
+    const server = metricsSecure
+      ? await (await import('./secure-metrics.ts')).secureMetrics({ ...host, certPath }, listener)
+      : createServer(listener)
+    opened('metrics', await listen(server, 'metrics-bind-address', addresses.metrics, metricsSecure ? 'https' : 'http'))
+  }
   if (inspector.serve) opened('inspector', await inspector.serve(manager))
   // Before the caches, which cannot list objects of an old version until conversion is served.
   if (addresses.webhooks && webhooks[0]) {
@@ -239,7 +251,7 @@ function checkOptions({ name, controllers, watchers }: OperatorDeclaration, opti
 }
 
 function checkNamespaces(namespaces: readonly string[] = []): readonly string[] | undefined {
-  const bad = namespaces.find((each) => !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(each))
+  const bad = namespaces.find((each) => !isNamespaceName(each))
   if (bad !== undefined)
     throw new ConfigError(
       `Cannot watch namespace ${JSON.stringify(bad)}: a namespace is up to 63 lower-case letters, digits and dashes.`,

@@ -1,7 +1,7 @@
-/** Folds the writes of a plan into one change for each object, leaving out the server's and the engine's bookkeeping. */
+/** Folds the writes of a plan into one change for each object, leaving out the server's and Setpoint's bookkeeping. */
 import type { WriteRecord } from '../controller/api/report.ts'
 import { maskObject } from '../operator/mask-report.ts'
-import { cloneJson, equalJson, fieldOf, isJsonObject, type JsonObject, mergePatch } from '../resource/json.ts'
+import { cloneJson, equalJson, fieldOf, mergePatch, omit } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
 import { type DryRun, idOf, patched } from './dry-run.ts'
@@ -34,13 +34,16 @@ const NOISY_ANNOTATION =
 const STATUS_NOISE = ['lastTransitionTime', 'lastEvaluation', 'observedGeneration']
 const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/
 
-function omit(object: unknown, isOmitted: (key: string) => boolean): JsonObject | undefined {
-  const kept = Object.entries(isJsonObject(object) ? object : {}).filter(([key]) => !isOmitted(key))
-  return kept.length > 0 ? Object.fromEntries(kept) : undefined
+function unlessEmpty(object: object): object | undefined {
+  return Object.keys(object).length > 0 ? object : undefined
 }
 
-function rewritten(value: unknown, change: (key: string, value: unknown) => unknown): JsonObject {
-  return JSON.parse(JSON.stringify(value, change)) as JsonObject
+function identityOf({
+  kind,
+  namespace,
+  name,
+}: WriteRecord): Pick<PlannedChange, 'apiVersion' | 'kind' | 'namespace' | 'name'> {
+  return { apiVersion: kind.apiVersion, kind: kind.kind, namespace, name }
 }
 
 /** Status is shown only if the operator writes it. Times in it are hidden, since they only say when the plan was made. */
@@ -51,11 +54,11 @@ function displayed(object: AnyObject, hasOwnStatus: boolean): object {
   const shown = {
     metadata: {
       ...omit(metadata, (key) => SERVER_FIELDS.includes(key)),
-      annotations: omit(metadata.annotations, (key) => NOISY_ANNOTATION.test(key)),
+      annotations: unlessEmpty(omit(metadata.annotations, (key) => NOISY_ANNOTATION.test(key))),
       ownerReferences: metadata.ownerReferences?.map((owner) => omit(owner, (key) => /^(uid|block)/.test(key))),
     },
     ...content,
-    status: hasOwnStatus && status ? omit(rewritten(status, quiet), () => false) : undefined,
+    status: hasOwnStatus && status ? unlessEmpty(JSON.parse(JSON.stringify(status, quiet)) as object) : undefined,
   }
   return cloneJson({ apiVersion, kind, ...shown })
 }
@@ -103,35 +106,15 @@ function changeOf(
   if (action === 'update' && equalJson(rawWas, rawWill)) return undefined
   const evicted = writes.some(({ subresource }) => subresource === 'eviction')
   const restarts = evicted || restartsPods(action, orphaning.has(id), before, after)
-  const { apiVersion } = kind
-  return cloneJson({
-    action,
-    apiVersion,
-    kind: kind.kind,
-    namespace,
-    name,
-    restartsPods: restarts,
-    before: was,
-    after: will,
-  })
+  return cloneJson({ action, ...identityOf(writes[0]), restartsPods: restarts, before: was, after: will })
 }
 
 /** Shown as a change of a Scale, because a custom kind may keep its replicas in any field. */
-function scalingOf({ kind, name, namespace }: WriteRecord, { scaled }: DryRun): PlannedChange | undefined {
-  const replicas = scaled.get(idOf(kind, { name, namespace }))
+function scalingOf(write: WriteRecord, { scaled }: DryRun): PlannedChange | undefined {
+  const replicas = scaled.get(idOf(write.kind, write))
   if (!replicas || replicas.from === replicas.to) return undefined
   const [before, after] = [replicas.from, replicas.to].map((count) => ({ kind: 'Scale', spec: { replicas: count } }))
-  const { apiVersion } = kind
-  return {
-    action: 'update',
-    apiVersion,
-    kind: kind.kind,
-    namespace,
-    name,
-    restartsPods: replicas.to < replicas.from,
-    before,
-    after,
-  }
+  return { action: 'update', ...identityOf(write), restartsPods: replicas.to < replicas.from, before, after }
 }
 
 export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: Mask): PlannedChange[] {

@@ -4,6 +4,7 @@ import { notingSecrets } from '../client/noting-secrets.ts'
 import type { WriteRecord } from '../controller/api/report.ts'
 import type { Manifest } from '../documents/read.ts'
 import { errorAt } from '../documents/text.ts'
+import { omit } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { KubeObject, ManagedFieldsEntry } from '../resource/object.ts'
 import { type Masker, maskSecret } from '../resource/secrets.ts'
@@ -47,7 +48,7 @@ export async function tryManifest(
       `the cluster serves no ${object.kind} in ${apiVersion}. If it is the operator's: ${INSTALL_CRDS}`,
     )
   const namespace = kind.scope === 'Cluster' ? undefined : given.namespace || fallback
-  const own = Object.fromEntries(Object.entries(given).filter(([key]) => !SERVER_FIELDS.includes(key)))
+  const own = omit(given, (key) => SERVER_FIELDS.includes(key))
   const body = { ...object, metadata: { ...own, name, namespace } } as KubeObject
   const { before, after } = await afterKubectlApply(client.intercept(notingSecrets(secrets)), kind, body).catch(
     (error: unknown) => {

@@ -11,26 +11,18 @@ const SHARED = /^(setpoint|zod|prom-client|@opentelemetry\/api)(\/|$)/
 const COMMON_JS_NAMES =
   'import{createRequire as __setpointRequire}from"node:module";const require=__setpointRequire(import.meta.url);'
 
-export interface CompileOptions {
-  /** Another folder from which to find packages, for a tree with no node_modules, such as another git revision's. */
-  readonly packagesFrom?: string
-  /** Import Setpoint and Zod from where they are, instead of copying them in. */
-  readonly linkShared?: boolean
-}
-
-/** Looks for a package near the importer, then in `packagesFrom`, then, if it is shared, beside this command. */
-function findPackages({ packagesFrom, linkShared }: CompileOptions): Plugin {
+/** Looks for a shared package near the importer, then beside this command. */
+function findSharedPackages(linkShared: boolean): Plugin {
   return {
     name: 'packages',
     setup(build) {
-      build.onResolve({ filter: packagesFrom ? /^[^./]/ : SHARED }, async ({ path, kind, resolveDir, pluginData }) => {
+      build.onResolve({ filter: SHARED }, async ({ path, kind, resolveDir, pluginData }) => {
         if (pluginData) return undefined
-        const shared = SHARED.test(path)
-        for (const folder of [resolveDir, packagesFrom, shared && OWN_ROOT]) {
+        for (const folder of [resolveDir, OWN_ROOT]) {
           if (!folder) continue
           const found = await build.resolve(path, { kind, resolveDir: folder, pluginData: true })
           if (found.errors.length > 0) continue
-          if (!shared || !linkShared) return found
+          if (!linkShared) return found
           return { path: kind === 'require-call' ? found.path : pathToFileURL(found.path).href, external: true }
         }
         return undefined
@@ -39,7 +31,8 @@ function findPackages({ packagesFrom, linkShared }: CompileOptions): Plugin {
   }
 }
 
-export function compileOptions(project: string, options: CompileOptions = {}): BuildOptions & { write: false } {
+/** @param linkShared - Import Setpoint and Zod from where they are, instead of copying them in. */
+export function compileOptions(project: string, { linkShared = false } = {}): BuildOptions & { write: false } {
   return {
     absWorkingDir: project,
     bundle: true,
@@ -50,11 +43,11 @@ export function compileOptions(project: string, options: CompileOptions = {}): B
     define: {
       __dirname: 'import.meta.dirname',
       __filename: 'import.meta.filename',
-      ...(!options.linkShared && { SETPOINT_BUNDLE: 'true' }),
+      ...(!linkShared && { SETPOINT_BUNDLE: 'true' }),
     },
     // Linked files are loaded by Node, which does not know the `module` condition.
-    conditions: options.linkShared ? [] : undefined,
-    plugins: [findPackages(options)],
+    conditions: linkShared ? [] : undefined,
+    plugins: [findSharedPackages(linkShared)],
     logLevel: 'silent',
     write: false,
   }

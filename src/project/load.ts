@@ -3,21 +3,14 @@ import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import type { Operator } from '../operator/define-operator.ts'
-import { type CompileOptions, compileOptions, explainCompileFailure } from './compile.ts'
+import { compileOptions, explainCompileFailure } from './compile.ts'
 import { importOperator } from './import-operator.ts'
 import { ENTRY } from './project.ts'
 
-type LoadOptions = Pick<CompileOptions, 'packagesFrom'>
-
 /** Compiles `entry` into `outfile`, to be imported on this machine, with stack traces that name the author's lines. */
-export function loadOptions(
-  project: string,
-  entry: string,
-  outfile: string,
-  options: LoadOptions = {},
-): BuildOptions & { write: false } {
+export function loadOptions(project: string, entry: string, outfile: string): BuildOptions & { write: false } {
   return {
-    ...compileOptions(project, { ...options, linkShared: true }),
+    ...compileOptions(project, { linkShared: true }),
     entryPoints: [join(project, entry)],
     outfile,
     sourcemap: 'inline',
@@ -31,16 +24,11 @@ export async function scratchFolder(): Promise<string> {
 }
 
 /** Compiles a file of a project, given relative to its folder, and keeps the result for as long as `use` runs. */
-export async function withCompiled<T>(
-  project: string,
-  entry: string,
-  use: (file: string) => Promise<T>,
-  options: LoadOptions = {},
-): Promise<T> {
+export async function withCompiled<T>(project: string, entry: string, use: (file: string) => Promise<T>): Promise<T> {
   const folder = await scratchFolder()
   try {
     const file = join(folder, 'operator.mjs')
-    const { outputFiles } = await build(loadOptions(project, entry, file, options)).catch(explainCompileFailure)
+    const { outputFiles } = await build(loadOptions(project, entry, file)).catch(explainCompileFailure)
     for (const { path, contents } of outputFiles) await writeFile(path, contents)
     return await use(file)
   } finally {
@@ -49,6 +37,6 @@ export async function withCompiled<T>(
 }
 
 /** The operator that a project's `src/operator.ts` exports. `project` is an absolute folder, as from `findProject`. */
-export function loadOperator(project: string, options: LoadOptions = {}): Promise<Operator> {
-  return withCompiled(project, ENTRY, importOperator, options)
+export function loadOperator(project: string): Promise<Operator> {
+  return withCompiled(project, ENTRY, importOperator)
 }

@@ -27,7 +27,6 @@ export const OWN_ROOT: string = resolve(fileURLToPath(import.meta.url), '../../.
 
 interface OwnPackage {
   readonly version: string
-  readonly dependencies: Readonly<Record<string, string>>
   readonly devDependencies: Readonly<Record<string, string>>
 }
 

@@ -34,12 +34,21 @@ export function fieldOf(value: unknown, key: string): unknown {
   return isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined
 }
 
-/** A 128-bit hash in hex that ignores key order. */
-export function hashJson(value: unknown): string {
-  const text = JSON.stringify(value, (_, item: unknown) =>
+/** The fields of an object but those that `isOmitted` names. Anything else has no fields. */
+export function omit(object: unknown, isOmitted: (key: string) => boolean): JsonObject {
+  return Object.fromEntries(Object.entries(isJsonObject(object) ? object : {}).filter(([key]) => !isOmitted(key)))
+}
+
+/** JSON with the keys of every object in order, so that equal values give equal text. */
+export function sortedJson(value: unknown): string {
+  return JSON.stringify(value, (_, item: unknown) =>
     isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   )
-  return createHash('sha256').update(text).digest('hex').slice(0, 32)
+}
+
+/** A 128-bit hash in hex that ignores key order. */
+export function hashJson(value: unknown): string {
+  return createHash('sha256').update(sortedJson(value)).digest('hex').slice(0, 32)
 }
 
 /** The RFC 7386 merge patch that turns `from` into `to`. */

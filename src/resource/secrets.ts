@@ -63,7 +63,7 @@ export class Masker {
   #operator: Masker | undefined
   readonly #subjects: object[] = []
   #shown: string | undefined
-  readonly #verdicts: Map<string, boolean> = new Map()
+  readonly #shownValues: Map<string, boolean> = new Map()
   #current: SecretIndex | undefined
   #previous: SecretIndex | undefined
 
@@ -84,7 +84,7 @@ export class Masker {
   include(subject: object): void {
     this.#subjects.push(subject)
     this.#shown = undefined
-    this.#verdicts.clear()
+    this.#shownValues.clear()
     this.see(subject)
   }
 
@@ -134,9 +134,9 @@ export class Masker {
   #isShown(value: string): boolean {
     if (this.#subjects.length === 0) return false
     this.#shown ??= this.#subjects.map(publicText).join('\n')
-    const verdict = this.#verdicts.get(value) ?? hasWord(this.#shown, value)
-    this.#verdicts.set(value, verdict)
-    return verdict
+    const isShown = this.#shownValues.get(value) ?? hasWord(this.#shown, value)
+    this.#shownValues.set(value, isShown)
+    return isShown
   }
 }
 
@@ -165,6 +165,7 @@ function publicText(object: object): string {
 /** Folds `stringData` into `data`, as the server does. Applied as it is, its fields could never be compared or removed. */
 export function foldStringData(secret: object): object {
   const { stringData: _, ...rest } = secret as { stringData?: unknown }
-  const encoded = valuesOf(secret, 'stringData').map(([key, value]) => [key, Buffer.from(value).toString('base64')])
-  return encoded.length > 0 ? { ...rest, data: Object.fromEntries([...valuesOf(secret, 'data'), ...encoded]) } : rest
+  return valuesOf(secret, 'stringData').length > 0
+    ? { ...rest, data: Object.fromEntries(encodedValuesOf(secret)) }
+    : rest
 }

@@ -1,7 +1,6 @@
 /** Printer columns and the scale subresource, whose paths the server does not check against the schema. */
 import type { KindDefinition, PrinterColumn } from '../resource/kind.ts'
-import { propertyOf, Unsupported, valuesOf } from './open-api.ts'
-import type { OpenApiSchema } from './open-api.ts'
+import { type OpenApiSchema, propertyOf, Unsupported, valuesOf } from './open-api.ts'
 
 export type Column = PrinterColumn & { readonly type: string }
 

@@ -4,8 +4,15 @@
  */
 import { celSelector, fieldPathStep } from './cel.ts'
 import { unchanged } from './markers.ts'
-import { extended, mapProperties, rulesOf, Unsupported, valuesOf } from './open-api.ts'
-import type { CelRule, OpenApiSchema } from './open-api.ts'
+import {
+  type CelRule,
+  extended,
+  mapProperties,
+  type OpenApiSchema,
+  rulesOf,
+  Unsupported,
+  valuesOf,
+} from './open-api.ts'
 
 interface FieldStep {
   readonly name: string

@@ -2,16 +2,11 @@
  * Fits alternatives into one structural schema. A CRD gives each field one type, so the alternatives
  * share a skeleton, and what only one of them demands moves into `anyOf`, where the server allows it.
  */
-import { equalJson } from '../resource/json.ts'
-import { compact, mapProperties, propertyOf, Unsupported } from './open-api.ts'
-import type { OpenApiSchema } from './open-api.ts'
+import { equalJson, omit } from '../resource/json.ts'
+import { compact, mapProperties, type OpenApiSchema, propertyOf, Unsupported } from './open-api.ts'
 
 const demandKeywords =
   /^(enum|format|pattern|(min|max)(imum|Length|Items|Properties)|exclusive\w+|multipleOf|required|(all|any|one)Of|not)$/
-
-function pick(schema: OpenApiSchema, keep: (keyword: string) => boolean): OpenApiSchema {
-  return Object.fromEntries(Object.entries(schema).filter(([keyword]) => keep(keyword)))
-}
 
 export function sameSchemas([first, ...rest]: readonly OpenApiSchema[]): boolean {
   return rest.every((each) => equalJson({ ...each, description: '' }, { ...first, description: '' }))
@@ -22,7 +17,7 @@ export function skeletonOf(alternatives: readonly OpenApiSchema[], path: string)
   const description = alternatives.find((each) => each.description)?.description
   if (sameSchemas(alternatives)) return compact({ ...alternatives[0], description })
   const shapes = alternatives.map((each) =>
-    pick(each, (key) => !demandKeywords.test(key) && !['properties', 'items', 'title', 'example'].includes(key)),
+    omit(each, (key) => demandKeywords.test(key) || ['properties', 'items', 'title', 'example'].includes(key)),
   )
   if (!sameSchemas(shapes) || shapes[0]?.['x-kubernetes-int-or-string']) {
     throw new Unsupported(
@@ -54,7 +49,7 @@ export function skeletonOf(alternatives: readonly OpenApiSchema[], path: string)
 /** What one alternative demands beyond the skeleton, including the absence of the others' fields. */
 export function demandsOf(alternative: OpenApiSchema, skeleton: OpenApiSchema): OpenApiSchema {
   if (sameSchemas([alternative, skeleton])) return {}
-  const own = pick(alternative, (key) => demandKeywords.test(key))
+  const own: OpenApiSchema = omit(alternative, (key) => !demandKeywords.test(key))
   const nested = Object.entries(
     mapProperties(alternative, (each, name) => demandsOf(each, propertyOf(skeleton, name) ?? {})) ?? {},
   ).filter(([, demands]) => Object.keys(demands).length > 0)

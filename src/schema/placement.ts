@@ -4,8 +4,7 @@
  */
 import { hasCelType } from './cel.ts'
 import { unchanged } from './markers.ts'
-import { propertyOf, rulesOf, Unsupported, valuesOf } from './open-api.ts'
-import type { CelRule, OpenApiSchema } from './open-api.ts'
+import { type CelRule, type OpenApiSchema, propertyOf, rulesOf, Unsupported, valuesOf } from './open-api.ts'
 import { everyKey } from './records.ts'
 
 /** The server's limits: a request's size, and the estimated cost of one rule and of all, over all their occurrences. */

@@ -1,7 +1,6 @@
 /** Records. A CRD has no keyword for keys, so fixed keys become fields and other limits become rules. */
 import { celValue, hasCelType } from './cel.ts'
-import { compact, rulesOf, Unsupported } from './open-api.ts'
-import type { CelRule, OpenApiSchema } from './open-api.ts'
+import { type CelRule, compact, type OpenApiSchema, rulesOf, Unsupported } from './open-api.ts'
 
 /** The server refuses a rule whose cost it cannot bound, so a record with checked keys needs a size. */
 const defaultMaxEntries = 1000

@@ -1,8 +1,7 @@
 /** The schema of `status`: the author's fields, all optional, and the standard ones. */
 import type { core, ZodType } from 'zod'
 import { fromZod } from './from-zod.ts'
-import { compact, Unsupported } from './open-api.ts'
-import type { OpenApiSchema } from './open-api.ts'
+import { compact, type OpenApiSchema, Unsupported } from './open-api.ts'
 
 const generation: OpenApiSchema = { type: 'integer', format: 'int64' }
 

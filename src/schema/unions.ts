@@ -1,8 +1,16 @@
 /** Unions and intersections, which a structural schema does not have. */
 import { celSelector, celValue, fieldPathStep } from './cel.ts'
 import { demandsOf, foreignFields, sameSchemas, skeletonOf } from './merge.ts'
-import { compact, extended, mapProperties, propertyOf, rulesOf, Unsupported } from './open-api.ts'
-import type { CelRule, OpenApiSchema } from './open-api.ts'
+import {
+  type CelRule,
+  compact,
+  extended,
+  mapProperties,
+  type OpenApiSchema,
+  propertyOf,
+  rulesOf,
+  Unsupported,
+} from './open-api.ts'
 import { quoteRe2 } from './re2.ts'
 
 /** Stands for `z.null()` until a union absorbs it. */

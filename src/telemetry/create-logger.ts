@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream'
 import { pino } from 'pino'
-import type { Logger } from './logger.ts'
+import { describeError, type Logger } from './logger.ts'
 import { textLine, type LogRecord } from './text-line.ts'
 
 export interface LoggerOptions {
@@ -48,11 +48,4 @@ export function createLogger({ level, format, stream = process.stderr }: LoggerO
     },
     { write },
   )
-}
-
-/** Leaves out an error's other fields, where HTTP libraries keep request bodies and credentials. */
-function describeError(error: unknown): unknown {
-  if (!(error instanceof Error)) return error
-  const cause = error.cause instanceof Error ? error.cause.message : undefined
-  return { type: error.name, message: error.message, cause, stack: error.stack }
 }

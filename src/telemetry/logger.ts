@@ -26,3 +26,10 @@ export const silentLogger: Logger = {
   child: () => silentLogger,
   isLevelEnabled: () => false,
 }
+
+/** Leaves out an error's other fields, where HTTP libraries keep request bodies and credentials. */
+export function describeError(error: unknown): unknown {
+  if (!(error instanceof Error)) return error
+  const cause = error.cause instanceof Error ? error.cause.message : undefined
+  return { type: error.name, message: error.message, cause, stack: error.stack }
+}

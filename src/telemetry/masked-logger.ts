@@ -1,6 +1,6 @@
 /** Loggers that pass what they are given through a `Masker`, and do no work for a level that is off. */
 import { Masker } from '../resource/secrets.ts'
-import type { Level, Logger, LogMethod } from './logger.ts'
+import { describeError, type Level, type Logger, type LogMethod } from './logger.ts'
 
 /** Rewrites text so that it is safe to show. */
 export type Mask = (text: string) => string
@@ -118,10 +118,7 @@ function maskFields(fields: object, mask: Mask): object {
     if (typeof value !== 'object' || value === null) return value
     if (seen.has(value)) return '(repeated)'
     seen.add(value)
-    if (value instanceof Error) {
-      const cause = value.cause instanceof Error ? value.cause.message : undefined
-      return { type: value.name, message: value.message, cause, stack: value.stack }
-    }
+    if (value instanceof Error) return describeError(value)
     if (ArrayBuffer.isView(value) || ('type' in value && value.type === 'Buffer')) return '(bytes)'
     return value
   })

@@ -12,8 +12,7 @@ import { Session, type SessionOptions } from './session.ts'
 import { openDevCluster, type DevCluster, type DevClusterFlags } from './target.ts'
 import { welcome } from './welcome.ts'
 
-export interface DevFlags
-  extends DevClusterFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
+interface DevFlags extends DevClusterFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
   readonly project?: readonly string[]
   readonly samples: boolean
 }

@@ -1,7 +1,6 @@
 /** Keeps what an operator needs in the cluster, but for its Deployment. It sends only what changed since last time. */
 import type { Client } from '../../client/api.ts'
-import { applyObjects, installCrds } from '../../cluster/install.ts'
-import { ensureNamespace } from '../../cluster/namespaces.ts'
+import { applyObjects, ensureNamespace, installCrds } from '../../cluster/install.ts'
 import { untilAuthorized } from '../../cluster/service-account.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import { Deployment } from '../../kinds/workloads.ts'

@@ -1,8 +1,7 @@
 /** Applies a project's samples when they are new or changed, so that edits made with kubectl survive a reload. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
-import { applyObjects } from '../../cluster/install.ts'
-import { ensureNamespace } from '../../cluster/namespaces.ts'
+import { applyObjects, ensureNamespace } from '../../cluster/install.ts'
 import type { Manifest } from '../../documents/read.ts'
 import { readSamples } from '../../project/samples.ts'
 import { messageOf } from '../../resource/errors.ts'

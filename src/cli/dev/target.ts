@@ -1,5 +1,5 @@
 /** The cluster that `dev` works on: a local one, or one that the author named. */
-import { rename, writeFile } from 'node:fs/promises'
+import writeFileAtomic from 'write-file-atomic'
 import type { Client } from '../../client/api.ts'
 import { connect } from '../../client/connect.ts'
 import { findAccess } from '../../client/config/find-access.ts'
@@ -51,13 +51,8 @@ export async function openDevCluster(
         users: [{ name, user: { tokenFile: `${path}.token` } }],
         contexts: [{ name, context: { cluster: name, user: name } }],
       }
-      for (const [file, text] of [
-        [`${path}.token`, token],
-        [path, JSON.stringify(config)],
-      ] as const) {
-        await writeFile(`${file}.new`, text, { mode: 0o600 })
-        await rename(`${file}.new`, file)
-      }
+      await writeFileAtomic(`${path}.token`, token, { mode: 0o600 })
+      await writeFileAtomic(path, JSON.stringify(config), { mode: 0o600 })
     },
     async stop() {
       await client.close()

@@ -14,7 +14,7 @@ import { filesIn } from './create-project.ts'
 import { kindFiles, type KindNames, kindNames, type KindPart, partName } from './kind-files.ts'
 import { addImport, addToOption, usesName } from './wire.ts'
 
-export interface AddKindFlags extends Partial<Record<KindPart, boolean>> {
+interface AddKindFlags extends Partial<Record<KindPart, boolean>> {
   readonly project?: string
   readonly group?: string
   readonly version: string

@@ -11,7 +11,7 @@ import { type Files, kindNames, siteFiles } from './kind-files.ts'
 import { originOf } from './origin.ts'
 import { projectFiles } from './project-files.ts'
 
-export interface InitFlags {
+interface InitFlags {
   readonly kind: string
   readonly group?: string
 }

@@ -1,9 +1,8 @@
 import type { Kind } from '../../resource/kind.ts'
+import { ignoreStatus } from '../errors.ts'
 import { groupPath, JSON_TYPE } from './encode.ts'
-import { isApiError } from '../errors.ts'
 import { parseReply } from './explain.ts'
 import type { Transport } from '../http/transport.ts'
-import type { Signals } from '../http/waiting.ts'
 
 interface ResourceList {
   readonly resources?: readonly { readonly name: string; readonly kind: string; readonly namespaced: boolean }[]
@@ -14,37 +13,19 @@ export async function discoverKind(
   transport: Transport,
   apiVersion: string,
   kind: string,
-  signals: Signals,
+  signal: AbortSignal | undefined,
 ): Promise<Kind | undefined> {
   const slash = apiVersion.indexOf('/')
   const [group, version] = [apiVersion.slice(0, Math.max(slash, 0)), apiVersion.slice(slash + 1)]
   const target = { verb: 'discover', resource: apiVersion }
   const path = groupPath(group, version, target)
-  try {
-    const reply = await transport.fetch({
-      target,
-      lane: 'requests',
-      method: 'GET',
-      path,
-      query: '',
-      accept: JSON_TYPE,
-      signals,
-    })
-    const resources = parseReply<ResourceList>(reply.toString(), target).resources ?? []
-    const found = resources.find((each) => each.kind === kind && !each.name.includes('/'))
-    if (!found) return undefined
-    const hasStatus = resources.some(({ name }) => name === `${found.name}/status`)
-    return {
-      group,
-      version,
-      apiVersion,
-      kind,
-      plural: found.name,
-      scope: found.namespaced ? 'Namespaced' : 'Cluster',
-      hasStatus,
-    }
-  } catch (error) {
-    if (isApiError(error, 404)) return undefined
-    throw error
-  }
+  const reply = await transport
+    .fetch({ target, lane: 'requests', method: 'GET', path, query: '', accept: JSON_TYPE, signals: [signal] })
+    .catch(ignoreStatus(404))
+  const resources = (reply && parseReply<ResourceList>(reply.toString(), target).resources) ?? []
+  const found = resources.find((each) => each.kind === kind && !each.name.includes('/'))
+  if (!found) return undefined
+  const scope = found.namespaced ? 'Namespaced' : 'Cluster'
+  const hasStatus = resources.some(({ name }) => name === `${found.name}/status`)
+  return { group, version, apiVersion, kind, plural: found.name, scope, hasStatus }
 }

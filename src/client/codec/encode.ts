@@ -2,12 +2,11 @@
 import { ConfigError } from '../../resource/errors.ts'
 import { resourceName, type Kind } from '../../resource/kind.ts'
 import { formatLabels } from '../../resource/selector.ts'
-import type { Call, RequestOptions, Selection } from '../api.ts'
+import type { Call, ListCall, RequestOptions, WatchCall } from '../api.ts'
 import type { RequestTarget } from '../errors.ts'
 import { cannot } from './explain.ts'
 import type { Lane } from '../http/pool.ts'
 import type { Request } from '../http/request.ts'
-import type { Signals } from '../http/waiting.ts'
 
 export const JSON_TYPE = 'application/json'
 const METADATA = `${JSON_TYPE};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,${JSON_TYPE}`
@@ -60,11 +59,11 @@ export function encodeCall(call: Call, defaultManager: string): Request {
 
 export function encodeSelection(
   verb: 'list' | 'watch',
-  kind: Kind,
-  selection: Selection,
+  selection: ListCall | WatchCall,
   parameters: Query,
-  signals: Signals,
+  done?: AbortSignal,
 ): Request {
+  const { kind } = selection
   const namespace = (kind.scope === 'Namespaced' && selection.namespace) || undefined
   const target = { verb, resource: resourceName(kind), namespace }
   return {
@@ -78,7 +77,7 @@ export function encodeSelection(
       ...parameters,
     }),
     accept: !selection.metadataOnly ? JSON_TYPE : verb === 'list' ? METADATA_LIST : METADATA,
-    signals: [...signals, selection.signal],
+    signals: [done, selection.signal],
   }
 }
 

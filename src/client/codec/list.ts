@@ -1,13 +1,12 @@
 import { isJsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
-import type { ListOptions } from '../api.ts'
+import type { ListCall } from '../api.ts'
 import { encodeSelection } from './encode.ts'
 import type { RequestTarget } from '../errors.ts'
 import { failed, malformed, parseReply, tooLarge } from './explain.ts'
 import { ListSplitter } from './split-list.ts'
 import type { Transport } from '../http/transport.ts'
-import type { Signals } from '../http/waiting.ts'
 
 interface Page {
   readonly metadata?: { readonly resourceVersion?: string; readonly continue?: string }
@@ -23,18 +22,12 @@ export function withType(object: KubeObject, kind: Kind, target: RequestTarget):
 }
 
 /** Hands over each object of a consistent list as it arrives. Resolves with the list's resourceVersion. */
-export async function listPages(
-  transport: Transport,
-  kind: Kind,
-  options: ListOptions,
-  signals: Signals,
-  onItem: (object: KubeObject) => void,
-): Promise<string> {
-  const { pageSize: limit = 500 } = options
+export async function listPages(transport: Transport, list: ListCall): Promise<string> {
+  const { kind, onItem, pageSize: limit = 500 } = list
   const { maxResponseBytes } = transport
   let token: string | undefined
   for (;;) {
-    const request = encodeSelection('list', kind, options, { limit, continue: token }, signals)
+    const request = encodeSelection('list', list, { limit, continue: token })
     const { target } = request
     const overflow = (): never => {
       throw tooLarge(target, maxResponseBytes)

@@ -5,7 +5,7 @@
 import { ConfigError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
-import type { WatchEvent, WatchOptions } from '../api.ts'
+import type { WatchCall, WatchEvent } from '../api.ts'
 import type { Exchange } from '../http/connection.ts'
 import { encodeSelection } from './encode.ts'
 import type { RequestTarget, Status } from '../errors.ts'
@@ -13,7 +13,7 @@ import { cannot, malformed, parseReply, refusal, tooLarge } from './explain.ts'
 import { Fragments } from './fragments.ts'
 import { withType } from './list.ts'
 import type { Transport } from '../http/transport.ts'
-import { throwIfAborted, type Signals } from '../http/waiting.ts'
+import { throwIfAborted } from '../http/waiting.ts'
 
 const NEWLINE = 0x0a
 const HIGH_WATER = 1 << 20
@@ -21,18 +21,13 @@ const HIGH_WATER = 1 << 20
 const TIMER_SLACK = 500
 const TYPES = new Set(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'])
 
-export async function* watchEvents(
-  transport: Transport,
-  kind: Kind,
-  options: WatchOptions,
-  signals: Signals,
-): AsyncGenerator<WatchEvent<KubeObject>> {
-  const { resourceVersion, onContact } = options
+export async function* watchEvents(transport: Transport, watch: WatchCall): AsyncGenerator<WatchEvent<KubeObject>> {
+  const { kind, resourceVersion, onContact, onCutShort } = watch
   const done = new AbortController()
   // With no real version to start from, asking for bookmarks makes it a streaming list, which fails on an older etcd.
   const allowWatchBookmarks = resourceVersion !== '' && resourceVersion !== '0'
   const parameters = { watch: true, allowWatchBookmarks, resourceVersion }
-  const request = encodeSelection('watch', kind, options, parameters, [...signals, done.signal])
+  const request = encodeSelection('watch', watch, parameters, done.signal)
   const { target } = request
   if (typeof resourceVersion !== 'string')
     throw new ConfigError(`${cannot(target)}: give the resourceVersion to start from, which listEach returns.`)
@@ -58,7 +53,7 @@ export async function* watchEvents(
     // Another connection may lead to a restored server, so a caller who asks to know gets to check first.
     lost() {
       dueAt = Infinity
-      if (options.onCutShort) done.abort()
+      if (onCutShort) done.abort()
     },
     lasts: (duration) => (dueAt = performance.now() + duration - TIMER_SLACK),
   })
@@ -87,7 +82,7 @@ export async function* watchEvents(
       }
     }
     await streaming.catch((error: unknown) => (done.signal.aborted ? undefined : Promise.reject(error)))
-    if (performance.now() < dueAt) options.onCutShort?.()
+    if (performance.now() < dueAt) onCutShort?.()
     const last = line.finish(Buffer.alloc(0), 0, 0)
     if (last.trim()) yield parseEvent(last, kind, target)
   } finally {

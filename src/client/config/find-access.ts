@@ -52,7 +52,7 @@ function refuseContent(path: string, what: string): void {
 }
 
 /** A context of one file, which must exist. */
-export async function readContext(path: string, context?: string): Promise<Context> {
+async function readContext(path: string, context?: string): Promise<Context> {
   refuseContent(path, 'the kubeconfig')
   const file = await readKubeconfig(path)
   if (!file) throw new ConfigError(`Cannot read the kubeconfig ${path}: there is no such file. Correct the path.`)

@@ -15,7 +15,7 @@ import { failed, refusal, statusOf, tooLarge } from '../codec/explain.ts'
 import { Pool, type Lane } from './pool.ts'
 import { redactorFor } from '../codec/redact.ts'
 import type { Request, RequestObserver, Sink } from './request.ts'
-import { abortable, sleep, Slots, throwIfAborted, type Signals } from './waiting.ts'
+import { abortable, sleep, Semaphore, throwIfAborted, type Signals } from './waiting.ts'
 
 export interface TransportOptions {
   readonly userAgent: string
@@ -37,7 +37,7 @@ export class Transport {
   readonly #options: TransportOptions
   readonly #prefix: string
   readonly #pool: Pool
-  readonly #slots: Partial<Record<Lane, Slots>>
+  readonly #semaphores: Partial<Record<Lane, Semaphore>>
   readonly #closed = new AbortController()
   readonly #warned = new Set<string>()
 
@@ -49,7 +49,11 @@ export class Transport {
     this.#prefix = access.server.pathname.replace(/\/+$/, '')
     this.#pool = new Pool(access)
     const limit = options.maxConcurrentRequests
-    this.#slots = { requests: new Slots(limit), urgent: new Slots(limit), leases: new Slots(Math.max(limit, 100)) }
+    this.#semaphores = {
+      requests: new Semaphore(limit),
+      urgent: new Semaphore(limit),
+      leases: new Semaphore(Math.max(limit, 100)),
+    }
   }
 
   /** Resolves with the reply's bytes. */
@@ -69,11 +73,11 @@ export class Transport {
   async stream(request: Request, sink: Sink): Promise<void> {
     const { credentials } = this.#access
     const signals = [...request.signals, this.#closed.signal]
-    const slots = this.#slots[request.lane]
+    const semaphore = this.#semaphores[request.lane]
     let [retries, reauthenticated, reconnected] = [0, false, false]
     for (;;) {
       throwIfAborted(signals)
-      const queued = slots?.take(signals)
+      const queued = semaphore?.take(signals)
       if (queued) await queued
       let identity: Identity, attempt: Attempt, outcome: Outcome
       let report: ReturnType<RequestObserver> | undefined
@@ -90,16 +94,11 @@ export class Transport {
           report = undefined
           sink.start?.(exchange)
         }
-        attempt = this.#send(
-          request,
-          identity,
-          connection,
-          request.lane === 'watches' ? { ...sink, start } : sink,
-          signals,
-        )
+        const observed = request.lane === 'watches' ? { ...sink, start } : sink
+        attempt = this.#send(request, identity, connection, observed, signals)
         outcome = await attempt.outcome
       } finally {
-        slots?.release()
+        semaphore?.release()
       }
 
       if (attempt.headers.warning) this.#warn(request, attempt.headers.warning)
@@ -173,8 +172,8 @@ export class Transport {
     if (outcome.type === 'thrown') return outcome.error
     if (outcome.type === 'refused')
       return refusal(request.target, statusOf(outcome.code, outcome.body), redactorFor(request, identity))
-    const doubt = request.method === 'GET' || outcome.unsent ? '' : '. The change may or may not have been made'
-    return failed(request.target, `${outcome.problem} (${this.server})${doubt}`)
+    const caveat = request.method === 'GET' || outcome.unsent ? '' : '. The change may or may not have been made'
+    return failed(request.target, `${outcome.problem} (${this.server})${caveat}`)
   }
 
   #warn(request: Request, header: string): void {

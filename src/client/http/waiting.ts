@@ -65,7 +65,7 @@ export class Deadline {
 }
 
 /** Lets a fixed number of holders in, first come first served. */
-export class Slots {
+export class Semaphore {
   readonly #waiting = new Set<() => void>()
   #free: number
 

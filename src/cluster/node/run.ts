@@ -4,10 +4,10 @@
  * It reads an object's Namespace from the API server after it has seen the object. So a rule whose write has
  * returned holds for everything created later.
  */
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod } from '../../kinds/core.ts'
+import { WorkQueue } from '../../queue/work-queue.ts'
 import type { DraftOf, Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import { follow } from '../../cache/reflector.ts'
@@ -27,16 +27,8 @@ export async function runNode(client: Client, signal: AbortSignal): Promise<void
     claimStep(client, await namespaceOf(claim), claim),
   )
   const volumes = worker(client, PersistentVolume, signal, async (volume) => volumeStep(client, volume))
-  const rulesFollowed = follow(
-    client,
-    Namespace,
-    { signal },
-    ({ metadata }) => {
-      pods.revisit(metadata.name)
-      claims.revisit(metadata.name)
-    },
-    PROMPTLY,
-  )
+  const revisit = ({ metadata }: KubeObject): void => [pods, claims].forEach((each) => each.revisit(metadata.name))
+  const rulesFollowed = follow(client, Namespace, { signal }, revisit, PROMPTLY)
   await Promise.all([pods.done, claims.done, volumes.done, rulesFollowed])
 }
 
@@ -46,6 +38,9 @@ interface Worker {
   revisit(namespace: string): void
 }
 
+const FIRST_PAUSE = 25
+const LONGEST_PAUSE = 1000
+
 /** Takes one step at a time for each object, always from the latest version seen. */
 function worker<K extends Kind>(
   client: Client,
@@ -53,58 +48,48 @@ function worker<K extends Kind>(
   signal: AbortSignal,
   stepOf: (object: DraftOf<K>) => Promise<Step>,
 ): Worker {
-  type Entry = { object: DraftOf<K>; dirty?: boolean; busy?: boolean; wake?: AbortController }
-  const entries = new Map<string, Entry>()
-
-  async function work(entry: Entry): Promise<void> {
-    const { uid } = entry.object.metadata
-    entry.busy = true
-    for (let pause = 25; entry.dirty && entries.has(uid) && !signal.aborted;) {
-      entry.dirty = false
-      let again: boolean | undefined
-      try {
-        const { act, blocked } = await stepOf(entry.object)
-        await act?.()
-        again = blocked
-      } catch (error) {
-        // After a conflict, the watch brings the newer version.
-        again = !isApiError(error, 409) && !isApiError(error, 404)
-      }
-      if (!again || entry.dirty) continue
-      entry.wake = new AbortController()
-      await sleep(pause, undefined, { signal: entry.wake.signal, ref: false }).catch(() => {})
-      pause = Math.min(pause * 1.5, 1000)
+  const byUid = new Map<string, DraftOf<K>>()
+  // An entry's reason is how long it paused before this attempt, which is 0 after a change.
+  const queue: WorkQueue<number> = new WorkQueue({
+    concurrency: Infinity,
+    merge: () => [0],
+    async run(uid, [paused = 0]) {
+      queue.cancelAfter(uid)
+      const object = byUid.get(uid)
+      if (!object) return
       // It may have been deleted while the watch was down.
-      const live = await client.find(kind, entry.object.metadata, { metadataOnly: true }).catch(() => entry.object)
-      if (live?.metadata.uid !== uid) entries.delete(uid)
-      entry.dirty = true
-    }
-    entry.busy = false
-  }
-
-  function visit(entry: Entry): void {
-    entry.dirty = true
-    entry.wake?.abort()
-    if (!entry.busy) void work(entry)
-  }
-
-  return {
-    done: follow(
-      client,
-      kind,
-      { signal },
-      (object, deleted) => {
-        const { uid } = object.metadata
-        if (deleted) return void entries.delete(uid)
-        delete object.metadata.managedFields
-        const entry = Object.assign(entries.get(uid) ?? {}, { object })
-        entries.set(uid, entry)
-        visit(entry)
-      },
-      PROMPTLY,
-    ),
-    revisit(namespace) {
-      for (const entry of entries.values()) if (entry.object.metadata.namespace === namespace) visit(entry)
+      const live = paused
+        ? await client.find(kind, object.metadata, { metadataOnly: true }).catch(() => object)
+        : object
+      if (live?.metadata.uid !== uid) return void byUid.delete(uid)
+      const pause = Math.min(paused * 1.5 || FIRST_PAUSE, LONGEST_PAUSE)
+      if (await needsAnotherLook(stepOf(object))) queue.addAfter(uid, pause, pause, 'fresh')
     },
+  })
+  const onChange = (object: DraftOf<K>, deleted: boolean): void => {
+    const { uid } = object.metadata
+    if (deleted) return void byUid.delete(uid)
+    delete object.metadata.managedFields
+    byUid.set(uid, object)
+    queue.add(uid, 0, 'fresh')
+  }
+  queue.start()
+  return {
+    done: follow(client, kind, { signal }, onChange, PROMPTLY).then(() => queue.stop()),
+    revisit(namespace) {
+      for (const [uid, { metadata }] of byUid) if (metadata.namespace === namespace) queue.add(uid, 0, 'fresh')
+    },
+  }
+}
+
+/** Takes a step. Resolves with whether it was blocked or failed, and no change to the object will say when to go on. */
+async function needsAnotherLook(step: Promise<Step>): Promise<boolean> {
+  try {
+    const { act, blocked = false } = await step
+    await act?.()
+    return blocked
+  } catch (error) {
+    // After a conflict, the watch brings the newer version.
+    return !isApiError(error, 409) && !isApiError(error, 404)
   }
 }

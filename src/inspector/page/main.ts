@@ -8,8 +8,8 @@ import { status, type Tone } from './parts.ts'
 
 const INTERVAL = 1000
 /** After a slow answer the page waits this many times as long, so that it never keeps a busy operator busier. */
-const RESTRAINT = 5
-const PATIENCE = 10_000
+const SLOWDOWN = 5
+const TIMEOUT = 10_000
 
 function find<T extends HTMLElement>(id: string, type: new () => T): T {
   const found = document.getElementById(id)
@@ -66,7 +66,7 @@ async function refresh(): Promise<void> {
   const [request, query, started] = [++asked, currentQuery(), performance.now()]
   try {
     const path = query.has('key') ? 'api/object' : 'api/objects'
-    const response = await fetch(`${path}?${query.toString()}`, { signal: AbortSignal.timeout(PATIENCE) })
+    const response = await fetch(`${path}?${query.toString()}`, { signal: AbortSignal.timeout(TIMEOUT) })
     const text = await response.text()
     if (request !== asked) return
     if (response.ok) render(JSON.parse(text) as Overview | Detail, query)
@@ -76,7 +76,7 @@ async function refresh(): Promise<void> {
     if (request !== asked) return
     showConnection('bad', 'cannot reach the operator')
   }
-  const delay = Math.min(Math.max(INTERVAL, (performance.now() - started) * RESTRAINT), PATIENCE)
+  const delay = Math.min(Math.max(INTERVAL, (performance.now() - started) * SLOWDOWN), TIMEOUT)
   if (!paused && !document.hidden) timer = setTimeout(() => void refresh(), delay)
 }
 

@@ -1,7 +1,6 @@
 /** Compares what two schemas demand of one value. A change that cannot be shown to be safe counts as narrower. */
 import { equalJson } from '../../resource/json.ts'
-import { propertyOf } from '../open-api.ts'
-import type { OpenApiSchema } from '../open-api.ts'
+import { type OpenApiSchema, propertyOf } from '../open-api.ts'
 
 export const show = (value: unknown): string => (value === undefined ? 'none' : JSON.stringify(value))
 

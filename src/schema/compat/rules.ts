@@ -3,8 +3,7 @@
  * for every old object, as the rules for a new variant of a union or a new optional field do.
  */
 import { celSelector, celValue } from '../cel.ts'
-import { rulesOf } from '../open-api.ts'
-import type { OpenApiSchema } from '../open-api.ts'
+import { type OpenApiSchema, rulesOf } from '../open-api.ts'
 import { asDeclared } from '../ratcheting.ts'
 
 const strings = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g

@@ -1,7 +1,6 @@
 /** Walks two versions of a schema side by side and reports what would break stored objects or clients. */
 import { equalJson } from '../../resource/json.ts'
-import { propertyOf, valuesOf } from '../open-api.ts'
-import type { OpenApiSchema } from '../open-api.ts'
+import { type OpenApiSchema, propertyOf, valuesOf } from '../open-api.ts'
 import { narrowings, show } from './demands.ts'
 import { stricterRules } from './rules.ts'
 

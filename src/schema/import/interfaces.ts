@@ -3,9 +3,8 @@
  * Only structure counts: `anyOf` and the like hold nothing but checks in a CRD. No global name is used,
  * so a kind may be called `Record` or `Object`.
  */
-import { isJsonObject } from '../../resource/json.ts'
-import { valuesOf } from '../open-api.ts'
-import type { OpenApiSchema } from '../open-api.ts'
+import { sortedJson } from '../../resource/json.ts'
+import { type OpenApiSchema, valuesOf } from '../open-api.ts'
 import { docComment, literal, pascalCase, propertyName } from './typescript.ts'
 
 const anyObject: OpenApiSchema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true }
@@ -24,7 +23,7 @@ export class Interfaces {
     const members = fields.flatMap(([field, each]) => {
       // The server fills in a default before it looks for required fields.
       const optional = !schema.required?.includes(field) || each.default !== undefined
-      const defaultValue = each.default === undefined ? undefined : `\`${JSON.stringify(each.default, sortedKeys)}\``
+      const defaultValue = each.default === undefined ? undefined : `\`${sortedJson(each.default)}\``
       return [
         ...docComment(each.description, { defaultValue }),
         `${propertyName(field)}${optional ? '?' : ''}: ${this.#typeOf(each, prefix + pascalCase(field))}`,
@@ -63,12 +62,6 @@ export class Interfaces {
     const entry = valuesOf(schema)
     return `{ [key: string]: ${entry ? this.#typeOf(entry, `${name}Value`) : isOpen(schema) ? 'unknown' : 'never'} }`
   }
-}
-
-function sortedKeys(_: string, value: unknown): unknown {
-  return isJsonObject(value)
-    ? Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)))
-    : value
 }
 
 function isOpen(schema: OpenApiSchema): boolean {

@@ -5,7 +5,7 @@
  * has seen all of it and is idle, then reads again. If no version moved, that state held throughout.
  */
 import type { Client } from '../../client/api.ts'
-import { isApiError } from '../../client/errors.ts'
+import { ignoreStatus } from '../../client/errors.ts'
 import { podStep } from '../../cluster/node/pods.ts'
 import { claimStep, volumeNameOf } from '../../cluster/node/storage.ts'
 import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount } from '../../kinds/core.ts'
@@ -65,8 +65,7 @@ export async function objectsIn(
     if (kind.scope === 'Cluster') return clusterLabels ? [client.list(kind, { labels: clusterLabels })] : []
     return namespaces.map((namespace) => client.list(kind, { namespace }))
   })
-  const absent = (error: unknown): never[] | Promise<never> => (isApiError(error, 404) ? [] : Promise.reject(error))
-  return (await Promise.all(lists.map((list) => list.catch(absent)))).flat()
+  return (await Promise.all(lists.map((list) => list.catch(ignoreStatus(404))))).flatMap((objects) => objects ?? [])
 }
 
 /** Names an object that the simulated node, a workload controller or the garbage collector is about to change. */

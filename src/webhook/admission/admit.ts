@@ -1,5 +1,6 @@
 /** Runs a validator or a mutator. Bookkeeping apart, only a handler that finishes in time and without objection allows a request. */
 import { createPatch, type Operation, type Pointer } from 'rfc6902'
+import { abortable } from '../../client/http/waiting.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -84,10 +85,7 @@ async function inTime<T>(admission: Admission, review: Review, work: (signal: Ab
   const timer = setTimeout(() => controller.abort(new Error(`it did not finish within ${allowed / 1000}s`)), allowed)
   review.signal.addEventListener('abort', hangUp)
   try {
-    return await new Promise<T>((resolve, reject) => {
-      controller.signal.addEventListener('abort', () => reject(controller.signal.reason))
-      work(controller.signal).then(resolve, reject)
-    })
+    return await abortable(work(controller.signal), [controller.signal])
   } finally {
     clearTimeout(timer)
   }

@@ -6,7 +6,7 @@
  * anything else as well is reviewed in full.
  */
 import { SelfSubjectReview } from '../../kinds/access.ts'
-import { equalJson, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
+import { equalJson, fieldOf, type JsonObject, omit } from '../../resource/json.ts'
 import type { AdmissionRequest } from './context.ts'
 import type { Review } from '../server/review.ts'
 import type { WebhookHost } from '../webhook.ts'
@@ -43,18 +43,14 @@ function isExact({ stringify }: Review, value: unknown): boolean {
   }
 }
 
-function without(map: unknown, isLeftOut: (key: string) => boolean): JsonObject {
-  return Object.fromEntries(Object.entries(isJsonObject(map) ? map : {}).filter(([key]) => !isLeftOut(key)))
-}
-
 function contentOf(object: JsonObject): JsonObject & { metadata: JsonObject } {
-  return { ...object, metadata: without(object.metadata, (key) => NOT_CONTENT.includes(key)) }
+  return { ...object, metadata: omit(object.metadata, (key) => NOT_CONTENT.includes(key)) }
 }
 
 function contentBeyondMarks(object: JsonObject, prefix: string): JsonObject {
   const { metadata, ...rest } = contentOf(object)
   const [labels, annotations] = [metadata.labels, metadata.annotations].map((map) =>
-    without(map, (key) => key.startsWith(prefix)),
+    omit(map, (key) => key.startsWith(prefix)),
   )
   return { ...rest, status: undefined, metadata: { ...metadata, labels, annotations } }
 }

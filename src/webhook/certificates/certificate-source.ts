@@ -1,5 +1,5 @@
 /** Where the certificate comes from. Writes to the shared Secret carry a resourceVersion, so one issuer wins. */
-import { isApiError } from '../../client/errors.ts'
+import { ignoreStatus } from '../../client/errors.ts'
 import { Secret } from '../../kinds/core.ts'
 import type { DraftOf } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
@@ -37,7 +37,7 @@ export class MountedCertificate implements CertificateSource {
     if (!this.#asked) {
       const secret = await this.#host.client
         .find(Secret, secretKey(this.#host), { signal, metadataOnly: true })
-        .catch((error: unknown) => (isApiError(error, 403) ? undefined : Promise.reject(error)))
+        .catch(ignoreStatus(403))
       this.instance = secret?.metadata.annotations?.[INSTANCE_ANNOTATION]
       this.#asked = true
     }
@@ -108,12 +108,8 @@ export class SharedCertificate implements CertificateSource {
   /** By server-side apply, the only way to create that RBAC can limit by name. */
   async #create(signal: AbortSignal): Promise<DraftOf<typeof Secret> | undefined> {
     const annotations = this.instance ? { [INSTANCE_ANNOTATION]: this.instance } : undefined
-    try {
-      return await this.#host.client.apply(Secret, { metadata: { ...secretKey(this.#host), annotations } }, { signal })
-    } catch (error) {
-      if (isApiError(error, 404)) return undefined
-      throw error
-    }
+    const metadata = { ...secretKey(this.#host), annotations }
+    return this.#host.client.apply(Secret, { metadata }, { signal }).catch(ignoreStatus(404))
   }
 }
 

@@ -2,7 +2,7 @@
  * Writes the caBundle and the address of each webhook. Until asked to prune it only adds authorities,
  * so no replica ever takes away one that another still serves under.
  */
-import { isApiError } from '../../client/errors.ts'
+import { ignoreStatus } from '../../client/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import { type BodyOf, type Kind, resourceName } from '../../resource/kind.ts'
 import {
@@ -75,14 +75,9 @@ async function create(host: WebhookHost, caller: Caller, { signal }: Publication
   const { kind, name, manifest } = caller
   if (!manifest) return undefined
   const body: BodyOf<Kind> = { ...manifest, metadata: { name, annotations: { [REDIRECTED]: host.url ?? '' } } }
-  try {
-    const created = await host.client.create(kind, body, { signal })
-    host.log.info(`Created ${kind.kind} "${name}". It outlives this process: delete it when you are done.`)
-    return created
-  } catch (error) {
-    if (isApiError(error, 403)) return undefined
-    throw error
-  }
+  const created = await host.client.create(kind, body, { signal }).catch(ignoreStatus(403))
+  if (created) host.log.info(`Created ${kind.kind} "${name}". It outlives this process: delete it when you are done.`)
+  return created
 }
 
 /** The same text if nothing needs to change. */

@@ -8,6 +8,7 @@
 import { follow } from '../../cache/reflector.ts'
 import { isApiError } from '../../client/errors.ts'
 import { Secret } from '../../kinds/core.ts'
+import { realClock, sleep } from '../../resource/clock.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -43,8 +44,8 @@ export class Rotation {
   #readyAt = Infinity
   #reclaimAt = 0
   #failure: string | undefined
-  #stale = false
-  #wake = (): void => {}
+  /** Fires when a watched object changes after the current sync began, or on `stop`. */
+  #wake = new AbortController()
 
   constructor(host: WebhookHost, use: (identity: ServingCertificate) => void, times: RotationTimes = TIMES) {
     this.#host = host
@@ -71,14 +72,14 @@ export class Rotation {
 
   async stop(): Promise<void> {
     this.#stopping.abort()
-    this.#wake()
+    this.#wake.abort()
     await Promise.all([this.#running, ...this.#followed.values()])
   }
 
   async #run(): Promise<void> {
     const { signal } = this.#stopping
     for (let failures = 0; !signal.aborted;) {
-      this.#stale = false
+      this.#wake = new AbortController()
       let delay: number
       try {
         delay = await this.#sync(signal)
@@ -89,8 +90,8 @@ export class Rotation {
         if (!signal.aborted && !isApiError(error, 409)) this.#report(messageOf(error))
         delay = Math.min(100 * 2 ** failures++, this.#readyAt === Infinity ? 2000 : 10_000)
       }
-      await this.#pause(50, false)
-      await this.#pause(delay, true)
+      await sleep(realClock, 50, signal)
+      await sleep(realClock, Math.max(delay, 0), this.#wake.signal)
     }
   }
 
@@ -144,10 +145,7 @@ export class Rotation {
   #follow(kind: Kind, key: ObjectKey): void {
     const id = `${kind.kind}/${key.name}`
     if (this.#followed.has(id)) return
-    const changed = (): void => {
-      this.#stale = true
-      this.#wake()
-    }
+    const changed = (): void => this.#wake.abort()
     // RBAC that is limited by name demands this selector. A failure is reported when the object itself is read.
     const selection = {
       namespace: key.namespace,
@@ -161,17 +159,5 @@ export class Rotation {
   #report(failure: string): void {
     if (!this.#failure) this.#host.log.warn(`Cannot keep the webhook certificate current, and will retry: ${failure}`)
     this.#failure = failure
-  }
-
-  #pause(delay: number, untilChange: boolean): Promise<void> {
-    if (this.#stopping.signal.aborted || (untilChange && this.#stale)) return Promise.resolve()
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, Math.max(delay, 0))
-      this.#wake = (): void => {
-        if (!untilChange && !this.#stopping.signal.aborted) return
-        clearTimeout(timer)
-        resolve()
-      }
-    })
   }
 }

@@ -77,7 +77,7 @@ export async function serveWebhooks(host: WebhookHost, times?: RotationTimes): P
 }
 
 function parseUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined
+  const url = URL.parse(text)
   if (url?.protocol === 'https:' && url.href === url.origin + url.pathname) return url
   throw new ConfigError(
     'Cannot use that --webhook-url: give an https URL with no user, query or fragment, such as https://127.0.0.1:9443.',
