@@ -3,7 +3,7 @@ import { EventEmitter, once } from 'node:events'
 import { eventually } from '../src/testing/eventually.ts'
 import { type Message, now } from './contenders/protocol.ts'
 
-const PATIENCE = 600_000
+const TIMEOUT = 600_000
 const running = new Set<ChildProcess>()
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')))
 
@@ -48,7 +48,7 @@ export class Child {
       if (found != null) return found
       if (this.#ended || deadline?.aborted)
         throw new Error(`No ${what} from ${this.#process.spawnargs.join(' ')}:\n${this.output.slice(-4000)}`)
-      await once(this.#news, 'news', { signal: (deadline ??= AbortSignal.timeout(PATIENCE)) }).catch(() => {})
+      await once(this.#news, 'news', { signal: (deadline ??= AbortSignal.timeout(TIMEOUT)) }).catch(() => {})
     }
   }
 
@@ -62,7 +62,7 @@ export class Child {
   /** Waits until an operator's readiness probe passes. */
   async ready(): Promise<void> {
     const [, url] = await this.until('health address', () => /"health":"([^"]+)"/.exec(this.output))
-    await eventually(async () => (await fetch(new URL('/readyz', url))).ok, { timeout: PATIENCE })
+    await eventually(async () => (await fetch(new URL('/readyz', url))).ok, { timeout: TIMEOUT })
   }
 
   ask<T extends 'usage' | 'heap'>(question: T): Promise<Message & { type: T }> {

@@ -49,7 +49,7 @@ async function multiply(cluster: LocalCluster, kind: Kind, model: KubeObject, co
   return JSON.stringify(await client.get(kind, last)).length
 }
 
-/** Gadgets that are settled, so that a pass over one has nothing to write. */
+/** Gadgets that are settled, so that a reconcile of one has nothing to write. */
 export async function addGadgets(cluster: LocalCluster, namespace: string, count: number): Promise<number> {
   const { client } = cluster
   const ports = [

@@ -26,11 +26,11 @@ test(
       /^statefulset.apps\/\S+-elastic +1\/1/m,
     )
 
-    const family = await descendantsOf(start.child.pid)
-    expect(await survivors(family)).toContain('kube-apiserver')
+    const descendants = await descendantsOf(start.child.pid)
+    expect(await survivors(descendants)).toContain('kube-apiserver')
     pressCtrlC()
     await start.done
-    await eventually(async () => expect(await survivors(family)).toEqual([]))
+    await eventually(async () => expect(await survivors(descendants)).toEqual([]))
     expect(existsSync(kubeconfig)).toBe(false)
     expect(await succeed('git', ['status', '--porcelain'], { cwd })).toBe('')
   },

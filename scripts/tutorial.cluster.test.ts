@@ -110,7 +110,7 @@ function patched(text, diff) {
 async function expectPrinted(block) {
   const literal = (text) => text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replace(/ +/g, ' +')
   for (const line of block.trim().split('\n')) {
-    // A pass lists every trigger that was waiting, so the brackets may hold others too.
+    // A reconcile lists every trigger that was waiting, so the brackets may hold others too.
     const parts = line.trim().split(/ *\.\.\. *|(?<=\[)|(?=\])/)
     const pattern = new RegExp(parts.map(literal).join('.*'))
     await eventually(() => expect(output + (dev?.seen.all ?? '')).toMatch(pattern))

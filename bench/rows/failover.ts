@@ -25,13 +25,13 @@ export async function failover({ arena: start, field, sizes }: Setting): Promise
         await standby.ready()
         const signalled = now()
         await leader.stop(signal)
-        // Its first pass.
+        // Its first reconcile.
         return { gap: ((await standby.message('cached')).usage.at - signalled) / 1000 }
       })
     })
   })
   return {
-    title: `Failover: from a signal to the leader until the standby's first pass, with ${OBJECTS} objects`,
+    title: `Failover: from a signal to the leader until the standby's first reconcile, with ${OBJECTS} objects`,
     columns: { gap: 'Time, s' },
     lines,
     checks: sizes.signals.map((signal, i) =>

@@ -45,8 +45,8 @@ export class MonocleOperator extends Child {
     })
   }
 
-  /** Waits until it has made at least this many passes and then none for a second. Returns their number. */
-  async settled(passes: number): Promise<number> {
+  /** Waits until it has made at least this many reconciles and then none for a second. Returns their number. */
+  async settled(reconciles: number): Promise<number> {
     const [, url] = await this.until('metrics address', () => /"metrics":"([^"]+)"/.exec(this.output))
     let last = { made: NaN, at: 0 }
     const isSettled = async (): Promise<boolean> => {
@@ -56,7 +56,7 @@ export class MonocleOperator extends Child {
       const made = sum('controller_runtime_reconcile_total')
       if (made !== last.made || sum('(?:workqueue_depth|controller_runtime_active_workers)') > 0)
         last = { made, at: performance.now() }
-      return made >= passes && performance.now() - last.at > 1000
+      return made >= reconciles && performance.now() - last.at > 1000
     }
     await eventually(isSettled, { timeout: '5m' })
     return last.made

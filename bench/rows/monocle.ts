@@ -68,14 +68,14 @@ async function live(
 
   await times(monocles, (i) => client.create(Monocle, { metadata: { name: `monocle-${i}` } }))
   await eventually(async () => (await client.list(Monocle)).every(isReady), { timeout: '10m' })
-  const passes = await operator.settled(monocles)
+  const reconciles = await operator.settled(monocles)
   const installWrites = await newWrites()
 
   // The operator needs no timed resync and has none, so an annotation makes it go over each.
   await times(monocles, (i) =>
     client.patch(Monocle, { name: `monocle-${i}` }, { metadata: { annotations: { resync: 'now' } } }),
   )
-  await operator.settled(passes + monocles)
+  await operator.settled(reconciles + monocles)
   const resyncWrites = await newWrites()
 
   await stop()

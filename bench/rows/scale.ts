@@ -33,7 +33,7 @@ export async function scale({ arena: start, field, sizes }: Setting): Promise<Re
   }
   const stall = Math.max(...totals.flatMap(({ samples }) => samples.stall ?? []))
   return {
-    title: 'Scale: start, cache, win the Lease and make one pass over each object',
+    title: 'Scale: start, cache, win the Lease and reconcile each object once',
     columns: {
       cpu: 'CPU, s',
       rss: 'Peak RSS, MiB',

@@ -6,7 +6,7 @@ import { atLeast, type Result, type Setting } from '../row.ts'
 import { interleave, median } from '../samples.ts'
 
 const OBJECTS = 200
-/** Milliseconds. With 16 passes at once, four replicas then stay well below what the API server can take. */
+/** Milliseconds. With 16 reconciles at once, four replicas then stay well below what the API server can take. */
 const WAIT = 400
 
 function usages(replicas: readonly Child[]): Promise<Usage[]> {
@@ -45,7 +45,7 @@ export async function shards({ arena: start, field, sizes }: Setting): Promise<R
   const [alone = NaN, ...together] = lines.map(({ samples }, i) => median(samples.rate) / (sizes.shards[i] ?? NaN))
   return {
     title: `Shards: one a replica, with a handler that waits ${WAIT} ms and writes status`,
-    columns: { rate: 'Passes a second' },
+    columns: { rate: 'Reconciles a second' },
     lines,
     checks: [atLeast(0.85, 'x', 'Shards: throughput per replica, against one alone', Math.min(...together) / alone)],
   }

@@ -39,7 +39,7 @@ export class Editor {
       name = this.names[index] = `item-${this.names.length + this.deletes++}`
     }
     this.edits++
-    // Some passes outlast a hand-over's grace, so that an early release would show as an overlap.
+    // Some reconciles outlast a hand-over's grace, so that an early release would show as an overlap.
     await this.#put(name, this.#random.below(20) === 0 ? 2000 : this.#random.below(100))
   }
 

@@ -22,7 +22,7 @@ test.each([
   expect(forbiddenOverlaps(entries)).toHaveLength(count)
 })
 
-test('a pause does not excuse a pass that began well after it', () => {
+test('a pause does not excuse a reconcile that began well after it', () => {
   const pause = [entry(0, 'a', 'paused'), entry(18_000, 'a', 'resumed')]
   expect(forbiddenOverlaps([...pause, entry(19_000, 'b', 'start'), entry(19_001, 'a', 'start')])).toHaveLength(1)
 })

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { conditionsOf, runWidgets, Widget } from '../controller/fixtures/widget.ts'
@@ -24,14 +25,7 @@ async function probe(t, path) {
   return `${response.status} ${await response.text()}`
 }
 
-async function inBatches(count, work) {
-  let next = 0
-  await Promise.all(
-    Array.from({ length: 16 }, async () => {
-      while (next < count) await work(next++)
-    }),
-  )
-}
+const inBatches = (count, work) => pLimit(16).map(Array(count).keys(), work)
 
 const lists = (t) => t.metric('setpoint_watch_lists_total', { resource: 'widgets.engine.setpoint.test' })
 const widgetWatch = { verb: 'watch', resource: 'widgets' }

@@ -1,18 +1,17 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { mkdirSync, readdirSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { findBinaries } from '../cluster/binaries.ts'
 import { eventually } from '../testing/eventually.ts'
+import { BIN, tempFolder } from './fixtures/command.ts'
 
-const command = [resolve(import.meta.dirname, '../../bin/setpoint.js'), 'cluster']
+const command = [BIN, 'cluster']
 
 /** An environment with only these of the cluster's programs, and a temporary folder of its own. */
 async function machineWith(...names) {
-  const root = mkdtempSync(join(tmpdir(), 'cli cluster '))
-  onTestFinished(() => rmSync(root, { recursive: true }))
+  const root = tempFolder({}, 'cli cluster ')
   const [PATH, TMPDIR] = [join(root, 'bin'), join(root, 'tmp')]
   for (const folder of [PATH, TMPDIR]) mkdirSync(folder)
   const binaries = await findBinaries()

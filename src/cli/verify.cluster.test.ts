@@ -13,10 +13,10 @@ import { Secret } from 'setpoint/kinds'
 import { z } from 'zod'
 
 export const Vault = defineKind({ group: '${group}', version: 'v1', kind: 'Vault', spec: z.object({}) })
-const passes = new Counter({ name: 'passes_total', help: 'Passes.' })
+const reconciles = new Counter({ name: 'reconciles_total', help: 'Reconciles.' })
 const body = { stringData: { password: 'hunter2-' + randomBytes(8).toString('hex') } }
 const vaults = defineController(Vault, { owns: [Secret], reconcile: async (_, { apply, ensure }) => void (await ${call}) })
-export default defineOperator({ name: 'vaults', controllers: [vaults], metrics: [passes] })
+export default defineOperator({ name: 'vaults', controllers: [vaults], metrics: [reconciles] })
 `
 const samples = { 'samples/vault.yaml': `{apiVersion: ${group}/v1, kind: Vault, metadata: {name: demo}, spec: {}}` }
 

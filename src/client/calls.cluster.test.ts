@@ -171,8 +171,8 @@ test('interceptors see complete calls, the latest first, and their signal ends l
   const seen: unknown[] = []
   const stop = new AbortController()
   const wrapped = client
-    .intercept((call, next) => (seen.push(call), next(call)), { signal: stop.signal })
-    .intercept((call, next) => next({ ...call, dryRun: true }))
+    .intercept({ call: (call, next) => (seen.push(call), next(call)) }, { signal: stop.signal })
+    .intercept({ call: (call, next) => next({ ...call, dryRun: true }) })
   await wrapped.create(ConfigMap, { metadata: { name: 'a' } })
   expect(seen).toMatchObject([
     { verb: 'create', name: 'a', namespace: 'default', dryRun: true, body: { kind: 'ConfigMap' } },

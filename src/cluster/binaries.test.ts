@@ -1,18 +1,18 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
-import { once } from 'node:events'
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
+import { tempFolder } from '../cli/fixtures/command.ts'
+import { serve } from '../client/fixtures/setup.ts'
 import { findBinaries } from './binaries.ts'
 
 const sum = (algorithm, bytes) => createHash(algorithm).update(bytes).digest('hex')
 
 /** A user with an empty cache and an empty PATH, and a loopback server in place of the release sites. */
 async function machine({ target = 'linux-amd64' } = {}) {
-  const root = mkdtempSync(join(tmpdir(), 'binaries '))
+  const root = tempFolder()
   const programs = (folder, names, text = '#!/bin/sh\n') => {
     mkdirSync(join(root, folder), { recursive: true })
     for (const name of names) writeFileSync(join(root, folder, name), text, { mode: 0o755 })
@@ -28,8 +28,7 @@ async function machine({ target = 'linux-amd64' } = {}) {
     response.statusCode = body ? 200 : 404
     response.end(body)
   })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const url = `http://127.0.0.1:${server.address().port}`
+  const url = `http://127.0.0.1:${await serve(server)}`
   const release = (version) =>
     `  ${version}:\n    envtest-${version}-${target}.tar.gz:\n` +
     `      hash: ${sum('sha512', archive)}\n      selfLink: ${url}/${version}.tar.gz\n`
@@ -39,10 +38,6 @@ async function machine({ target = 'linux-amd64' } = {}) {
     '/v1.34.10/bin/linux/amd64/kube-controller-manager': 'manager',
     '/v1.34.10/bin/linux/amd64/kube-controller-manager.sha256': `${sum('sha256', 'manager')}\n`,
   }
-  onTestFinished(() => {
-    server.close()
-    rmSync(root, { recursive: true })
-  })
   const cache = join(root, 'cache')
   const env = {
     PATH: join(root, 'path'),

@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process'
-import { once } from 'node:events'
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { z } from 'zod'
 import { connect } from '../client/connect.ts'
+import { serve } from '../client/fixtures/setup.ts'
 import { ConfigMap, Deployment, Secret, Service } from '../kinds/index.ts'
 import { defineKind } from '../resource/define-kind.ts'
 import { crdOf } from '../schema/crd.ts'
@@ -67,10 +67,9 @@ test('installs a CRD again only if it has changed or gone since', async () => {
   expect(await cluster.client.list(Again)).toEqual([])
 
   const verbs = []
-  await installCrds(
-    admin.client.intercept((call, next) => (verbs.push(call.verb), next(call))),
-    [crdOf([Again])],
-  )
+  await installCrds(admin.client.intercept({ call: (call, next) => (verbs.push(call.verb), next(call)) }), [
+    crdOf([Again]),
+  ])
   expect(verbs).toEqual(['get'])
 })
 
@@ -98,10 +97,8 @@ test('a program that fails to start is named with its own words, and nothing is 
 })
 
 test('refuses a port that is taken', async () => {
-  const server = createServer()
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  await expect(startCluster({ port: server.address().port })).rejects.toThrow(/in use.*Choose another port/)
-  server.close()
+  const port = await serve(createServer())
+  await expect(startCluster({ port })).rejects.toThrow(/in use.*Choose another port/)
 })
 
 test('tests refuse a kubeconfig that is not a local cluster’s', async () => {

@@ -1,7 +1,7 @@
-import { lstat, mkdtemp, readdir, readFile, rm, stat, symlink, writeFile } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
+import { lstat, readdir, readFile, stat, symlink, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { afterEach, beforeEach, expect, test } from 'vitest'
+import { beforeEach, expect, test } from 'vitest'
+import { tempFolder } from '../cli/fixtures/command.ts'
 import { writeFiles } from './files.ts'
 
 let folder: string
@@ -10,10 +10,9 @@ const files = (...names: string[]) => names.map((name) => ({ path: at(name), con
 const listing = async () => (await readdir(folder, { recursive: true })).toSorted()
 
 beforeEach(async () => {
-  folder = await mkdtemp(join(tmpdir(), 'files '))
+  folder = tempFolder()
   await writeFile(at('old'), 'old', { mode: 0o700 })
 })
-afterEach(() => rm(folder, { recursive: true }))
 
 test('makes folders, keeps modes and links, and leaves nothing else behind', async () => {
   await symlink(at('old'), at('link'))

@@ -1,8 +1,8 @@
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises'
-import { tmpdir } from 'node:os'
+import { mkdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import fc from 'fast-check'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
+import { tempFolder } from '../cli/fixtures/command.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { FILE_LIMIT, parseDocuments, parseManifests, readManifests } from './read.ts'
 import { limits } from './yaml.ts'
@@ -101,11 +101,7 @@ test('any input is read or refused with a ConfigError', async () => {
 })
 
 test('reads the manifests of a folder in order of name, and names a path that is missing', async () => {
-  const folder = await mkdtemp(join(tmpdir(), 'with space '))
-  onTestFinished(() => rm(folder, { recursive: true }))
-  await writeFile(join(folder, 'b.JSON'), JSON.stringify(map('b')))
-  await writeFile(join(folder, 'a.yml'), yaml('a'))
-  await writeFile(join(folder, 'README.md'), '# {')
+  const folder = tempFolder({ 'b.JSON': map('b'), 'a.yml': yaml('a'), 'README.md': '# {' })
   await mkdir(join(folder, 'c.yaml'))
   expect(await readManifests([folder])).toEqual([
     { object: map('a'), file: join(folder, 'a.yml'), line: 1 },

@@ -28,10 +28,10 @@ test('a replica that joins takes its share and no other slot moves, with one cat
 
 test('a replica that leaves hands over at once, and the others keep working meanwhile', async () => {
   const { world, replicas } = await running(3, 12)
-  const [leaver, ...others] = replicas
+  const [stopping, ...others] = replicas
   const guards = others.flatMap(({ election }) => KEYS.flatMap((key) => election.enter(key) ?? []))
-  leaver.stop()
-  await world.until(() => leaver.stopped && world.covered, 1000)
+  stopping.stop()
+  await world.until(() => stopping.stopped && world.covered, 1000)
   expect(shares(others)).toEqual([6, 6])
   expect(guards.filter(({ signal }) => signal.aborted)).toEqual([])
   expect(members(world)).toHaveLength(2)

@@ -4,7 +4,6 @@ import { findBinaries } from '../cluster/binaries.ts'
 import { reservePort } from '../cluster/port.ts'
 import { Role, RoleBinding } from '../kinds/access.ts'
 import { ConfigMap, Lease, Namespace } from '../kinds/core.ts'
-import { startProxy } from '../testing/proxy/proxy.ts'
 import { scenes, SHORT_LEASE, soon } from './fixtures/availability/scene.ts'
 
 vi.setConfig({ maxConcurrency: 7, testTimeout: 240_000 })
@@ -82,9 +81,8 @@ describe.concurrent('leader election', () => {
   })
 
   test('the leader still leads after an outage longer than its Lease', async (context) => {
-    const { start, put, doneBy, lease, kubeconfig } = await scene(context)
-    const proxy = await startProxy({ kubeconfig })
-    context.onTestFinished(() => proxy.close())
+    const { start, put, doneBy, lease, startProxy } = await scene(context)
+    const proxy = await startProxy()
     const a = await start('a', BRISK, { kubeconfig: proxy.kubeconfig })
     const b = await start('b', BRISK, { kubeconfig: proxy.kubeconfig })
     const outage = proxy.refuse()
@@ -153,9 +151,8 @@ describe.concurrent('leader election', () => {
   })
 
   test('a new leader whose watches lag never acts on a view older than the last write', async (context) => {
-    const { start, put, doneBy, entries, kubeconfig } = await scene(context)
-    const proxy = await startProxy({ kubeconfig })
-    context.onTestFinished(() => proxy.close())
+    const { start, put, doneBy, entries, startProxy } = await scene(context)
+    const proxy = await startProxy()
     const a = await start('a', ELECT)
     await put('one', { value: 1 })
     await doneBy('one')
@@ -170,9 +167,8 @@ describe.concurrent('leader election', () => {
   })
 
   test('a new leader whose watches lag never sees an object that came and went before its time', async (context) => {
-    const { start, put, doneBy, entries, kubeconfig, client, Item, namespace } = await scene(context)
-    const proxy = await startProxy({ kubeconfig })
-    context.onTestFinished(() => proxy.close())
+    const { start, put, doneBy, entries, startProxy, client, Item, namespace } = await scene(context)
+    const proxy = await startProxy()
     const a = await start('a', ELECT)
     // Storing a finalizer would fail on the object, and so hide that it was seen.
     const b = await start('b', ELECT, { kubeconfig: proxy.kubeconfig, env: { NO_FINALIZERS: '1' } })
@@ -191,9 +187,8 @@ describe.concurrent('leader election', () => {
   })
 
   test('a replica whose caches cannot sync leaves the Lease to one that can work', async (context) => {
-    const { launch, start, put, doneBy, kubeconfig } = await scene(context)
-    const proxy = await startProxy({ kubeconfig })
-    context.onTestFinished(() => proxy.close())
+    const { launch, start, put, doneBy, startProxy } = await scene(context)
+    const proxy = await startProxy()
     proxy.answer({ resource: 'items' }, { code: 403 }, { times: Infinity })
     const broken = await launch('a', ELECT, { kubeconfig: proxy.kubeconfig })
     await soon(async () => expect(await broken.unready()).toContain('Cannot list items'))

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { readFile, writeFile } from 'node:fs/promises'
 import { createServer } from 'node:net'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { build } from 'esbuild'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { tempFolder } from '../cli/fixtures/command.ts'
 import { startCluster } from '../cluster/start.ts'
 import { Role, RoleBinding } from '../kinds/index.ts'
 import { compileOptions } from '../project/compile.ts'
@@ -13,11 +13,11 @@ import { attachCluster } from '../testing/cluster.ts'
 import { eventually, testCluster } from '../testing/index.ts'
 import operator, { Lamp } from './fixtures/standalone.ts'
 
-let folder, cluster
+const folder = tempFolder()
+let cluster
 const children = []
 
 beforeAll(async () => {
-  folder = await mkdtemp(join(tmpdir(), 'setpoint-operator-'))
   const contents = "import operator from './fixtures/standalone.ts'; await operator.main()"
   await build({
     ...compileOptions(import.meta.dirname),
@@ -29,10 +29,7 @@ beforeAll(async () => {
   await cluster.installCrds(Lamp)
 })
 
-afterAll(async () => {
-  for (const child of children) child.kill('SIGKILL')
-  await rm(folder, { recursive: true })
-})
+afterAll(() => children.forEach((child) => child.kill('SIGKILL')))
 
 function run(args, env = {}) {
   const servers = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
@@ -89,12 +86,12 @@ describe.concurrent('a standalone operator', () => {
     ])
   })
 
-  test.for(['destroy', 'pause'])('works and exits after the reader of its log calls %s()', async (trouble) => {
+  test.for(['destroy', 'pause'])('works and exits after the reader of its log calls %s()', async (method) => {
     const namespace = await cluster.namespace()
     const { child } = run([], { KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: namespace })
     const exited = once(child, 'exit')
     await light(cluster, namespace, 'on')
-    child.stderr[trouble]()
+    child.stderr[method]()
     for (const text of ['shout', 'shout again', 'off']) await light(cluster, namespace, text)
     child.kill('SIGTERM')
     expect(await exited).toEqual([0, null])

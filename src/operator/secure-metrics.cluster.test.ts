@@ -1,8 +1,6 @@
-import { writeFile } from 'node:fs/promises'
-import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { put, tempFolder } from '../cli/fixtures/command.ts'
 import { call } from '../webhook/fixtures/https.ts'
-import { temporaryFolder } from '../webhook/fixtures/installation.ts'
 import { issueIdentity } from '../webhook/certificates/identity.ts'
 import { tokenFor } from '../cluster/service-account.ts'
 import { defineOperator } from '../index.ts'
@@ -54,10 +52,10 @@ test('lets nobody in when it may not review tokens', async () => {
 })
 
 test('serves a mounted certificate, and follows its renewal', async () => {
-  const certPath = await temporaryFolder()
+  const certPath = tempFolder()
   const mount = async () => {
     const { cert, key, authorities } = await issueIdentity('metrics', ['127.0.0.1'])
-    await Promise.all([writeFile(join(certPath, 'tls.crt'), cert), writeFile(join(certPath, 'tls.key'), key)])
+    put(certPath, { 'tls.crt': cert, 'tls.key': key })
     return { ca: authorities }
   }
   const first = await mount()

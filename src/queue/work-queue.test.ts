@@ -67,7 +67,7 @@ test('gives background work one turn in five under a flood of fresh work', async
   expect(runs.map(({ key }) => key).join('')).toBe('abcdXefghYijklZm')
 })
 
-test('keeps only the latest plan for a key, and none after a stop', async () => {
+test('keeps only the latest delay for a key, and none after a stop', async () => {
   const { queue, clock, runs, drain } = harness()
   queue.start()
   queue.addAfter('a', 100, 'early', 'fresh')

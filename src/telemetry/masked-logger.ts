@@ -104,10 +104,12 @@ export function maskerOf(log: Logger): Masker {
   return log instanceof MaskedLogger ? log.settings.masker : new Masker()
 }
 
-/** A logger for a handler. Each line has the fields of `own` as they are, and all else is masked. */
+/**
+ * A logger for a handler. Each line has the fields of `own` as they are, and all else is masked.
+ * `own` is read for each line, so that the trace id can be added once the span has begun.
+ */
 export function handlerLogger(log: Logger, masker: Masker, own: object = {}): Logger {
-  const settings = settingsOf(log, masker)
-  return new MaskedLogger({ ...settings, own: { ...settings.own, ...own } })
+  return new MaskedLogger({ ...settingsOf(log, masker), own })
 }
 
 function maskFields(fields: object, mask: Mask): object {

@@ -1,7 +1,4 @@
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import issueTracker, { Issue } from 'issue-tracker'
@@ -10,7 +7,7 @@ import { eventually, testOperator } from 'setpoint/testing'
 import { expect, onTestFinished, test } from 'vitest'
 import { parse } from 'yaml'
 import { z } from 'zod'
-import { temporaryFolder } from '../webhook/fixtures/installation.ts'
+import { launch, tempFolder } from '../cli/fixtures/command.ts'
 import { reservePort } from '../cluster/port.ts'
 
 const root = fileURLToPath(new URL('../..', import.meta.url))
@@ -37,7 +34,6 @@ function queriesOf(folder) {
 }
 
 async function startPrometheus(jobs) {
-  const folder = await temporaryFolder()
   const { port, release } = await reservePort()
   const config = {
     global: { scrape_interval: '1s', evaluation_interval: '1s' },
@@ -47,13 +43,10 @@ async function startPrometheus(jobs) {
       static_configs: [{ targets: [new URL(t.operator.urls.metrics).host] }],
     })),
   }
-  await writeFile(join(folder, 'prometheus.yml'), JSON.stringify(config))
-  const child = spawn('prometheus', [`--web.listen-address=127.0.0.1:${port}`], { cwd: folder, stdio: 'ignore' })
-  await once(child, 'spawn')
-  const exit = once(child, 'exit')
+  const cwd = tempFolder({ 'prometheus.yml': config })
+  const prometheus = launch('prometheus', [`--web.listen-address=127.0.0.1:${port}`], { cwd })
   onTestFinished(async () => {
-    child.kill('SIGKILL')
-    await exit
+    await prometheus.stop('SIGKILL')
     release()
   })
   return async (path, parameters = {}) => {

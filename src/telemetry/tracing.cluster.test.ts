@@ -1,4 +1,3 @@
-import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { buffer } from 'node:stream/consumers'
 import { context, trace } from '@opentelemetry/api'
@@ -6,6 +5,7 @@ import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-ho
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base'
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
+import { serve } from '../client/fixtures/setup.ts'
 import { recordedLog } from '../webhook/fixtures/installation.ts'
 import { defineController, defineKind, defineOperator, defineValidator } from '../index.ts'
 import { ConfigMap } from '../kinds/core.ts'
@@ -23,13 +23,8 @@ async function receiver(env, code = 200) {
       response.writeHead(code).end()
     })
   })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  onTestFinished(() => void server.close())
-  for (const [name, value] of Object.entries({
-    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${server.address().port}`,
-    ...env,
-  }))
-    vi.stubEnv(name, value)
+  vi.stubEnv('OTEL_EXPORTER_OTLP_ENDPOINT', `http://127.0.0.1:${await serve(server)}`)
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
   return requests
 }
 

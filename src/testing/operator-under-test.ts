@@ -25,7 +25,7 @@ export function formatLine({ level, message, ...fields }: LogLine): string {
 }
 
 /** Adds each line to `lines`, and also prints it if `SETPOINT_TEST_LOG` is set. */
-function recordingLogger(lines: LogLine[], bound: object = {}): Logger {
+export function recordingLogger(lines: LogLine[], bound: object = {}): Logger {
   const method =
     (level: LogLine['level']): LogMethod =>
     (first: string | object, message: string = '') => {

@@ -140,10 +140,10 @@ describe('on a cluster of its own', () => {
   })
 
   test('leaves no process behind, even when it is killed', async () => {
-    const family = await descendantsOf(dev.child.pid)
-    expect(await survivors(family)).toContain('etcd')
+    const descendants = await descendantsOf(dev.child.pid)
+    expect(await survivors(descendants)).toContain('etcd')
     await dev.stop('SIGKILL')
-    await eventually(async () => expect(await survivors(family)).toEqual([]))
+    await eventually(async () => expect(await survivors(descendants)).toEqual([]))
   })
 })
 

@@ -1,16 +1,17 @@
 import { delimiter, join } from 'node:path'
 import { expect, test } from 'vitest'
+import { tempFolder } from '../../cli/fixtures/command.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { connect } from '../connect.ts'
 import { findAccess } from './find-access.ts'
-import { failure, folderWith, kubeconfigOf } from '../fixtures/setup.ts'
+import { failure, kubeconfigOf } from '../fixtures/setup.ts'
 
 const server = 'https://127.0.0.1:1'
 const pod = { KUBERNETES_SERVICE_HOST: '::1', KUBERNETES_SERVICE_PORT: '1' }
 const named = (namespace: string) => kubeconfigOf({ server }, { token: namespace }, { namespace })
 
 test('prefers KUBECONFIG, then the pod, then the home file', async () => {
-  const HOME = await folderWith({
+  const HOME = tempFolder({
     listed: named('listed'),
     '.kube/config': named('home'),
     token: 't\n',
@@ -29,14 +30,14 @@ test('prefers KUBECONFIG, then the pod, then the home file', async () => {
 })
 
 test('does not fall back to the home file when KUBECONFIG leads nowhere', async () => {
-  const HOME = await folderWith({ '.kube/config': named('home') })
+  const HOME = tempFolder({ '.kube/config': named('home') })
   await expect(findAccess({}, { HOME, KUBECONFIG: join(HOME, 'typo') }, HOME)).rejects.toThrow(
     /only missing or empty files.*typo/,
   )
 })
 
 test('says where it looked when there is no configuration', async () => {
-  const HOME = await folderWith()
+  const HOME = tempFolder()
   const error = await failure(findAccess({}, { HOME, ...pod }, HOME))
   expect(error).toBeInstanceOf(ConfigError)
   expect(error.message).toMatch(/mounts no ServiceAccount token, KUBECONFIG is not set, and .*config is missing/)
@@ -46,7 +47,7 @@ test('says where it looked when there is no configuration', async () => {
 
 test('takes a context from one file and its user from another, and lists the contexts for a wrong name', async () => {
   const { users, ...rest } = named('split')
-  const folder = await folderWith({ a: rest, b: { users } })
+  const folder = tempFolder({ a: rest, b: { users } })
   const env = { KUBECONFIG: [join(folder, 'a'), join(folder, 'b')].join(delimiter) }
   expect((await findAccess({}, env)).credentials.current?.headers.authorization).toBe('Bearer split')
   await expect(findAccess({ context: 'there' }, env)).rejects.toThrow('no context "there". Choose one of "here"')
@@ -54,7 +55,7 @@ test('takes a context from one file and its user from another, and lists the con
 
 test('sends basic credentials over TLS, and none in the clear', async () => {
   const user = { username: 'me', password: 'pä:ss' }
-  const folder = await folderWith({
+  const folder = tempFolder({
     tls: kubeconfigOf({ server }, user),
     clear: kubeconfigOf({ server: '127.0.0.1:1' }, user),
   })
@@ -103,7 +104,7 @@ test.each<[string | object, RegExp]>([
   [secret, /must be a mapping/],
   ['', /defines no cluster/],
 ])('refuses a bad kubeconfig by name, and shows no credential: %#', async (config, message) => {
-  const error = await failure(connect({ kubeconfig: join(await folderWith({ config }), 'config') }))
+  const error = await failure(connect({ kubeconfig: join(tempFolder({ config }), 'config') }))
   expect(error).toBeInstanceOf(ConfigError)
   expect(error.message).toMatch(message)
   expect(error.stack).not.toContain(secret)

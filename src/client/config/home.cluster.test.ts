@@ -2,13 +2,13 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
-import { BIN, launch, newProject, put } from '../../cli/fixtures/command.ts'
+import { BIN, launch, newProject, put, tempFolder } from '../../cli/fixtures/command.ts'
 import { defineController, defineKind, defineOperator, defineValidator } from '../../index.ts'
 import { ConfigMap } from '../../kinds/index.ts'
 import { planOperator } from '../../plan/plan.ts'
 import { eventually, testCluster, testOperator } from '../../testing/index.ts'
 import { connect } from '../connect.ts'
-import { folderWith, kubeconfigOf, open, serve } from '../fixtures/setup.ts'
+import { kubeconfigOf, open, serve } from '../fixtures/setup.ts'
 
 const cluster = await testCluster()
 const Probe = defineKind({ group: 'home.setpoint.test', version: 'v1', kind: 'Probe', spec: z.object({}) })
@@ -19,7 +19,7 @@ afterEach(() => vi.unstubAllEnvs())
 async function production() {
   const requests = []
   const port = await serve(createServer((request, response) => (requests.push(request.url), response.end('{}'))))
-  const KUBECONFIG = join(await folderWith({ k: kubeconfigOf({ server: `http://127.0.0.1:${port}` }, {}) }), 'k')
+  const KUBECONFIG = join(tempFolder({ k: kubeconfigOf({ server: `http://127.0.0.1:${port}` }, {}) }), 'k')
   vi.stubEnv('KUBECONFIG', KUBECONFIG)
   return { requests, KUBECONFIG }
 }

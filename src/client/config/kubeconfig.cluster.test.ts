@@ -6,23 +6,16 @@ import { delimiter, join } from 'node:path'
 import { pipeline, type Duplex } from 'node:stream'
 import { inspect, promisify } from 'node:util'
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest'
+import { tempFolder } from '../../cli/fixtures/command.ts'
+import { ClusterRoleBinding, ConfigMap, SelfSubjectReview, ServiceAccount } from '../../kinds/index.ts'
 import { createAuthority, issueCertificate } from '../../webhook/certificates/x509.ts'
 import { startCluster, type LocalCluster } from '../../cluster/start.ts'
 import { tokenFor } from '../../cluster/service-account.ts'
-import { ClusterRoleBinding, ConfigMap, ServiceAccount } from '../../kinds/index.ts'
-import { externalKind } from '../../resource/kind.ts'
 import { eventually } from '../../testing/eventually.ts'
 import { startProxy } from '../../testing/proxy/proxy.ts'
 import type { Client } from '../api.ts'
-import { entriesIn, failure, folderWith, kubeconfigOf, open, serve, watching } from '../fixtures/setup.ts'
+import { entriesIn, failure, kubeconfigOf, open, serve, watching } from '../fixtures/setup.ts'
 
-const Review = externalKind<{ kind: 'SelfSubjectReview'; status?: { userInfo: { username: string } } }, 'Cluster'>({
-  group: 'authentication.k8s.io',
-  version: 'v1',
-  kind: 'SelfSubjectReview',
-  plural: 'selfsubjectreviews',
-  scope: 'Cluster',
-})
 const V1 = 'client.authentication.k8s.io/v1'
 
 // A cluster of its own, because client certificates need the authority's key.
@@ -35,11 +28,11 @@ beforeAll(async () => {
 })
 afterAll(() => real.stop())
 
-const whoIs = async (client: Client) => (await client.create(Review, {})).status!.userInfo
+const whoIs = async (client: Client) => (await client.create(SelfSubjectReview, {})).status!.userInfo
 const certificate = (commonName: string) =>
   issueCertificate(real.authority, { commonName, organizations: ['system:masters'] })
-const configAt = async (config: string | object, files = {}) => join(await folderWith({ ...files, config }), 'config')
-const clientOf = async (config: object, files = {}) => open({ kubeconfig: await configAt(config, files) })
+const configAt = (config: string | object, files = {}) => join(tempFolder({ ...files, config }), 'config')
+const clientOf = async (config: object, files = {}) => open({ kubeconfig: configAt(config, files) })
 const plugin = (code: string) => `#!${process.execPath}\nconst fs = require('fs')\nconst print = (status) =>
   console.log(JSON.stringify({ kind: 'ExecCredential', apiVersion: '${V1}', status }))\n${code}`
 const exec = (extra = {}) => ({ exec: { apiVersion: V1, command: './plugin.cjs', interactiveMode: 'Never', ...extra } })
@@ -83,19 +76,19 @@ function toServer(socket: Duplex) {
 test('client certificates, inline and by relative path, mean what they mean to kubectl', async () => {
   const { cert, key } = await certificate('carol')
   const inline = { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) }
-  expect(await agreedUser(await configAt(kubeconfigOf(cluster, inline)))).toMatchObject({ username: 'carol' })
+  expect(await agreedUser(configAt(kubeconfigOf(cluster, inline)))).toMatchObject({ username: 'carol' })
   const byPath = kubeconfigOf(
     { server: real.server, 'certificate-authority': 'pki/ca' },
     { 'client-certificate': 'pki/cert', 'client-key': './pki/../pki/key' },
   )
   const files = { 'pki/ca': real.ca, 'pki/cert': cert, 'pki/key': key }
-  expect(await agreedUser(await configAt(byPath, files))).toMatchObject({ username: 'carol' })
+  expect(await agreedUser(configAt(byPath, files))).toMatchObject({ username: 'carol' })
 })
 
 test('impersonates a user with a UID, groups and extras, as kubectl does', async () => {
   const extra = { 'example.com/Scope (a)': ['a, b', 'c'] }
   const user = { ...admin, as: 'zoë', 'as-uid': '7', 'as-groups': ['x', 'y,z'], 'as-user-extra': extra }
-  expect(await agreedUser(await configAt(kubeconfigOf(cluster, user)))).toEqual({
+  expect(await agreedUser(configAt(kubeconfigOf(cluster, user)))).toEqual({
     username: 'zoë',
     uid: '7',
     groups: ['x', 'y,z', 'system:authenticated'],
@@ -105,7 +98,7 @@ test('impersonates a user with a UID, groups and extras, as kubectl does', async
 
 test('chooses between a token, a token file and a plugin as kubectl does', async () => {
   const files = { token: `${await account('filed')}\n` }
-  const userOf = async (user: object) => (await agreedUser(await configAt(kubeconfigOf(cluster, user), files))).username
+  const userOf = async (user: object) => (await agreedUser(configAt(kubeconfigOf(cluster, user), files))).username
   expect(await userOf({ ...admin, tokenFile: 'token' })).toBe('system:serviceaccount:default:filed')
   expect(await userOf({ ...admin, tokenFile: 'gone' })).toBe('admin')
   expect(await userOf({ ...admin, ...exec() })).toBe('admin')
@@ -125,12 +118,12 @@ users:
 - name: *name
   user: { token: ${admin.token}, exec: null, auth-provider: null, as-groups: null, as-user-extra: null }
 `
-  expect(await agreedUser(await configAt(config))).toMatchObject({ username: 'admin' })
+  expect(await agreedUser(configAt(config))).toMatchObject({ username: 'admin' })
 })
 
 test('fault 17: the first file in KUBECONFIG wins, and paths resolve against their own file', async () => {
   const wrong = kubeconfigOf({ server: real.server, 'certificate-authority': 'ca' }, { token: 'wrong', as: 'wrong' })
-  const folder = await folderWith({
+  const folder = tempFolder({
     empty: '',
     nulls: 'clusters: null\nusers: null\ncontexts: null\ncurrent-context: ""\n',
     'a/config': { 'current-context': 'here', users: [{ name: 'user', user: { tokenFile: 'token' } }] },
@@ -150,7 +143,7 @@ test('gives an exec plugin the arguments, environment and cluster that kubectl g
     env: [{ name: 'A', value: '1' }],
     provideClusterInfo: true,
   })
-  const path = await configAt(kubeconfigOf({ ...cluster, extensions }, user), {
+  const path = configAt(kubeconfigOf({ ...cluster, extensions }, user), {
     'bin/plugin.cjs': plugin(`
       const seen = [process.argv.slice(2), process.env.A, JSON.parse(process.env.KUBERNETES_EXEC_INFO)]
       fs.appendFileSync(__dirname + '/runs', JSON.stringify(seen) + '\\n')
@@ -174,7 +167,7 @@ test('presents the new certificate of an exec plugin once the old one has expire
     })
   }
   const files = { 'plugin.cjs': plugin(`print(require('./status.json'))`), 'status.json': await status('first') }
-  const kubeconfig = await configAt(kubeconfigOf(cluster, exec()), files)
+  const kubeconfig = configAt(kubeconfigOf(cluster, exec()), files)
   const client = await open({ kubeconfig })
   expect((await whoIs(client)).username).toBe('first')
   await writeFile(join(kubeconfig, '../status.json'), await status('second'))
@@ -195,7 +188,7 @@ test.each([
 })
 
 test('fault 13: requests and watches recover when the token file is swapped and the old token is refused', async () => {
-  const folder = await folderWith({ 'old/token': 'refused', 'new/token': admin.token })
+  const folder = tempFolder({ 'old/token': 'refused', 'new/token': admin.token })
   const swap = async (target: string) => {
     await symlink(target, join(folder, 'next'))
     await rename(join(folder, 'next'), join(folder, 'data'))
@@ -214,7 +207,7 @@ test('fault 13: requests and watches recover when the token file is swapped and 
 })
 
 test('fault 14: twenty requests run an exec plugin once when its token has expired', async () => {
-  const kubeconfig = await configAt(kubeconfigOf(cluster, exec()), {
+  const kubeconfig = configAt(kubeconfigOf(cluster, exec()), {
     'plugin.cjs': plugin(`
       const expirationTimestamp = fs.existsSync(__dirname + '/runs') ? '2999-01-01T00:00:00Z' : new Date().toISOString()
       fs.appendFileSync(__dirname + '/runs', 'x')
@@ -228,7 +221,7 @@ test('fault 14: twenty requests run an exec plugin once when its token has expir
 })
 
 test('fault 15: the process answers probes while an exec plugin is slow, and close() ends the plugin', async () => {
-  const kubeconfig = await configAt(kubeconfigOf(cluster, exec()), {
+  const kubeconfig = configAt(kubeconfigOf(cluster, exec()), {
     'plugin.cjs': plugin(`fs.writeFileSync(__dirname + '/pid', String(process.pid)); setTimeout(() => {}, 60_000)`),
   })
   const client = await open({ kubeconfig })
@@ -320,7 +313,7 @@ test('goes through a SOCKS5 proxy with the same handshake as kubectl', async () 
     })
   })
   const config = kubeconfigOf({ ...cluster, 'proxy-url': `socks5://me:pw@127.0.0.1:${await serve(socks)}` }, admin)
-  expect(await agreedUser(await configAt(config))).toMatchObject({ username: 'admin' })
+  expect(await agreedUser(configAt(config))).toMatchObject({ username: 'admin' })
   expect(handshakes.size).toBe(1)
 })
 

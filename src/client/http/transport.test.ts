@@ -4,15 +4,16 @@ import { constants, createSecureServer, type ServerHttp2Stream } from 'node:http
 import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { tempFolder } from '../../cli/fixtures/command.ts'
 import { loopbackCertificates } from '../../cluster/certificates.ts'
 import { ConfigMap } from '../../kinds/index.ts'
-import { folderWith, kubeconfigOf, open, serve } from '../fixtures/setup.ts'
+import { kubeconfigOf, open, serve } from '../fixtures/setup.ts'
 
 const { authority, server: pair } = await loopbackCertificates()
 
 async function clientOf(server: string) {
   const config = kubeconfigOf({ server, 'certificate-authority-data': btoa(authority.cert) }, { token: 'hunter2' })
-  return open({ kubeconfig: join(await folderWith({ config }), 'config') })
+  return open({ kubeconfig: join(tempFolder({ config }), 'config') })
 }
 
 async function http2Client(onStream: (stream: ServerHttp2Stream) => void) {

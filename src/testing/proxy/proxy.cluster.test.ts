@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { entriesIn, folderWith, kubeconfigOf, open, proxied, watching } from '../../client/fixtures/setup.ts'
+import { tempFolder } from '../../cli/fixtures/command.ts'
+import { entriesIn, kubeconfigOf, open, proxied, watching } from '../../client/fixtures/setup.ts'
 import { ConfigMap, Namespace } from '../../kinds/index.ts'
 import { testCluster } from '../cluster.ts'
 
@@ -25,7 +26,7 @@ test('lends its user to no other caller, and passes their tokens through', async
   const { proxy, namespace } = await proxied()
   const { cluster } = await entriesIn(proxy.kubeconfig)
   const { user } = await entriesIn(await (await testCluster()).kubeconfigFor({ name: 'weak', namespace }))
-  const folder = await folderWith({ weak: kubeconfigOf(cluster, user), anonymous: kubeconfigOf(cluster, null) })
+  const folder = tempFolder({ weak: kubeconfigOf(cluster, user), anonymous: kubeconfigOf(cluster, null) })
   for (const name of ['weak', 'anonymous'])
     await expect((await open({ kubeconfig: join(folder, name) })).list(ConfigMap)).rejects.toThrow(
       `:${name}" cannot list`,

@@ -1,17 +1,15 @@
 import { X509Certificate } from 'node:crypto'
-import { writeFile } from 'node:fs/promises'
-import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { z } from 'zod'
+import { put, tempFolder } from '../../cli/fixtures/command.ts'
 import { Secret } from '../../kinds/core.ts'
 import { ValidatingWebhookConfiguration } from '../../kinds/extension.ts'
 import { defineKind } from '../../resource/define-kind.ts'
 import { eventually } from '../../testing/eventually.ts'
 import { call } from '../fixtures/https.ts'
-import { balance, BY_URL, install, kubeconfigWith, temporaryFolder, unique } from '../fixtures/installation.ts'
+import { balance, BY_URL, certificateFiles, install, kubeconfigWith, unique } from '../fixtures/installation.ts'
 import { certificatesIn } from './identity.ts'
 import { defineValidator, deny } from '../index.ts'
-import { createAuthority, issueCertificate } from './x509.ts'
 
 const Key = defineKind({
   group: `${unique('rotation')}.test`,
@@ -38,12 +36,6 @@ async function setUp(options = {}) {
   const stored = async () => atob((await admin.get(Secret, site.secret)).data['tls.crt'])
   const serial = async ({ url }) => (await call(url)).serial
   return { ...site, servername, clientConfig, bundle, attempt, stored, serial }
-}
-
-async function certificate(host, validity = {}) {
-  const authority = await createAuthority('test-ca')
-  const { cert, key } = await issueCertificate(authority, { commonName: 'test', hosts: [host], ...validity })
-  return { 'ca.crt': authority.cert, 'tls.key': key, 'tls.crt': cert }
 }
 
 // Under Ignore a failed call shows as a bad object let through, so one policy finds both kinds of fault.
@@ -75,9 +67,11 @@ test('fault 38: certificates rotate under load on two replicas, and no admission
     await admin.delete(Secret, secret)
     await rotated(first)
 
-    const expiring = await certificate(servername, {
-      notBefore: new Date(Date.now() - 110_000),
-      notAfter: new Date(Date.now() + 61_000),
+    const expiring = await certificateFiles(servername, {
+      leaf: {
+        notBefore: new Date(Date.now() - 110_000),
+        notAfter: new Date(Date.now() + 61_000),
+      },
     })
     await admin.patch(Secret, secret, { stringData: expiring })
     await rotated(expiring['tls.crt'])
@@ -139,11 +133,11 @@ test('listens while the API server is unreachable, says why it is not ready, and
 
 test('serves mounted certificates, publishes their authority, and follows their renewal', async () => {
   const { admin, secret, servername, start, attempt, serial } = await setUp()
-  const certPath = await temporaryFolder()
+  const certPath = tempFolder()
   await expect(start({ certPath })).rejects.toThrow('The folder needs tls.crt and tls.key')
   const mount = async () => {
-    const files = await certificate(servername)
-    for (const [name, text] of Object.entries(files)) await writeFile(join(certPath, name), text)
+    const files = await certificateFiles(servername)
+    put(certPath, files)
     return new X509Certificate(files['tls.crt']).serialNumber
   }
   await mount()

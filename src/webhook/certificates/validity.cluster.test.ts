@@ -1,14 +1,12 @@
 import { X509Certificate } from 'node:crypto'
-import { writeFile } from 'node:fs/promises'
-import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { put, tempFolder } from '../../cli/fixtures/command.ts'
 import { ConfigMap, Secret } from '../../kinds/core.ts'
 import { eventually } from '../../testing/eventually.ts'
 import { call } from '../fixtures/https.ts'
-import { install, temporaryFolder } from '../fixtures/installation.ts'
+import { certificateFiles, install } from '../fixtures/installation.ts'
 import { issueIdentity, renewalTime } from './identity.ts'
 import { defineValidator, deny } from '../index.ts'
-import { createAuthority, issueCertificate } from './x509.ts'
 
 const HOUR = 3_600_000
 const early = () => ({ notBefore: new Date(Date.now() + HOUR) })
@@ -16,12 +14,7 @@ const early = () => ({ notBefore: new Date(Date.now() + HOUR) })
 async function setUp() {
   const site = await install([defineValidator(ConfigMap, { validate: () => deny('Reviewed.') })])
   const { admin, namespace, operator, home, secret } = site
-  const files = async ({ ca, leaf } = {}) => {
-    const authority = await createAuthority('test-ca', ca)
-    const hosts = [`${operator}-webhook-service.${home}.svc`]
-    const { cert, key } = await issueCertificate(authority, { commonName: 'test', hosts, ...leaf })
-    return { 'ca.crt': authority.cert, 'tls.key': key, 'tls.crt': cert }
-  }
+  const files = (validity) => certificateFiles(`${operator}-webhook-service.${home}.svc`, validity)
   const store = (data) => admin.patch(Secret, secret, { stringData: data })
   const create = () => admin.create(ConfigMap, { metadata: { name: 'a', namespace } }, { dryRun: true })
   return { ...site, files, store, reviewed: () => eventually(() => expect(create()).rejects.toThrow('Reviewed.')) }
@@ -60,16 +53,15 @@ test('a certificate that is issued while the clock is ahead works at once', asyn
 
 test('a mounted certificate that is not valid yet fails readiness, and never displaces one that works', async () => {
   const { files, start } = await setUp()
-  const certPath = await temporaryFolder()
-  const mount = (data) => Promise.all(Object.entries(data).map(([name, text]) => writeFile(join(certPath, name), text)))
-  await mount(await files({ leaf: early() }))
+  const certPath = tempFolder()
+  put(certPath, await files({ leaf: early() }))
   const { url, lines, problems } = await start({ certPath, ready: false })
   await eventually(() => expect(problems()).toEqual([expect.stringContaining('is not valid before')]))
 
   const good = await files()
-  await mount(good)
+  put(certPath, good)
   await eventually(() => problems().length === 0)
-  await mount(await files({ leaf: early() }))
+  put(certPath, await files({ leaf: early() }))
   await eventually(() => lines.some(({ msg }) => msg.includes('the new one is not valid before')))
   expect((await call(url)).serial).toBe(new X509Certificate(good['tls.crt']).serialNumber)
 })
