@@ -71,7 +71,7 @@ export interface Kind<
 }
 
 /** What the compiler tells kinds apart by: the name and group as kubectl writes them, such as `Deployment.apps` or `Pod`. */
-export type GroupKindOf<K extends Kind> = NonNullable<K['~groupKind']>
+export type GroupKindOf<K extends Kind> = K['~groupKind'] & string
 
 /** A stored object of a kind that you may change: a reply from the client, or a copy made for you. */
 export type DraftOf<K extends Kind> = NonNullable<K['~types']>['object']

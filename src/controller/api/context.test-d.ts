@@ -222,8 +222,8 @@ test('kinds of one name are told apart by their group', () => {
   })
   defineValidator(Site, {
     reads: [Service],
-    // @ts-expect-error Knative's.
     validate: async (_, { get }) => {
+      // @ts-expect-error Knative's.
       await get(Imported, 'a')
     },
   })

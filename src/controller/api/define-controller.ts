@@ -55,7 +55,7 @@ export function defineController<
         Owned[number],
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
-        Watch<K, Index> | Extract<Watched[number], Watch>
+        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>
       >
     >,
 ): Controller<K> {

@@ -59,7 +59,7 @@ export function defineWatcher<
         Owned[number],
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
-        Watch<K, Index> | Extract<Watched[number], Watch>
+        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>
       >
     >,
 ): Watcher<K> {

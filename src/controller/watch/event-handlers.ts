@@ -16,6 +16,7 @@ import type { EchoFilter } from './echo-filter.ts'
 import type { ParentTracker } from './parent-tracker.ts'
 import type { ReadTracker } from './read-tracker.ts'
 import { select, type Source, type Sources } from './sources.ts'
+import { hasLostMarks } from './target.ts'
 
 /** The controller's queue, as event handlers see it. */
 export interface Enqueuer {
@@ -117,6 +118,7 @@ export function addEventHandlers(
 function onlyBookkeepingDiffers(old: AnyObject, current: AnyObject, marks: Marks): boolean {
   const [before, after] = [old, current].map(({ metadata }) => metadata.annotations?.[marks.record])
   if (before === after && old.metadata.generation !== current.metadata.generation) return false
+  if (hasLostMarks(old, current, marks)) return false
   const record = before !== after && ownRecord(current, marks) && `metadata.annotations.${marks.record}`
   const fields = changedFields(old, current)
   return fields.length > 0 && fields.every((field) => field === record || field.startsWith('status.operatorStates'))

@@ -2,6 +2,7 @@
  * Restore: after every object is lost and comes back from a backup as Velero restores it, the operator adopts its
  * children, makes no duplicate and no new password, and still cleans up.
  */
+import { timestamp } from '../../resource/conditions.ts'
 import { isApiError } from '../../client/errors.ts'
 import { childLabel } from '../../controller/api/marks.ts'
 import { PodTemplate } from '../../kinds/core.ts'
@@ -106,7 +107,10 @@ async function bringBack({ kit: { client }, mirror }: Run, saved: readonly Saved
     const { metadata } = await client.create(kind, restorable(object), { fieldManager: 'velero' })
     if (mirror.claimed.has(object.metadata.uid)) mirror.claimed.add(metadata.uid)
     // A create gives every field to the creator, so Velero restores `managedFields` afterwards.
-    await client.patch(kind, metadata, { metadata: { managedFields: object.metadata.managedFields } })
+    // Their times have whole seconds, and a real backup is never from the second in which it is restored.
+    const time = timestamp(new Date(Date.parse(metadata.creationTimestamp ?? '') - 60_000))
+    const managedFields = object.metadata.managedFields?.map((entry) => ({ ...entry, time }))
+    await client.patch(kind, metadata, { metadata: { managedFields } })
   }
 }
 
