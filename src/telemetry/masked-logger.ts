@@ -1,6 +1,6 @@
 /** Loggers that pass what they are given through a `Masker`, and do no work for a level that is off. */
 import { Masker } from '../resource/secrets.ts'
-import type { Level, Logger, LogMethod } from './logger.ts'
+import { describeError, type Level, type Logger, type LogMethod } from './logger.ts'
 
 /** Rewrites text so that it is safe to show. */
 export type Mask = (text: string) => string
@@ -104,10 +104,12 @@ export function maskerOf(log: Logger): Masker {
   return log instanceof MaskedLogger ? log.settings.masker : new Masker()
 }
 
-/** A logger for a handler. Each line has the fields of `own` as they are, and all else is masked. */
+/**
+ * A logger for a handler. Each line has the fields of `own` as they are, and all else is masked.
+ * `own` is read for each line, so that the trace id can be added once the span has begun.
+ */
 export function handlerLogger(log: Logger, masker: Masker, own: object = {}): Logger {
-  const settings = settingsOf(log, masker)
-  return new MaskedLogger({ ...settings, own: { ...settings.own, ...own } })
+  return new MaskedLogger({ ...settingsOf(log, masker), own })
 }
 
 function maskFields(fields: object, mask: Mask): object {
@@ -118,10 +120,7 @@ function maskFields(fields: object, mask: Mask): object {
     if (typeof value !== 'object' || value === null) return value
     if (seen.has(value)) return '(repeated)'
     seen.add(value)
-    if (value instanceof Error) {
-      const cause = value.cause instanceof Error ? value.cause.message : undefined
-      return { type: value.name, message: value.message, cause, stack: value.stack }
-    }
+    if (value instanceof Error) return describeError(value)
     if (ArrayBuffer.isView(value) || ('type' in value && value.type === 'Buffer')) return '(bytes)'
     return value
   })

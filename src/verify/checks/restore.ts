@@ -2,7 +2,7 @@
  * Restore: after every object is lost and comes back from a backup as Velero restores it, the operator adopts its
  * children, makes no duplicate and no new password, and still cleans up.
  */
-import { setTimeout as sleep } from 'node:timers/promises'
+import { timestamp } from '../../resource/conditions.ts'
 import { isApiError } from '../../client/errors.ts'
 import { childLabel } from '../../controller/api/marks.ts'
 import { PodTemplate } from '../../kinds/core.ts'
@@ -100,9 +100,6 @@ async function lose({ kit: { client } }: Run, saved: readonly Saved[]): Promise<
 }
 
 async function bringBack({ kit: { client }, mirror }: Run, saved: readonly Saved[]): Promise<void> {
-  // A real backup is older than its restore, and the engine tells by times that count whole seconds.
-  const times = saved.flatMap(({ object }) => object.metadata.managedFields?.flatMap(({ time }) => time ?? []) ?? [])
-  await sleep(Math.max(0, ...times.map((time) => Date.parse(time) + 1001 - Date.now())))
   // A claim comes before the StatefulSet that would make it, and an account before the pod that needs it.
   const rank = ({ kind }: Saved): number => Number(kind.group !== '' || kind.kind === 'Pod')
   for (const { kind, object } of saved.toSorted((a, b) => rank(a) - rank(b))) {
@@ -110,7 +107,10 @@ async function bringBack({ kit: { client }, mirror }: Run, saved: readonly Saved
     const { metadata } = await client.create(kind, restorable(object), { fieldManager: 'velero' })
     if (mirror.claimed.has(object.metadata.uid)) mirror.claimed.add(metadata.uid)
     // A create gives every field to the creator, so Velero restores `managedFields` afterwards.
-    await client.patch(kind, metadata, { metadata: { managedFields: object.metadata.managedFields } })
+    // Their times have whole seconds, and a real backup is never from the second in which it is restored.
+    const time = timestamp(new Date(Date.parse(metadata.creationTimestamp ?? '') - 60_000))
+    const managedFields = object.metadata.managedFields?.map((entry) => ({ ...entry, time }))
+    await client.patch(kind, metadata, { metadata: { managedFields } })
   }
 }
 
