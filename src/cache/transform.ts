@@ -5,8 +5,8 @@ import type { AnyObject, KubeObject } from '../resource/object.ts'
 export interface Ownership {
   /** The operator's applied field set, as JSON. */
   readonly fields: string
-  /** The other managers, but for those of status, each with the length of its field set as JSON. */
-  readonly others: readonly (readonly [manager: string, size: number])[]
+  /** The other managers, but for those of status, each with its field set as JSON. */
+  readonly others: readonly (readonly [manager: string, fields: string])[]
 }
 
 const ownerships: WeakMap<AnyObject, Ownership> = new WeakMap()
@@ -32,7 +32,7 @@ export function transform(reply: KubeObject, manager: string): AnyObject {
   if (managedFields && applied?.apiVersion === reply.apiVersion) {
     const others = managedFields
       .filter((each) => each.manager !== manager && each.subresource !== 'status')
-      .map((each) => [intern(each.manager ?? ''), JSON.stringify(each.fieldsV1 ?? {}).length] as const)
+      .map((each) => [intern(each.manager ?? ''), intern(JSON.stringify(each.fieldsV1 ?? {}))] as const)
     ownerships.set(object, { fields: intern(JSON.stringify(applied.fieldsV1 ?? {})), others })
   }
   return object
@@ -45,6 +45,6 @@ export function ownershipOf(object: AnyObject): Ownership | undefined {
 /** The manager from whom a forced apply took fields. The latest writer may be a bystander, and `scale` records no time. */
 export function displacedManager(before: AnyObject, after: AnyObject): string | undefined {
   const share = (object: AnyObject, name: string): number =>
-    ownershipOf(object)?.others.reduce((sum, [manager, size]) => sum + (manager === name ? size : 0), 0) ?? 0
+    ownershipOf(object)?.others.reduce((sum, [manager, fields]) => sum + (manager === name ? fields.length : 0), 0) ?? 0
   return ownershipOf(before)?.others.find(([name]) => share(after, name) < share(before, name))?.[0]
 }

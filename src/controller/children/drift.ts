@@ -33,14 +33,18 @@ function tracked(body: Body): object {
 /** The fields of a body that the operator does not own on the live object. Without a field set, that is the whole object. */
 export function lostFields(body: Body, live: AnyObject): Path[] {
   const fields = appliedFields(live)
-  return fields ? lost(tracked(body), live, fields, [], isBuiltIn(live)) : [[]]
+  // An empty list of ours leaves no trace in a list that is merged by key, and others may add to it.
+  const hasOthersItems = (path: Path): boolean =>
+    isEmpty(valueAt(body, ...path)) &&
+    (ownershipOf(live)?.others ?? []).some(([, theirs]) => membersOf(setAt(JSON.parse(theirs), ...path)).length > 0)
+  return fields ? lost(tracked(body), live, fields, [], isBuiltIn(live)).filter((path) => !hasOthersItems(path)) : [[]]
 }
 
 /** The fields that the server has stored with other values than an apply sent. */
 export function rewrittenFields(body: Body, stored: AnyObject): Path[] {
   const differing = (wanted: unknown, live: unknown, fields: unknown, path: Path): Path[] => {
     const parts = partsOf(wanted, fields)
-    if (parts.length === 0) return holds(wanted, live, true) ? [] : [path]
+    if (parts.length === 0) return isEmpty(wanted) || holds(wanted, live, true) ? [] : [path]
     return parts.flatMap(([step, part]) => differing(part, valueAt(live, step), setAt(fields, step), [...path, step]))
   }
   const fields = appliedFields(stored)

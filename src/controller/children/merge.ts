@@ -35,7 +35,7 @@ export function extraFields(object: unknown, body: unknown, schema: unknown, pat
 
 /** Lays a body over a live object, as the server does. */
 export function merge(live: unknown, body: unknown, schema: unknown): unknown {
-  if (body === undefined) return live
+  if (body === undefined || (body === null && membersOf(schema).length > 0)) return live
   const [liveParts, parts] = [partsOf(live, schema), partsOf(body, schema)]
   if (liveParts.length === 0 || !(isJsonObject(body) || Array.isArray(body))) return body
   const merged = parts.map(([step, part]) => [step, merge(valueAt(live, step), part, setAt(schema, step))] as const)
