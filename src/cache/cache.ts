@@ -161,11 +161,13 @@ export class Cache {
   }
 
   /** Why some cache is unsynced or cut off. */
-  problems(): string[] {
-    const problems = this.informers.flatMap(
-      ({ problem, synced, kind }) =>
-        problem ?? (synced ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
-    )
+  problems(among: (kind: Kind) => boolean = () => true): string[] {
+    const problems = this.informers
+      .filter(({ kind }) => among(kind))
+      .flatMap(
+        ({ problem, synced, kind }) =>
+          problem ?? (synced ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
+      )
     return [...new Set(problems)]
   }
 

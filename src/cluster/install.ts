@@ -7,15 +7,16 @@ import { ConfigError } from '../resource/errors.ts'
 import { fieldOf, hashJson } from '../resource/json.ts'
 import type { BodyOf } from '../resource/kind.ts'
 import type { KubeObject } from '../resource/object.ts'
-import { servedKind } from './new-kinds.ts'
+import { servedKind } from '../kinds/served-kind.ts'
 import { untilNoProblem } from './poll.ts'
+import { retireVersions } from './retire.ts'
 
 /** The stored version that each CRD body led to, so that the many tests of one operator need not install it again. */
 const installed = new Map<string, string>()
 
 const versionOf = ({ metadata }: KubeObject): string => `${metadata.uid} ${metadata.resourceVersion}`
 
-/** Applies CRDs server-side, and waits until each kind is in discovery and answers. */
+/** Applies CRDs server-side, and waits until each kind is in discovery and answers. Dropped versions are retired first. */
 export async function installCrds(client: Client, crds: readonly object[]): Promise<void> {
   const install = async (crd: object): Promise<void> => {
     const body = crd as BodyOf<typeof CustomResourceDefinition>
@@ -23,6 +24,8 @@ export async function installCrds(client: Client, crds: readonly object[]): Prom
     const key = { name: body.metadata?.name ?? '' }
     const stored = installed.has(hash) && (await client.find(CustomResourceDefinition, key, { metadataOnly: true }))
     if (stored && versionOf(stored) === installed.get(hash)) return
+    const former = await client.find(CustomResourceDefinition, key)
+    if (former) await retireVersions(client, former, body.spec)
     let version = ''
     const { metadata } = await client.apply(CustomResourceDefinition, body, { force: true })
     await untilNoProblem(async () => {
@@ -35,6 +38,8 @@ export async function installCrds(client: Client, crds: readonly object[]): Prom
       const kind = servedKind(live)
       const problem = `the CRD ${metadata.name} is not served`
       if (!kind || !(await client.discover(kind.apiVersion, kind.kind))) return problem
+      // Objects in another version cannot be listed until the operator, which starts after this, converts them.
+      if (live.spec.conversion?.strategy === 'Webhook' && live.status?.storedVersions?.length !== 1) return undefined
       // The first list waits for the server's own cache of the kind, which would otherwise refuse a watch.
       return client.list(kind, { fields: 'metadata.name=-' }).then(
         () => undefined,

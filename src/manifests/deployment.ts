@@ -1,4 +1,5 @@
 /** The operator's own workload. Its pod meets the `restricted` Pod Security level. */
+import { isConversion } from '../webhook/conversion/conversion.ts'
 import { WEBHOOK_PORT } from '../webhook/manifests.ts'
 import { Service } from '../kinds/core.ts'
 import { Deployment } from '../kinds/workloads.ts'
@@ -23,6 +24,8 @@ type ManagerContainer = PodSpec['containers'][number]
 const CONTAINER = 'manager'
 
 function container(operator: OperatorDeclaration, { image, watchNamespaces = [] }: InstallOptions): ManagerContainer {
+  // Conversions reach only ready pods, so readiness cannot wait for the caches that take conversions to fill.
+  const readiness = operator.webhooks.some(isConversion) ? '/readyz/conversion' : '/readyz'
   return {
     name: CONTAINER,
     image: image ?? `${operator.name}:dev`,
@@ -38,7 +41,7 @@ function container(operator: OperatorDeclaration, { image, watchNamespaces = [] 
       periodSeconds: 20,
       timeoutSeconds: 5,
     },
-    readinessProbe: { httpGet: { path: '/readyz', port: 8081 }, periodSeconds: 5, timeoutSeconds: 5 },
+    readinessProbe: { httpGet: { path: readiness, port: 8081 }, periodSeconds: 5, timeoutSeconds: 5 },
     // The pod has to leave the webhooks' Service before it stops listening.
     lifecycle: operator.webhooks.length > 0 ? { preStop: { sleep: { seconds: 5 } } } : undefined,
     // No CPU limit: a throttled leader can miss its Lease renewal.
@@ -62,8 +65,8 @@ export function deploymentOf(operator: OperatorDeclaration, options: InstallOpti
     {
       spec: {
         replicas: 1,
-        // A selector is immutable, and this one is kubebuilder's, so that we can replace a Go operator in place.
-        selector: { matchLabels: { 'control-plane': 'controller-manager' } },
+        // A selector is immutable, and this one is kubebuilder's since 4.4, so that we can replace a Go operator in place.
+        selector: { matchLabels: podLabels(name) },
         template: {
           metadata: { labels: podLabels(name), annotations: { 'kubectl.kubernetes.io/default-container': CONTAINER } },
           spec: {

@@ -88,10 +88,12 @@ test('its pod is admitted in its restricted namespace, where an ordinary one is 
   await expect(client.create(Pod, ordinary)).rejects.toThrow('violates PodSecurity "restricted')
 })
 
-test("it applies over a kubebuilder operator's Deployment", async () => {
-  const { operator } = notesOperator(unique('takeover'))
+test.for(['since', 'before'])('it applies over the Deployment of a kubebuilder operator from %s 4.4', async (age) => {
+  const name = unique('takeover')
+  const labels = { 'control-plane': 'controller-manager', ...(age === 'since' && { 'app.kubernetes.io/name': name }) }
+  const deployment = ({ spec }) => void (spec.selector = { matchLabels: labels })
+  const { operator } = notesOperator(name, age === 'before' ? { deployment } : {})
   const namespace = await cluster.namespace()
-  const labels = { 'control-plane': 'controller-manager' }
   const containers = [
     { name: 'kube-rbac-proxy', image: 'proxy' },
     { name: 'manager', image: 'go', command: ['/manager'] },

@@ -5,6 +5,7 @@ import { marksOf } from '../controller/api/marks.ts'
 import type { OperatorDeclaration, OperatorOptions } from './declaration.ts'
 import { runStandalone } from './main.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
+import { checkKinds } from './own-kinds.ts'
 import { startOperator } from './start.ts'
 
 /** A declared operator. Export it as the default of `src/operator.ts`. */
@@ -48,6 +49,7 @@ export function defineOperator(options: OperatorOptions): Operator {
         refuse(`${pair} both set "conditions". Keep it on one, or give them filters that do not overlap`)
     }
   const declaration = { ...options, controllers, watchers, webhooks }
+  checkKinds(declaration)
   return {
     ...declaration,
     start: (startOptions = {}) => startOperator(declaration, startOptions),

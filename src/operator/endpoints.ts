@@ -16,11 +16,11 @@ function pathOf(url: string = ''): string {
 }
 
 /** Each check gives its reasons for failing. */
-export function healthListener(checks: Readonly<Record<'/healthz' | '/readyz', () => string[]>>): RequestListener {
+export function healthListener(checks: Readonly<Record<string, () => string[]>>): RequestListener {
   return (request, response) => {
-    const path = pathOf(request.url)
-    if (path !== '/healthz' && path !== '/readyz') return answer(response, 404, 'Try /healthz or /readyz.\n')
-    const reasons = checks[path]()
+    const check = Object.entries(checks).find(([path]) => path === pathOf(request.url))?.[1]
+    if (!check) return answer(response, 404, 'Try /healthz or /readyz.\n')
+    const reasons = check()
     answer(response, reasons.length > 0 ? 503 : 200, reasons.length > 0 ? `${reasons.join('\n')}\n` : 'ok')
   }
 }

@@ -12,6 +12,7 @@ import { Manager } from '../controller/runtime/manager.ts'
 import { startElector } from '../lease/start.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { type Kind, resourceName } from '../resource/kind.ts'
 import { isNamespaceName } from '../resource/names.ts'
 import { Masker } from '../resource/secrets.ts'
 import { createLogger } from '../telemetry/create-logger.ts'
@@ -154,8 +155,16 @@ async function assemble(
     settle(stopping.then(() => cause && Promise.reject(cause)))
     return stopping
   }
-  const checks: (() => string[])[] = [() => manager.cluster.cache.problems(), () => manager.elector.problems()]
+  let webhookProblems = (): string[] => (addresses.webhooks && webhooks[0] ? ['The webhooks are not served yet.'] : [])
+  const checks = [() => manager.cluster.cache.problems(), () => manager.elector.problems(), () => webhookProblems()]
   const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
+  const needsNoConversion = (kind: Kind): boolean =>
+    !webhooks.some((each) => each.type === 'conversion' && resourceName(each.kind) === resourceName(kind))
+  // Leaves out what may be waiting for this pod's own conversions: those kinds' caches, and the election that follows them.
+  const conversionProblems = (): string[] =>
+    stopping || manager.cluster.cache.problems().length === 0
+      ? problems()
+      : [...manager.cluster.cache.problems(needsNoConversion), ...webhookProblems()]
 
   const urls: Partial<Record<keyof typeof addresses, string>> = {}
   const opened = (server: keyof typeof addresses, listening: Listening): void => {
@@ -163,7 +172,11 @@ async function assemble(
     closers.push(() => listening.close())
   }
   if (addresses.health) {
-    const listener = healthListener({ '/healthz': () => manager.stuck(), '/readyz': problems })
+    const listener = healthListener({
+      '/healthz': () => manager.stuck(),
+      '/readyz': problems,
+      '/readyz/conversion': conversionProblems,
+    })
     opened('health', await listen(createServer(listener), 'health-probe-bind-address', addresses.health))
   }
   if (addresses.metrics) {
@@ -180,7 +193,7 @@ async function assemble(
     const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
     const server = await webhooks[0].serve({ ...host, ...served, namespace, webhooks })
     opened('webhooks', { url: server.url, close: () => server.stop() })
-    checks.push(() => server.problems())
+    webhookProblems = () => server.problems()
   }
 
   closers.push(() => manager.cluster.cache.stop())

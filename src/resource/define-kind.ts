@@ -1,5 +1,6 @@
 import type { input, output, ZodType } from 'zod'
 import type { StandardStatus } from './conditions.ts'
+import { definitionProblems } from './definition.ts'
 import { ConfigError } from './errors.ts'
 import {
   apiVersionOf,
@@ -48,7 +49,14 @@ export type DefinedKind<
   `${Name}.${Group}`
 >
 
-/** Declares a custom kind. Its types, CRD and validation all come from the one schema. */
+/**
+ * Declares a custom kind. Its types, CRD and validation all come from the one schema.
+ *
+ * @example
+ * ```ts
+ * const Site = defineKind({ group: 'example.com', version: 'v1', kind: 'Site', spec: z.object({ host: z.string() }) })
+ * ```
+ */
 export function defineKind<
   const Name extends string,
   Spec extends ZodType,
@@ -65,6 +73,9 @@ export function defineKind<
     refuse(`group ${JSON.stringify(group)} must be a lower-case domain with a dot, such as "example.com"`)
   if (!isDnsLabel(version)) refuse(`version ${JSON.stringify(version)} must look like "v1" or "v1alpha1"`)
   if (!isDnsLabel(plural)) refuse(`plural ${JSON.stringify(plural)} must be lower-case letters, digits and dashes`)
+  if (plural.length + group.length >= 253) refuse('its plural and group must together be under 253 characters')
+  if (scope !== 'Namespaced' && scope !== 'Cluster') refuse('scope must be "Namespaced" or "Cluster"')
+  for (const problem of definitionProblems(group, definition)) refuse(problem)
   const defined: Kind = {
     group,
     version,

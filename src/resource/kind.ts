@@ -19,7 +19,10 @@ export interface PrinterColumn {
 /** A CEL rule that the API server checks on every write. */
 export interface ValidationRule {
   readonly rule: string
-  readonly message: string
+  /** One line. It is also the fallback if `messageExpression` fails. */
+  readonly message?: string
+  /** CEL for a message that holds values, such as `'must be at most %d'.format([self.max])`. */
+  readonly messageExpression?: string
   /** The field to blame, relative to where the rule is placed, such as `.replicas`. */
   readonly fieldPath?: string
 }
@@ -33,6 +36,12 @@ export interface KindDefinition {
   readonly description?: string
   readonly shortNames?: readonly string[]
   readonly categories?: readonly string[]
+  /** On the CRD, not on its objects. */
+  readonly labels?: Readonly<Record<string, string>>
+  /** On the CRD, not on its objects. */
+  readonly annotations?: Readonly<Record<string, string>>
+  /** Up to 8 strings, integers or booleans that field selectors may name, as paths such as `.spec.node`. */
+  readonly selectableFields?: readonly string[]
   /** Shown by `kubectl get`, beside the standard Ready and Age columns. */
   readonly columns?: readonly PrinterColumn[]
   /** Rules on the whole object, checked when it is created and whenever its `spec` changes. */
@@ -43,6 +52,8 @@ export interface KindDefinition {
   readonly scale?: { readonly specReplicas: string; readonly statusReplicas: string; readonly selector?: string }
   /** A warning for clients that still use this version. */
   readonly deprecated?: string
+  /** Stores objects in this version. Default: the upper end of the conversions or, with none, the version that kubectl prefers. */
+  readonly storage?: boolean
 }
 
 /** One version of a Kubernetes kind: where the API serves it, and the types of its objects. */

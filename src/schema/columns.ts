@@ -1,6 +1,7 @@
-/** Printer columns and the scale subresource, whose paths the server does not check against the schema. */
+/** Printer columns and the scale subresource. `defineKind` has checked their paths. */
+import { columnSteps } from '../resource/definition.ts'
 import type { KindDefinition, PrinterColumn } from '../resource/kind.ts'
-import { type OpenApiSchema, propertyOf, Unsupported, valuesOf } from './open-api.ts'
+import { type OpenApiSchema, propertyOf, valuesOf } from './open-api.ts'
 
 export type Column = PrinterColumn & { readonly type: string }
 
@@ -16,7 +17,7 @@ const age: Column = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTi
 /** An author's column named Ready or Age takes the place of the standard one. */
 export function columnsOf({ columns = [] }: KindDefinition, root: OpenApiSchema): Column[] {
   const own = columns.map((column): Column => {
-    const field = fieldAt(root, column.jsonPath, `the column "${column.name}"`)
+    const field = fieldAt(root, column.jsonPath)
     const scalar = (['integer', 'number', 'boolean'] as const).find((type) => type === field.type)
     return { ...column, type: column.type ?? scalar ?? (field.format === 'date-time' ? 'date' : 'string') }
   })
@@ -25,38 +26,21 @@ export function columnsOf({ columns = [] }: KindDefinition, root: OpenApiSchema)
   return [...unlessOwn(ready), ...own, ...unlessOwn(age)]
 }
 
-export function scaleOf({ scale }: KindDefinition, root: OpenApiSchema): ScaleSubresource | undefined {
-  if (!scale) return undefined
-  for (const [option, start, type] of [
-    ['specReplicas', '.spec.', 'integer'],
-    ['statusReplicas', '.status.', 'integer'],
-    ['selector', '.s', 'string'],
-  ] as const) {
-    const path = scale[option]
-    if (path === undefined) continue
-    if (!path.startsWith(start) || (fieldAt(root, path, `scale.${option}`).type ?? type) !== type) {
-      const within = type === 'integer' ? start.slice(1, -1) : 'spec or status'
-      throw new Unsupported(`scale.${option}`, `must name a field of type ${type} in ${within}, and ${path} is none.`)
+export function scaleOf({ scale }: KindDefinition): ScaleSubresource | undefined {
+  return (
+    scale && {
+      specReplicasPath: scale.specReplicas,
+      statusReplicasPath: scale.statusReplicas,
+      labelSelectorPath: scale.selector,
     }
-  }
-  return {
-    specReplicasPath: scale.specReplicas,
-    statusReplicasPath: scale.statusReplicas,
-    labelSelectorPath: scale.selector,
-  }
+  )
 }
 
 /** The field that a JSONPath names; an empty schema where the path leads into something untyped. */
-function fieldAt(root: OpenApiSchema, jsonPath: string, user: string): OpenApiSchema {
-  if (!jsonPath.startsWith('.')) throw new Unsupported(user, `has the path ${jsonPath}. Start it with a dot.`)
+function fieldAt(root: OpenApiSchema, jsonPath: string): OpenApiSchema {
   if (/^\.metadata\b|\.\.|\.\*/.test(jsonPath)) return {}
-  let schema = root
-  for (const [, name] of jsonPath.matchAll(/\.((?:\\.|[^.[\\])+)|\[[^\]]*\]/g)) {
-    if (name === undefined && !schema.items) return {}
-    const next = name === undefined ? schema.items : (propertyOf(schema, name.replaceAll('\\', '')) ?? valuesOf(schema))
-    if (!next && schema['x-kubernetes-preserve-unknown-fields']) return {}
-    if (!next) throw new Unsupported(user, `has the path ${jsonPath}, and the schema has no field "${name}" there.`)
-    schema = next
-  }
-  return schema
+  return columnSteps(jsonPath).reduce<OpenApiSchema>(
+    (schema, name) => (name === undefined ? schema.items : (propertyOf(schema, name) ?? valuesOf(schema))) ?? {},
+    root,
+  )
 }

@@ -54,6 +54,29 @@ test("an object with no spec is stored with the defaults inside an object's defa
   expect(validateSpec(Site, site)).toBeUndefined()
 })
 
+test('a kind in a protected group installs with its metadata, is selected by field, and words its own refusals', async () => {
+  const metadata = { labels: { team: 'a' }, annotations: { 'api-approved.kubernetes.io': 'unapproved, a test' } }
+  const size = withRule(z.int(), { rule: 'self < 5', messageExpression: "'%d is too many'.format([self])" })
+  const Shard = kindOf(z.object({ size }), {
+    ...metadata,
+    group: 'crd.k8s.io',
+    kind: 'Shard',
+    selectableFields: ['.spec.size'],
+    rules: [
+      { rule: 'self.spec.size != 3', messageExpression: "self.metadata.name + ' is odd'", fieldPath: '.spec.size' },
+      { rule: 'self.spec.size != 4' },
+    ],
+  })
+  await cluster.installCrds(Shard)
+  expect(await client.get(CustomResourceDefinition, { name: 'shards.crd.k8s.io' })).toMatchObject({ metadata })
+  const make = (size: number) => client.create(Shard, { metadata: { name: `s${size}`, namespace }, spec: { size } })
+  await Promise.all([make(1), make(2)])
+  expect(await client.list(Shard, { namespace, fields: 'spec.size=2' })).toMatchObject([{ metadata: { name: 's2' } }])
+  await expect(make(3)).rejects.toThrow('s3 is odd')
+  await expect(make(4)).rejects.toThrow('failed rule: self.spec.size != 4')
+  await expect(make(7)).rejects.toThrow('7 is too many')
+})
+
 test('a spec with no default is required', async () => {
   await expect(client.apply(Needy, { metadata: { name: 'a' } })).rejects.toThrow('spec: Required value')
 })

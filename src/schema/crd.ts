@@ -42,7 +42,7 @@ export interface CrdVersion {
 export interface Crd {
   apiVersion: 'apiextensions.k8s.io/v1'
   kind: 'CustomResourceDefinition'
-  metadata: { name: string }
+  metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> }
   spec: {
     group: string
     scope: Scope
@@ -72,15 +72,17 @@ export function crdOf(versions: readonly Kind[], { conversion, reconciled = true
   const { group, kind, plural, scope } = storage
   const names = (option: 'shortNames' | 'categories'): string[] | undefined => {
     const all = [...new Set(versions.flatMap(({ definition }) => definition?.[option] ?? []))]
-    const bad = all.find((name) => !/^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name))
-    if (bad !== undefined)
-      throw refusal(storage, `"${bad}" in ${option} must be lower-case letters, digits and dashes.`)
     return all.length > 0 ? all : undefined
+  }
+  // Where versions disagree, the storage version decides.
+  const merged = (option: 'labels' | 'annotations'): Record<string, string> | undefined => {
+    const entries = versions.toReversed().flatMap(({ definition }) => Object.entries(definition?.[option] ?? {}))
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined
   }
   return cloneJson({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: resourceName(storage) },
+    metadata: { name: resourceName(storage), labels: merged('labels'), annotations: merged('annotations') },
     spec: {
       group,
       scope,
@@ -110,6 +112,11 @@ function refusal({ kind, apiVersion }: Kind, problem: string): ConfigError {
   return new ConfigError(`Cannot make a CRD for ${kind} ${apiVersion}: ${problem}`)
 }
 
+/** The schema of one version's objects. */
+export function schemaOf(kind: Kind): OpenApiSchema {
+  return versionOf(kind, true, true).schema.openAPIV3Schema
+}
+
 function versionOf(kind: Kind, storage: boolean, reconciled: boolean): CrdVersion {
   const { definition } = kind
   if (!definition) throw refusal(kind, 'someone else defines it. Only kinds from defineKind have a CRD to generate.')
@@ -122,7 +129,8 @@ function versionOf(kind: Kind, storage: boolean, reconciled: boolean): CrdVersio
       deprecated: definition.deprecated === undefined ? undefined : true,
       deprecationWarning: definition.deprecated || undefined,
       additionalPrinterColumns: columnsOf(definition, root),
-      subresources: { status: {}, scale: scaleOf(definition, root) },
+      selectableFields: definition.selectableFields?.map((jsonPath) => ({ jsonPath })),
+      subresources: { status: {}, scale: scaleOf(definition) },
       schema: { openAPIV3Schema: root },
     }
   } catch (error) {

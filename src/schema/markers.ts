@@ -4,6 +4,8 @@
  */
 import { int, looseObject, string, union } from 'zod'
 import type { core, output, ZodInt, ZodString, ZodType, ZodUnion } from 'zod'
+import { ruleProblem } from '../resource/definition.ts'
+import { ConfigError } from '../resource/errors.ts'
 import type { ValidationRule } from '../resource/kind.ts'
 import type { OpenApiSchema } from './open-api.ts'
 
@@ -27,6 +29,8 @@ function mark<S extends ZodType>(schema: S, adds: OpenApiSchema): S {
  * @example withRule(z.object({ min: z.int(), max: z.int() }), { rule: 'self.min <= self.max', message: 'min is above max' })
  */
 export function withRule<S extends ZodType>(schema: S, rule: ValidationRule): S {
+  const problem = ruleProblem(rule)
+  if (problem) throw new ConfigError(`Cannot add a rule: ${problem}.`)
   return mark(schema, { 'x-kubernetes-validations': [{ ...rule }] })
 }
 

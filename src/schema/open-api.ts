@@ -3,6 +3,7 @@
 export interface CelRule {
   rule: string
   message?: string
+  messageExpression?: string
   fieldPath?: string
   reason?: string
   /** Also runs the rule on creation, with `oldSelf` as an optional. */

@@ -2,6 +2,7 @@
  * Checks what depends on where a schema stands: list keys, rules that compare with the old value, and
  * the cost of the rules that Setpoint writes. The server would refuse these too, but only at install.
  */
+import { fieldPathSteps } from '../resource/definition.ts'
 import { hasCelType } from './cel.ts'
 import { unchanged } from './markers.ts'
 import { type CelRule, type OpenApiSchema, propertyOf, rulesOf, Unsupported, valuesOf } from './open-api.ts'
@@ -47,7 +48,12 @@ export function checkPlacement(schema: OpenApiSchema, place: Place): number {
   return total
 }
 
-function checkRule({ rule }: CelRule, schema: OpenApiSchema, { path, plainList }: Place): void {
+function checkRule({ rule, fieldPath = '' }: CelRule, schema: OpenApiSchema, { path, plainList }: Place): void {
+  const blamed = fieldPathSteps(fieldPath)?.reduce<OpenApiSchema | undefined>(
+    (at, name) => at && (propertyOf(at, name) ?? valuesOf(at)),
+    schema,
+  )
+  if (!blamed) throw new Unsupported(path, `has a rule with the fieldPath ${fieldPath}, and no such field.`)
   if (!hasCelType(schema)) {
     throw new Unsupported(path, 'has a rule or is immutable, and CEL cannot see z.unknown(). Give it a type.')
   }

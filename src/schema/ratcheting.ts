@@ -24,6 +24,12 @@ function guarded(guard: string, rule: string): string {
   return `(${guard}) || (${rule}${rule.includes('//') ? '\n' : ''})`
 }
 
+/** With no message the API server quotes the rule, and users should not be shown the guard. */
+function guardedRule(guard: string, declared: CelRule): CelRule {
+  const message = declared.message || `failed rule: ${declared.rule.trim()}`
+  return { ...declared, rule: guarded(guard, declared.rule), message }
+}
+
 const IS_UPDATE = 'oldSelf.hasValue()'
 
 /** @param paths - The fields that must be as they were. */
@@ -47,9 +53,9 @@ export function onSpecChange(declared: CelRule, spec: OpenApiSchema): CelRule[] 
     ...(hasCelType(spec) ? ['spec'] : []),
     ...(/\bgenerateName\b/.test(codeOf(rule)) ? ['metadata.generateName'] : []),
   ]
-  const onUpdate = { ...declared, rule: guarded(guardOf(paths), rule) }
+  const onUpdate = guardedRule(guardOf(paths), declared)
   if (isTransition(rule)) return [onUpdate]
-  const onCreate = { ...declared, rule: guarded(IS_UPDATE, rule), optionalOldSelf: true }
+  const onCreate = { ...guardedRule(IS_UPDATE, declared), optionalOldSelf: true }
   return paths.length > 0 ? [onCreate, onUpdate] : [onCreate]
 }
 
@@ -60,9 +66,7 @@ export function withQuietTransitions(schema: OpenApiSchema): OpenApiSchema {
   return compact({
     ...schema,
     properties: mapProperties(schema, withQuietTransitions),
-    'x-kubernetes-validations': rulesOf(schema).map((each) =>
-      needsGuard(each) ? { ...each, rule: guarded(unchanged, each.rule) } : each,
-    ),
+    'x-kubernetes-validations': rulesOf(schema).map((each) => (needsGuard(each) ? guardedRule(unchanged, each) : each)),
   })
 }
 

@@ -12,6 +12,7 @@ import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { StartOptions } from '../operator/options.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
 import type { TestCluster } from './cluster.ts'
+import { storedKind } from './conversions.ts'
 import { isolatedInstall, TEST_LABEL } from './isolation.ts'
 import type { TestOptions } from './kit-api.ts'
 import { objectsIn, type TestScope } from './settle/pending-work.ts'
@@ -57,7 +58,8 @@ export async function setUpEnvironment(
     await removeAll(installed.filter(({ metadata }) => !metadata.namespace || isNamed(metadata.namespace)))
     await Promise.all(ownNamespaces.map((name) => client.delete(Namespace, { name })))
     if (options.namespace) return
-    const left = await objectsIn(client, { kinds, namespaces: [namespace] })
+    const stored = await Promise.all(kinds.map((kind) => storedKind(client, kind)))
+    const left = await objectsIn(client, { kinds: stored, namespaces: [namespace] })
     const held = left.filter(({ kind, metadata }) => metadata.finalizers || kinds.some((each) => each.kind === kind))
     const unscoped = created.filter(({ kind, metadata }) => !metadata.namespace && kind !== 'CustomResourceDefinition')
     await removeAll([...held, ...unscoped])

@@ -58,6 +58,11 @@ export class OperatorUnderTest {
     return this.#running
   }
 
+  /** Where it serves webhooks, while it runs. */
+  get webhookUrl(): string | undefined {
+    return this.#running?.urls.webhooks
+  }
+
   async start(operator: Operator, options: StartOptions): Promise<void> {
     if (this.#running) throw new ConfigError('The operator is already running. Call stop() first, or restart().')
     this.failure = undefined

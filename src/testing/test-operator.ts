@@ -8,6 +8,7 @@ import { isJsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
 import { adminKubeconfig, testCluster } from './cluster.ts'
+import { releaseConversions, storeUnconverted } from './conversions.ts'
 import { eventsAbout } from './diagnosis.ts'
 import { setUpEnvironment } from './environment.ts'
 import { claiming, limitedTo } from './isolation.ts'
@@ -48,7 +49,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   let closed: Promise<void> | undefined
   async function close(): Promise<void> {
     try {
-      await underTest.stop()
+      await t.stop()
     } finally {
       await Promise.all([proxy.close(), admin.close()])
       const created = clusterWrites.filter(({ code, response }) => code === 201 && isJsonObject(response))
@@ -106,7 +107,15 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
       })
       await started()
     },
-    stop: () => underTest.stop(),
+    async stop() {
+      const url = underTest.webhookUrl
+      try {
+        if (url) await storeUnconverted(admin, operator, namespace)
+      } finally {
+        await underTest.stop()
+      }
+      if (url) await releaseConversions(admin, operator, url)
+    },
     async restart(more) {
       await t.stop()
       await t.start(more)

@@ -1,4 +1,4 @@
-export { defineConversion, defineMutator, defineValidator } from './admission/define.ts'
+export { defineMutator, defineValidator } from './admission/define.ts'
 export { deny } from './admission/admission.ts'
 export type {
   AdmissionContext,
@@ -10,5 +10,6 @@ export type {
   ValidatorOptions,
 } from './admission/admission.ts'
 export type { ConversionOptions, Converted } from './conversion/conversion.ts'
-export { migrateStoredObjects, type Migration } from './conversion/migrate.ts'
+export { defineConversion } from './conversion/define.ts'
+export { migrateStoredObjects, type Migration, type MigrationOptions } from './conversion/migrate.ts'
 export type { Webhook } from './webhook.ts'

@@ -29,7 +29,7 @@ test("a webhook on someone else's kind fails open, and never sees the operator's
   ])
 })
 
-test('every permission is limited by name, and only conversions reach unready pods', () => {
+test('every permission is limited by name, and no call reaches an unready pod', () => {
   const all = install(defineValidator(Site, { validate }), defineMutator(Site, { mutate: validate }), ...conversions)
   const { cluster, own } = webhookPermissions(all)
   expect([...cluster, ...own].map(({ resourceNames }) => resourceNames)).toEqual([
@@ -41,7 +41,7 @@ test('every permission is limited by name, and only conversions reach unready po
   const services = webhookManifests(all).filter(({ kind }) => kind === 'Service')
   expect(services.map(({ metadata, spec }) => [metadata.name, spec.publishNotReadyAddresses])).toEqual([
     ['sites-webhook-service', undefined],
-    ['sites-conversion-service', true],
+    ['sites-conversion-service', undefined],
   ])
 })
 
@@ -51,7 +51,7 @@ test('the version at the upper end of the conversions is stored, whatever the or
 })
 
 test.each([
-  ['nothing converts between them', () => groupVersions([Alpha, Site], [])],
+  ['nothing converts between them', () => groupVersions([Site], conversions.slice(0, 1))],
   ['circle back', () => groupVersions([], [...conversions, defineConversion(Site, Alpha, functions)])],
   [
     'two conversions lead up from v1alpha1',

@@ -31,8 +31,6 @@ export function webhookManifests(install: WebhookInstall): InstallObject[] {
     spec: {
       selector: { 'app.kubernetes.io/name': operator, 'control-plane': 'controller-manager' },
       ports: [{ name: 'https', port: 443, protocol: 'TCP', targetPort: WEBHOOK_PORT }],
-      // A pod is ready once its caches are filled, and filling them takes conversions.
-      ...(type === 'conversion' && { publishNotReadyAddresses: true }),
     },
   })
   const annotations = instance ? { annotations: { [INSTANCE_ANNOTATION]: instance } } : {}

@@ -11,7 +11,7 @@ export function secretName(operator: string): string {
   return `${operator}-webhook-server-cert`
 }
 
-/** Admission and conversion have a Service each, because only conversion may go to a pod that is not ready. */
+/** Admission and conversion have a Service each. Certificates name them, so neither name can change. */
 export function serviceName(operator: string, type: Webhook['type']): string {
   return childName(operator, type === 'conversion' ? 'conversion-service' : 'webhook-service')
 }

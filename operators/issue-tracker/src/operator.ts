@@ -19,4 +19,8 @@ export default defineOperator({
       maxSeries: 1000,
     }),
   ],
+  // A selector is immutable, and this is the one that existing installs have.
+  deployment({ spec }) {
+    if (spec) spec.selector = { matchLabels: { 'control-plane': 'controller-manager' } }
+  },
 })

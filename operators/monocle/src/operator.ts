@@ -10,4 +10,8 @@ export default defineOperator({
   leaderElectionId: '0a3d6799.monocle.change-metrics.io',
   // OpenShift asks for this before a Route may name its host.
   permissions: [{ apiGroups: ['route.openshift.io'], resources: ['routes/custom-host'], verbs: ['create', 'update'] }],
+  // A selector is immutable, and this is the one that existing installs have.
+  deployment({ spec }) {
+    if (spec) spec.selector = { matchLabels: { 'control-plane': 'controller-manager' } }
+  },
 })

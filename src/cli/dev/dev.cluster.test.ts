@@ -139,6 +139,37 @@ describe('on a cluster of its own', () => {
     await eventually(() => cluster.kubectl(['apply', '-f', '-'], blank))
   })
 
+  test('takes a kind with stored objects through a new version, and migrates before it drops the old one', async () => {
+    const show = (path) =>
+      cluster.kubectl(['get', 'notes.v1.versions.example.com', 'a', `-o=jsonpath={${path}}`, '--show-managed-fields'])
+    const applyNote = (version, spec) => {
+      const note = { apiVersion: `versions.example.com/${version}`, kind: 'Note', metadata: { name: 'a' }, spec }
+      return cluster.kubectl(['apply', '--server-side', '-f', '-'], JSON.stringify(note))
+    }
+    const release = (declarations) => {
+      dev.forget()
+      put(project, {
+        'src/operator.ts': `import { defineConversion, defineKind, defineOperator } from 'setpoint'
+          import { z } from 'zod'
+          const kind = (version, spec) => defineKind({ group: 'versions.example.com', version, kind: 'Note', spec })
+          const [Old, Note] = [kind('v1beta1', z.object({ body: z.string() })), kind('v1', z.object({ text: z.string() }))]
+          const up = ({ spec }) => ({ spec: { text: spec.body } }), down = ({ spec }) => ({ spec: { body: spec.text } })
+          export default defineOperator({ name: 'sites', ${declarations} })`,
+      })
+    }
+    release('kinds: [Old]')
+    await dev.says(/Applied its CRDs/)
+    await applyNote('v1beta1', { body: 'hello' })
+    release('kinds: [Note]')
+    await dev.says(/Cannot drop v1beta1[^]*keeps running/)
+    release('webhooks: [defineConversion(Old, Note, { up, down })]')
+    await eventually(async () => (await show('.spec.text')) === 'hello', { timeout: '60s' })
+    release('kinds: [Note]')
+    await dev.says(/Applied its CRDs/)
+    expect(await show('.spec.text} {.metadata.managedFields[*].apiVersion')).toBe('hello versions.example.com/v1')
+    await applyNote('v1', { text: 'again' })
+  })
+
   test('leaves no process behind, even when it is killed', async () => {
     const descendants = await descendantsOf(dev.child.pid)
     expect(await survivors(descendants)).toContain('etcd')

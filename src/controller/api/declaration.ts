@@ -1,3 +1,4 @@
+import { fieldSelectorProblem } from '../../resource/definition.ts'
 import { type Duration, milliseconds } from '../../resource/duration.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import type { Kind, ObjectOf } from '../../resource/kind.ts'
@@ -122,8 +123,8 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
     unconfined: true,
   }))
   for (const filter of [options, ...declared]) formatLabels(filter.labels)
-  const checkLimits = (where: string, limited: Kind, limits: Limits = {}): void => {
-    const problem = limitsProblem(limited, limits)
+  const checkLimits = (where: string, limited: Kind, limits: Limits & Filter = {}): void => {
+    const problem = limitsProblem(limited, limits) ?? fieldSelectorProblem(limited, limits.fields)
     if (problem) refuse(`${where}${problem}`)
   }
   const others: readonly Reading[] = [

@@ -1,10 +1,9 @@
 import { milliseconds } from '../../resource/duration.ts'
 import { ConfigError } from '../../resource/errors.ts'
-import { resourceName, type Kind } from '../../resource/kind.ts'
+import type { Kind } from '../../resource/kind.ts'
 import { isDnsLabel } from '../../resource/names.ts'
 import { formatLabels, namespacesProblem } from '../../resource/selector.ts'
 import type { Admission, AdmissionOptions, MutatorOptions, ValidatorOptions } from './admission.ts'
-import type { Conversion, ConversionOptions } from '../conversion/conversion.ts'
 import type { Webhook, WebhookHost, WebhookServer } from '../webhook.ts'
 
 /** Declares a check that the API server runs before it stores or deletes an object. */
@@ -22,27 +21,6 @@ export function defineMutator<K extends Kind, const Read extends readonly Kind[]
   options: MutatorOptions<K, Read>,
 ): Webhook {
   return declare('mutator', kind, options, options.mutate as Admission['handle'])
-}
-
-/**
- * Declares how two versions of a kind convert. Conversions may form a chain;
- * objects are stored in the version at its upper end.
- */
-export function defineConversion<Lower extends Kind, Upper extends Kind>(
-  lower: Lower,
-  upper: Upper,
-  options: ConversionOptions<Lower, Upper>,
-): Webhook {
-  const refuse = (problem: string): never => {
-    throw new ConfigError(`Cannot convert ${lower.apiVersion} ${lower.kind} to ${upper.apiVersion}: ${problem}.`)
-  }
-  if (!lower.definition || !upper.definition) refuse('both must come from defineKind')
-  if (resourceName(lower) !== resourceName(upper) || lower.kind !== upper.kind || lower.scope !== upper.scope)
-    refuse('both must have the same group, kind, plural and scope')
-  if (lower.version === upper.version) refuse('their versions must differ')
-  const { up, down } = options as Pick<Conversion, 'up' | 'down'>
-  const conversion: Conversion = { type: 'conversion', kind: upper, lower, up, down, serve }
-  return conversion
 }
 
 function declare(
@@ -67,6 +45,6 @@ function declare(
   return { ...options, type, kind, name, timeoutSeconds, handle, serve }
 }
 
-async function serve(host: WebhookHost): Promise<WebhookServer> {
+export async function serve(host: WebhookHost): Promise<WebhookServer> {
   return (await import('../server/serve.ts')).serveWebhooks(host)
 }

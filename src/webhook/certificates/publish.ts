@@ -16,6 +16,7 @@ import { certificatesIn } from './identity.ts'
 import type { WebhookHost } from '../webhook.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import type { KubeObject } from '../../resource/object.ts'
+import { disownConversion } from '../conversion/crd-ownership.ts'
 import { groupVersions } from '../conversion/conversion.ts'
 import { admissionPath, conversionPath, webhookName } from '../names.ts'
 
@@ -57,18 +58,35 @@ export async function publish(host: WebhookHost, caller: Caller, publication: Pu
   let moved = false
   const fields = caller.patch(stored, ({ current, wanted }: Route): ClientConfig => {
     const { caBundle, ...place } = current
-    const mayMove = url ? reclaim || !place.url : first && REDIRECTED in annotations
+    const mayMove = url ? reclaim || !place.url || new URL(place.url).port === '0' : first && REDIRECTED in annotations
     const target = wanted && mayMove ? wanted : place
     const next = { ...target, caBundle: isInjected ? caBundle : bundleWith(caBundle, publication) }
     moved ||= !equalJson(target, place)
     changed ||= !equalJson(next, current)
     return next
   })
-  if (!changed) return !found
+  if (!changed) {
+    await disown(host, caller, stored, signal)
+    return !found
+  }
   const metadata = { resourceVersion, annotations: moved ? { [REDIRECTED]: url ?? null } : undefined }
-  await client.patch(kind, { name }, { metadata, ...fields }, { signal })
+  const written = await client.patch(kind, { name }, { metadata, ...fields }, { signal, fieldManager: host.operator })
   if (moved) log.info(`Pointed ${kind.kind} "${name}" at ${url ?? 'its Service'}`)
+  await disown(host, caller, written, signal)
   return true
+}
+
+/** This takes a write of its own, because a write always gives its author the fields that it changes. */
+async function disown(
+  host: WebhookHost,
+  { kind }: Caller,
+  { metadata }: KubeObject,
+  signal: AbortSignal,
+): Promise<void> {
+  const { name, resourceVersion } = metadata
+  const managedFields = disownConversion(metadata.managedFields, host.operator)
+  if (managedFields)
+    await host.client.patch(kind, { name }, { metadata: { resourceVersion, managedFields } }, { signal })
 }
 
 async function create(host: WebhookHost, caller: Caller, { signal }: Publication): Promise<StoredCaller | undefined> {

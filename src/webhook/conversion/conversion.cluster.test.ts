@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
 import { connect } from '../../client/connect.ts'
 import { defineController } from '../../controller/api/define-controller.ts'
+import { defineOperator } from '../../index.ts'
 import { Namespace } from '../../kinds/core.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
-import { defineOperator } from '../../index.ts'
 import { resourceName } from '../../resource/kind.ts'
 import { crdOf } from '../../schema/crd.ts'
 import { eventually } from '../../testing/eventually.ts'
@@ -70,10 +70,19 @@ test('fault 39: starts cold with old-version objects stored and no CA yet, and b
     kubeconfig,
     operatorNamespace: home,
     webhookBindAddress: '127.0.0.1:0',
+    healthProbeBindAddress: '127.0.0.1:0',
     logLevel: 'silent',
   })
-  // The balancer sends to an unready pod only if the Service says so.
-  replicas.push({ url: operator.urls.webhooks, problems: () => operator.problems(), stop: () => operator.stop() })
+  // The balancer sends to a pod only once its readiness probe passes.
+  let isProbed = false
+  replicas.push({
+    url: operator.urls.webhooks,
+    problems: () => (isProbed ? [] : ['unready']),
+    stop: () => operator.stop(),
+  })
+  await eventually(async () => (await fetch(new URL('/readyz/conversion', operator.urls.health))).ok)
+  expect((await fetch(new URL('/readyz', operator.urls.health))).status).toBe(503)
+  isProbed = true
 
   await operator.ready()
   await expect.poll(async () => (await admin.get(Alpha, metadata)).status?.url).toBe('h')
@@ -94,10 +103,12 @@ test('migrates stored objects and trims storedVersions, so that the old versions
     call: (call, next) => next(call.name === 's3' ? { ...call, body: { spec: { port: 'x' } } } : call),
   })
   await eventually(() => admin.list(Site))
-  await expect(migrateStoredObjects(refusing, Site)).rejects.toThrow(/Cannot migrate 1 of 5.*\n.*\/s3: /)
+  await expect(migrateStoredObjects(refusing, Site, { dependents: [] })).rejects.toThrow(
+    /Cannot migrate 1 of 5.*\n.*\/s3: /,
+  )
   await expect(dropOld()).rejects.toThrow('storedVersions')
 
-  expect(await migrateStoredObjects(admin, Site)).toEqual({ objects: 5, retired: ['v1alpha1'] })
+  expect(await migrateStoredObjects(admin, Site, { dependents: [] })).toEqual({ objects: 5, retired: ['v1alpha1'] })
   await dropOld()
   await replica.stop()
   const migrated = await eventually(() => admin.list(Site))

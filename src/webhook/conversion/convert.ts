@@ -3,6 +3,8 @@ import { messageOf } from '../../resource/errors.ts'
 import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { formatKey, type AnyObject } from '../../resource/object.ts'
+import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
+import { hasTypeOf, pruned } from '../../schema/prune.ts'
 import { stepsUp, type Versions } from './conversion.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { conversionPath } from '../names.ts'
@@ -48,7 +50,7 @@ function isConvertible(value: unknown): value is Convertible {
   return typeof fieldOf(value, 'apiVersion') === 'string' && isJsonObject(fieldOf(value, 'metadata'))
 }
 
-/** Goes up only as far as the two versions' paths to storage meet, and then down. */
+/** Goes up only as far as the two versions' paths to the upper end meet, and then down. */
 export function convert({ versions, conversions }: Versions, object: Convertible, desired: string): Convertible {
   try {
     const [ups = [], downs = []] = [object.apiVersion, desired].map((apiVersion) => {
@@ -60,13 +62,25 @@ export function convert({ versions, conversions }: Versions, object: Convertible
     for (const step of ups) if (!downs.includes(step)) current = applyStep(current, step.lower, step.kind, step.up)
     for (const step of downs.toReversed())
       if (!ups.includes(step)) current = applyStep(current, step.kind, step.lower, step.down)
-    return current
+    const schema = conversions.map(({ schemas }) => schemas.get(desired)).find(Boolean)
+    return schema ? fitted(current, schema) : current
   } catch (error) {
     const what = `${object.kind} "${formatKey(object.metadata)}"`
     throw new Error(`Cannot convert ${what} from ${object.apiVersion} to ${desired}: ${messageOf(error)}`, {
       cause: error,
     })
   }
+}
+
+/**
+ * The API server works out managedFields before it prunes, and erases them all if it meets a field that the version
+ * lacks or that has another type. Status is carried over unchecked, so there a field of another type is left out.
+ */
+function fitted({ spec, status, ...rest }: Convertible, root: OpenApiSchema): Convertible {
+  const [specSchema = {}, statusSchema = {}] = [propertyOf(root, 'spec'), propertyOf(root, 'status')]
+  const fits = ([name, value]: [string, unknown]): boolean => hasTypeOf(value, propertyOf(statusSchema, name))
+  const typed = isJsonObject(status) ? Object.fromEntries(Object.entries(status).filter(fits)) : status
+  return { ...rest, spec: pruned(spec, specSchema), status: pruned(typed, statusSchema) }
 }
 
 function applyStep(object: Convertible, from: Kind, to: Kind, step: (object: AnyObject) => unknown): Convertible {
