@@ -4,12 +4,20 @@
  * @packageDocumentation
  */
 export * from './webhook/index.ts'
-export type { ChildOptions, ConditionInput, Context, ContextWith, Health } from './controller/api/context.ts'
+export type {
+  ChildOptions,
+  ConditionInput,
+  Context,
+  ContextWith,
+  Health,
+  RetainOptions,
+} from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
-export { requeueAfter, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'
+export { requeueAfter, type RetryPolicy, type SourceContext, type UpgradePolicy } from './controller/api/declaration.ts'
 export { type Controller, defineController } from './controller/api/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
+export { nextStep } from './controller/api/next-step.ts'
 export type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
 export {
   type Filter,

@@ -51,11 +51,11 @@ export class View {
     return this.informers.some(({ selection }) => !selection.namespace || selection.namespace === namespace)
   }
 
-  /** Whether the filter leaves out no object that has these labels. */
-  includesAll(labels?: Labels): boolean {
+  /** Whether the filter leaves out no object that has these labels. Only the server can vouch for other `fields` than its own. */
+  includesAll(labels?: Labels, fields: string = ''): boolean {
     const given = requirementsOf(labels).map(formatRequirement)
     return (
-      !this.options.fields &&
+      (this.options.fields ?? '') === fields &&
       requirementsOf(this.options.labels).every((each) => given.includes(formatRequirement(each)))
     )
   }

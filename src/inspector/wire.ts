@@ -120,7 +120,8 @@ export interface Write extends Named {
 }
 
 export interface Reason {
-  readonly cause: 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
+  readonly cause:
+    'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'requested' | 'external' | 'served'
   readonly object?: Named
   readonly fields?: readonly string[]
 }

@@ -1,4 +1,6 @@
 /** What a deletion must and must not do: finish, leave nothing behind, and spare what is not its own. */
+import { marksOf } from '../controller/api/marks.ts'
+import { isRetained } from '../controller/children/ownership.ts'
 import type { StatefulSet } from '../kinds/workloads.ts'
 import { fieldOf } from '../resource/json.ts'
 import type { ObjectOf } from '../resource/kind.ts'
@@ -24,6 +26,7 @@ function claimPrefixes({ kit }: Run): string[] {
 function isOperatorsWork(run: Run, { object }: Seen): boolean {
   const { kind, metadata } = object
   const origin = originOf(run.target, object)
+  if (isRetained(object, marksOf(run.target.operator.name, { name: '' }))) return false
   if (run.mirror.claimed.has(metadata.uid) || (origin && origin !== 'used')) return true
   if (kind === 'Pod') return metadata.generateName !== undefined && !metadata.ownerReferences
   return kind === 'PersistentVolumeClaim' && claimPrefixes(run).some((prefix) => metadata.name.startsWith(prefix))

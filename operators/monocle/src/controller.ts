@@ -28,6 +28,8 @@ export const monocleController: Controller<typeof Monocle> = defineController(Mo
     { kind: ControllerRevision, verbs: ['patch'] },
   ],
   formerManagers: ['manager'],
+  // Elasticsearch can take minutes to recover its indexes.
+  upgrades: { concurrency: 3, timeout: '15m' },
 
   async reconcile(monocle, context) {
     const { apply, ensure, prune, store } = context

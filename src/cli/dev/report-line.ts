@@ -18,6 +18,7 @@ const CAUSES: Record<Trigger['cause'], string> = {
   retry: 'retry',
   requeue: 'requeue',
   resync: 'resync',
+  requested: 'asked for by an annotation',
   external: 'triggered',
   served: 'a kind came or went',
 }

@@ -3,7 +3,7 @@ import type { Store } from '../../client/store.ts'
 import type { SubresourceOf } from '../../client/store-types.ts'
 import type { OperatorState, StandardStatus } from '../../resource/conditions.ts'
 import type { BodyOf, DraftOf, GroupKindOf, Kind, ObjectOf, StatusOf } from '../../resource/kind.ts'
-import type { ObjectKey } from '../../resource/object.ts'
+import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { GetOnly, Query, Watch, WatchedKind, Writes } from './uses.ts'
 
@@ -31,8 +31,14 @@ export interface KeyWithNamespace {
   readonly name: string
 }
 
+/** The options of every call that makes a child. */
+export interface RetainOptions {
+  /** The child outlives its parent, and `prune` leaves it. A later parent of the same name takes it back. */
+  readonly retain?: boolean
+}
+
 /** The options of a context's `apply`. */
-export interface ChildOptions {
+export interface ChildOptions extends RetainOptions {
   /** Take an existing object that no other controller owns, instead of reporting a conflict. */
   readonly adopt?: boolean
   /**
@@ -190,18 +196,21 @@ export interface Context<
     kind: K,
     name: NameOrKey<Parent, K>,
     make: () => BodyOf<K> | Promise<BodyOf<K>>,
+    options?: RetainOptions,
   ): Promise<ObjectOf<K>>
   /** Keeps an immutable child, such as a Job. When `body` changes, the old one goes with its pods before the new one comes. */
   replace<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
     body: BodyOf<K>,
+    options?: RetainOptions,
   ): Promise<ObjectOf<K>>
   /** Creates one more child, named by the server after `prefix`. Count them with `children`. */
   create<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     prefix: NameOrKey<Parent, K>,
     body: BodyOf<K>,
+    options?: RetainOptions,
   ): Promise<ObjectOf<K>>
   /** This parent's children of a kind, from the cache, including those just written. */
   children<K extends DeclaredInOwns<GroupKindOf<Owned>>>(kind: K): ObjectOf<K>[]
@@ -244,8 +253,8 @@ export interface Context<
 
   /** Writes the given status fields now, if they changed. Other fields stay; `undefined` removes one. */
   setStatus(status: StatusFields<StatusOf<Parent>>, health?: Health): Promise<void>
-  /** Records an Event on the object. Repeats are counted, not stored again. */
-  event(type: 'Normal' | 'Warning', reason: string, message: string): void
+  /** Records an Event on the object, or on the one given as `about`. Repeats are counted, not stored again. */
+  event(type: 'Normal' | 'Warning', reason: string, message: string, about?: AnyObject): void
 
   /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */
   readonly log: Logger

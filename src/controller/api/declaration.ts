@@ -36,6 +36,13 @@ export interface RetryPolicy {
   readonly attempts?: number
 }
 
+/** How many objects at a time may restart their pods for a new version of the operator. */
+export interface UpgradePolicy {
+  readonly concurrency: number
+  /** How long one may take to become ready before the upgrade of the others is halted. Default 10 minutes. */
+  readonly timeout?: Duration
+}
+
 /** What a `source` gets. */
 export interface SourceContext {
   /** Queues an object. Does nothing on a replica that does not work on it. */
@@ -75,6 +82,10 @@ export interface LoopOptions<
   /** Also run for each object this long after its last run. Default never. */
   readonly resync?: Duration
   readonly retry?: RetryPolicy
+  /** Paces the restarts of pods that nobody asked for. A person's own edit never waits. Default: all at once. */
+  readonly upgrades?: UpgradePolicy
+  /** Whether a change to the object's metadata or status runs it. A new generation and a deletion always do. */
+  triggerOn?(old: T, object: T): boolean
   /** Default `<operator>.setpoint.dev/<name>`. It is stored on objects, so never change it. */
   readonly finalizer?: string
   /**
@@ -111,12 +122,26 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
   }
   if ([name, ...(options.formerNames ?? [])].some((each) => !isDnsLabel(each) || each.length > 55))
     refuse('its name must be up to 55 lower-case letters, digits and dashes')
-  for (const [option, value] of Object.entries({ concurrency: options.concurrency, attempts: options.retry?.attempts }))
+  const { concurrency, upgrades } = options
+  const counts = {
+    concurrency,
+    attempts: options.retry?.attempts,
+    'upgrades.concurrency': upgrades && (upgrades.concurrency ?? 0),
+  }
+  for (const [option, value] of Object.entries(counts))
     if (value !== undefined && !(value >= 1)) refuse(`${option} must be at least 1`)
   const { timeout, resync, retry: { minDelay, maxDelay } = {} } = options
-  for (const [option, value] of Object.entries({ timeout, resync, minDelay, maxDelay }))
+  for (const [option, value] of Object.entries({
+    timeout,
+    resync,
+    minDelay,
+    maxDelay,
+    'upgrades.timeout': upgrades?.timeout,
+  }))
     if (value !== undefined && milliseconds(value) === 0) refuse(`${option} must be above zero, or left out`)
   if (options.operatorState && !kind.hasStatus) refuse('operatorState needs a kind with a status subresource')
+  if (upgrades && !(owns.length > 0 && (options.conditions ?? kind.definition)))
+    refuse('upgrades needs children, and a controller that keeps the conditions')
   if (options.conditions && !kind.hasStatus) refuse('conditions needs a kind with a status subresource')
   const declared = watches.map((entry): Watch => ({
     ...('watched' in entry ? entry : { watched: entry }),

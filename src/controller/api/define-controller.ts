@@ -13,12 +13,18 @@ export interface ControllerHandlers<T, C> {
    * A finalizer is stored before the first `reconcile`, and removed once this returns nothing and has not said `ready: false`.
    */
   finalize?(object: T, context: C): Outcome
+  /**
+   * Hears that the object has been deleted, with its last known state, and holds no finalizer for that.
+   * It is missed if the operator is down at the time, so use it for what a restart forgets too, such as a timer.
+   */
+  gone?(object: T, context: C): Outcome
 }
 
 /** A declared controller. */
 export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
   readonly reconcile: Handler['run']
   readonly finalize?: Handler['run']
+  readonly gone?: Handler['run']
   /** Middleware that chooses the handler, and so runs outside the engine's own. @internal */
   readonly adapter?: Middleware
   /** Holds the pending finalizer until a reconcile has succeeded, so that `isNew` outlasts a failure and a restart. @internal */

@@ -27,6 +27,11 @@ export interface WatcherCallbacks<T, C> {
   delete?(object: T, context: C): Outcome
   /** Runs when a live object leaves the watcher's filter. If it comes back, `add` runs again. */
   leave?(object: T, context: C): Outcome
+  /**
+   * Hears that the object has been deleted, with its last known state, and holds no finalizer for that.
+   * It is missed if the operator is down at the time, so use it for what a restart forgets too, such as a timer.
+   */
+  gone?(object: T, context: C): Outcome
   /** Runs for an object that was already added: at start, and on a resync, requeue or trigger with no change. */
   sync?(object: T, context: C): Outcome
   /**
@@ -98,6 +103,7 @@ function handlerFor(callbacks: Callbacks, reconcile: Reconcile, handled?: AnyObj
     name: 'update',
     run: (each, context) => callbacks.update?.(old, each, context),
   })
+  if (phase === 'gone') return reconcile.handler
   if (phase === 'deleting') return calling('delete')
   if (phase === 'left') return { ...calling('leave'), keepsStatus: true }
   if (!handled && reconcile.isNew) return calling('add')

@@ -20,6 +20,8 @@ export interface Marks {
   readonly hash: string
   /** Annotation on an applied child: the fields that its body has dropped and that the server keeps, as JSON. */
   readonly kept: string
+  /** Annotation on a child that outlives its parent, and so has no owner reference. */
+  readonly retain: string
   /** Annotation on a Job: the `ttlSecondsAfterFinished` that it gets once its result is recorded. */
   readonly ttl: string
   /** Annotation on the parent, which holds its record. */
@@ -46,7 +48,8 @@ interface Named {
 }
 
 /** Matches the marks of any Setpoint operator that mean nothing on another object, or change by themselves. */
-const BOOKKEEPING = /\.setpoint\.dev\/(hash|kept|owner|place|ttl|[^.]+\.(record|held|ensured))$/
+const BOOKKEEPING =
+  /\.setpoint\.dev\/(hash|kept|owner|place|retain|ttl|[^.]+\.(record|held|ensured))$|^setpoint\.dev\/reconcile-at$/
 
 export function isBookkeeping(key: string): boolean {
   return BOOKKEEPING.test(key)
@@ -79,6 +82,7 @@ export function marksOf(operator: string, { name, formerNames = [], finalizer: c
     place: `${prefix}place`,
     hash: `${prefix}hash`,
     kept: `${prefix}kept`,
+    retain: `${prefix}retain`,
     ttl: `${prefix}ttl`,
     record: `${prefix}${name}.record`,
     formerRecords: names.flatMap((each) => [`${prefix}${each}.record`, `${prefix}${each}.ensured`]).slice(1),

@@ -46,8 +46,8 @@ export interface Reconcile {
   readonly controller: string
   readonly kind: Kind
   readonly object: AnyObject
-  /** `left` is a live object that no longer passes the controller's filter. */
-  readonly phase: 'live' | 'deleting' | 'left'
+  /** `left` is a live object that no longer passes the controller's filter. `gone` comes only with a `gone` handler. */
+  readonly phase: 'live' | 'deleting' | 'left' | 'gone'
   /** With a finalizer: whether the controller has yet to take this very object on, as for a copy or a new object. */
   readonly isNew: boolean
   /** Whether anyone else has changed the object since the last reconcile that succeeded. */
@@ -68,6 +68,8 @@ export interface Reconcile {
   handler: Handler
   /** The version that has been worked on: `object`, with this reconcile's own writes if nobody else has edited it. */
   handled(): AnyObject
+  /** For middleware that skips `next()`: stores a finalizer, so that the object and its children outlast a deletion until it goes on. */
+  holdDeletion(): Promise<void>
   /** Wraps the calls that this reconcile makes from now on, but for Events. Replies are frozen. */
   intercept(interceptor: Interceptor): void
   /** Changes each status that says whether the object is ready, before it is written. */

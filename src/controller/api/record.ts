@@ -45,6 +45,10 @@ export interface ParentRecord {
   finalizer?: string
   /** Whether it has been seen outside that install's filter. */
   left?: true
+  /** Whether the finalizer is there only because middleware has put the reconcile off. */
+  postponed?: true
+  /** With paced upgrades, hashes of what its last finished reconcile was based on. */
+  inputs?: Record<string, string>
   /** Whether it has had children in other namespaces, and so an anchor. */
   anchored?: true
   /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */

@@ -23,7 +23,9 @@ export function describe(kind: Kind, key: ObjectKey): string {
 
 /** One reason why an object was queued. */
 export interface Trigger {
-  readonly cause: 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
+  /** `requested` is the end of a pause, or a new value of the annotation `setpoint.dev/reconcile-at`. */
+  readonly cause:
+    'requested' | 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
   /** What was created, changed or deleted, if not the object itself. */
   readonly object?: ObjectId
   /** Paths of the fields that changed. */
@@ -35,7 +37,7 @@ export function isEdit({ cause, object }: Trigger): boolean {
   return cause === 'changed' && !object
 }
 
-/** One write that a pass sent. `onReconcile` gets it with the values of Secrets masked, in objects of any kind. */
+/** One write that a reconcile sent. `onReconcile` gets it with the values of Secrets masked, in objects of any kind. */
 export interface WriteRecord extends ObjectId {
   readonly verb: Exclude<Call['verb'], 'get'>
   readonly subresource?: string
@@ -66,7 +68,7 @@ export interface ReconcileReport {
   readonly controller: string
   readonly object: ObjectId
   readonly uid: string
-  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync' | 'leave'
+  readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync' | 'leave' | 'gone'
   readonly triggers: readonly Trigger[]
   readonly writes: readonly WriteRecord[]
   /** Children that were already as described. */
@@ -77,7 +79,7 @@ export interface ReconcileReport {
   readonly startedAt: number
   /** Milliseconds. */
   readonly duration: number
-  /** `waiting` is a pass that ended early through no fault, as for a child that is still being deleted. */
+  /** `waiting` is a reconcile that ended early through no fault, as for a child that is still being deleted. */
   readonly result: 'success' | 'requeue' | 'waiting' | 'error' | 'stalled'
   /** Why it failed or waits. */
   readonly message?: string

@@ -25,6 +25,8 @@ export interface Query<Index extends string = string> {
   /** Default: every namespace in which the declarations allow listing the kind. */
   readonly namespace?: string
   readonly labels?: Labels
+  /** A field selector, such as `spec.nodeName=worker-1`. The API server answers it, unless a watch has the same one. */
+  readonly fields?: string
   /** Values to look up in declared indexes, such as `{ node: 'worker-1' }`. */
   readonly index?: Index extends unknown ? Readonly<Record<Index, string>> : never
 }
@@ -34,6 +36,8 @@ export interface WatchingOptions<T, Index extends string = string> extends Filte
   /** Cache only metadata. `get` and `list` then ask the API server, and changes still trigger. */
   readonly metadataOnly?: boolean
   readonly indexes?: Indexes<T, Index>
+  /** Whether a change runs the parents that it concerns. A new or deleted object always does. */
+  triggerOn?(old: T, object: T): boolean
   /**
    * The parents to reconcile when an object changes; called with its old and its new state.
    * Needed only for objects that a reconcile has not read: those that it has read trigger it by themselves.
@@ -69,7 +73,15 @@ export function watching<K extends Kind, const MetadataOnly extends boolean = fa
     readonly metadataOnly?: MetadataOnly
   },
 ): Watch<K, NoInfer<Index>> {
-  const problem = unknownOption(options, ['namespaces', 'labels', 'fields', 'metadataOnly', 'indexes', 'map'])
+  const problem = unknownOption(options, [
+    'namespaces',
+    'labels',
+    'fields',
+    'metadataOnly',
+    'indexes',
+    'map',
+    'triggerOn',
+  ])
   if (problem) throw new ConfigError(`Cannot declare a watch of ${kind.kind}: ${problem}.`)
   // The engine calls these functions only with objects of this kind.
   return { ...(options as WatchingOptions<unknown>), watched: kind }

@@ -3,19 +3,21 @@ import { displacedManager } from '../../cache/transform.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
-import type { ChildOptions } from '../api/context.ts'
+import type { ChildOptions, RetainOptions } from '../api/context.ts'
 import { ChildRefusedError, OwnershipConflictError } from '../api/errors.ts'
 import { namedParent } from '../api/marks.ts'
 import { childId, describe } from '../api/report.ts'
+import { isOwnedBy } from './anchor.ts'
 import { type Body, bodyOf, standIn, withHash } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
-import { hasContent, lostFields, rewrittenFields } from './drift.ts'
+import { appliedFields, hasContent, lostFields, rewrittenFields } from './drift.ts'
 import { formatPath, listFields, type Path } from './field-set.ts'
 import type { Round } from './fights.ts'
 import { expiredJob, withTtlExtended } from './jobs.ts'
 import { keptFields } from './leftovers.ts'
-import { hasForeignHash, relationOf } from './ownership.ts'
+import { droppedFields } from './merge.ts'
+import { hasForeignHash, isRetained, relationOf } from './ownership.ts'
 import { createChild, recreate, whileDeleting } from './recreate.ts'
 import { createKeeping } from './replicas.ts'
 import { update } from './update.ts'
@@ -57,6 +59,17 @@ async function claim(
   return live
 }
 
+/** Takes the owner reference off a child that is now to be retained. An apply would leave one that we have also patched. */
+async function released(
+  children: ChildClient,
+  kind: Kind,
+  live: AnyObject | undefined,
+  { retain }: RetainOptions,
+): Promise<AnyObject | undefined> {
+  const isOwned = retain && live && isOwnedBy(live, children.parent.object) && !live.metadata.deletionTimestamp
+  return isOwned ? children.mark(kind, live, 'applied', { retain }) : live
+}
+
 /** Covers what an apply can change. */
 function contentHash(hash: string, live: AnyObject): string {
   return hashJson([hash, { ...live, status: undefined, metadata: { ...live.metadata, resourceVersion: undefined } }])
@@ -71,8 +84,8 @@ export async function apply(
 ): Promise<AnyObject> {
   const { parent, state, fights } = children
   const id = childId(kind, key)
-  const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given))
-  const live = await claim(children, kind, key, options.adopt)
+  const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given, options.retain))
+  const live = await released(children, kind, await claim(children, kind, key, options.adopt), options)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(wanted, finished)
   if (live?.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
@@ -84,6 +97,12 @@ export async function apply(
   if (isIntact && !(options.recreate && live.metadata.annotations?.[parent.marks.kept])) {
     verified.add(live)
     return showingKept(children, kind, children.skip(kind, live))
+  }
+
+  if (live && !isSameBody && children.mayChange) {
+    const dropped = droppedFields(body, { ours: appliedFields(live), theirs: undefined, shared: undefined })
+    const fields = [...dropped, ...lostFields(body, live), ...rewrittenFields(body, live)]
+    if (!(await children.mayChange({ live, fields, mayRecreate: options.recreate === 'cascade' }))) return live
   }
 
   const [round, rival] = roundOf(children, kind, body, hash, live, lost)
@@ -141,20 +160,28 @@ function showingKept({ parent, deferred }: ChildClient, kind: Kind, child: AnyOb
   return child
 }
 
-export async function replace(children: ChildClient, kind: Kind, key: ObjectKey, given: object): Promise<AnyObject> {
+export async function replace(
+  children: ChildClient,
+  kind: Kind,
+  key: ObjectKey,
+  given: object,
+  { retain = false }: RetainOptions = {},
+): Promise<AnyObject> {
   const { parent } = children
-  const [body, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'replaced', given))
+  const [body, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'replaced', given, retain))
   parent.keepRecord()
   const live = await claim(children, kind, key)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(body, finished)
   if (!live) return createChild(children, kind, body, 'create')
   if (live.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
-  // The hash of a restored child may cover its old namespace, so such a child is compared by its content.
-  const isUnchanged = hasForeignHash(parent, live)
-    ? [body, withTtlExtended(parent, kind, body)].some((each) => hasContent(each, live))
-    : live.metadata.annotations?.[parent.marks.hash] === hash
-  if (isUnchanged) return children.skip(kind, await children.mark(kind, live, 'replaced', hash))
+  // The hash covers marks too. Where those have changed, as in a restore, the child is compared by its content.
+  const isUnchanged =
+    hasForeignHash(parent, live) || isRetained(live, parent.marks) !== retain
+      ? [body, withTtlExtended(parent, kind, body)].some((each) => hasContent(each, live))
+      : live.metadata.annotations?.[parent.marks.hash] === hash
+  if (isUnchanged) return children.skip(kind, await children.mark(kind, live, 'replaced', { hash, retain }))
+  if ((await children.mayChange?.()) === false) return live
   await children.beforeWrite(key)
   return recreate(children, kind, live, body, 'create', 'Foreground')
 }

@@ -7,7 +7,7 @@ import { foldStringData, isSecret } from '../../resource/secrets.ts'
 import { isBookkeeping, type Origin } from '../api/marks.ts'
 import type { JobRecord } from '../api/record.ts'
 import { withoutRepeats } from './env.ts'
-import { marked, type Owner, takesOwnerReference } from './ownership.ts'
+import { marked, type Owner, takesOwnerReference, withRetention } from './ownership.ts'
 
 export interface Body {
   readonly metadata: MetadataInput & ObjectKey
@@ -44,13 +44,21 @@ function applicable(kind: Kind, content: object): Mend {
 }
 
 /** The author's body, completed and marked. */
-export function bodyOf(owner: Owner, kind: Kind, key: ObjectKey, origin: Origin, given: object): Body {
+export function bodyOf(
+  owner: Owner,
+  kind: Kind,
+  key: ObjectKey,
+  origin: Origin,
+  given: object,
+  retain?: boolean,
+): Body {
   const {
     status: _,
     metadata: input,
     ...content
   } = (isSecret(kind) ? foldStringData(given) : given) as { metadata?: MetadataInput; status?: unknown }
-  const { annotations, finalizers, ownerReferences } = input ?? {}
+  const { finalizers, ownerReferences } = input ?? {}
+  const annotations = withRetention(input?.annotations, owner.marks, retain)
   const labels = { 'app.kubernetes.io/managed-by': owner.marks.operator, ...input?.labels }
   const metadata = marked(owner, key, origin, { annotations, finalizers, ownerReferences, labels })
   const mend = origin === 'applied' ? applicable(kind, content) : withoutBookkeeping

@@ -15,8 +15,18 @@ import type { Parent } from '../reconcile/parent.ts'
 import type { NoteRead } from '../watch/read-tracker.ts'
 import type { Owned } from '../watch/sources.ts'
 import { keepAnchor } from './anchor.ts'
+import type { Path } from './field-set.ts'
 import { Fights, type FightState } from './fights.ts'
-import { hasForeignHash, hasOutdatedReference, marked, NO_OWNER, relationOf, takesOwnerReference } from './ownership.ts'
+import {
+  hasForeignHash,
+  hasOutdatedReference,
+  isRetained,
+  marked,
+  NO_OWNER,
+  relationOf,
+  takesOwnerReference,
+  withRetention,
+} from './ownership.ts'
 
 /** What the children of all of a controller's objects have in common. */
 export interface ChildClientOptions {
@@ -39,6 +49,15 @@ export interface ChildState {
   runningJobs?: ReadonlySet<string>
 }
 
+/** A new body for an applied child. */
+export interface ChildChange {
+  readonly live: AnyObject
+  /** The fields that it would change. */
+  readonly fields: readonly Path[]
+  /** Whether the child may be deleted with its pods for it. */
+  readonly mayRecreate: boolean
+}
+
 type ChildClientDependencies = Pick<ChildClient, 'client' | 'parent' | 'state' | 'noteRead' | 'warn'> & {
   readonly triggers: readonly Trigger[]
 }
@@ -58,6 +77,8 @@ export class ChildClient {
   readonly deferred: unknown[] = []
   /** Records a warning Event on the parent. */
   readonly warn: (reason: string, message: string) => void
+  /** Asked before a child gets a new body, or with no argument before one is deleted. Where it says no, the child stays as it is. */
+  mayChange?: (change?: ChildChange) => Promise<boolean>
   #passedOver: number = 0
   #anchoring: Promise<void> | undefined
 
@@ -105,13 +126,13 @@ export class ChildClient {
     return views.flatMap((view) => view.lookUp(byParent, key).map((object) => ({ kind: view.kind, object })))
   }
 
-  /** The children that have no owner reference, and so are unknown to the garbage collector. */
+  /** The children that have no owner reference, and so are unknown to the garbage collector, but must go with the parent. */
   crossNamespace(): { kind: Kind; object: AnyObject }[] {
     const { parent } = this
     if (!parent.object.metadata.namespace) return []
-    return this.named().filter(
-      ({ object }) => !takesOwnerReference(parent.object, object.metadata) && relationOf(parent, object) === 'child',
-    )
+    return this.named()
+      .filter(({ object }) => !takesOwnerReference(parent.object, object.metadata) && !isRetained(object, parent.marks))
+      .filter(({ object }) => relationOf(parent, object) === 'child')
   }
 
   /** Notes that a child needed no write, and returns it. */
@@ -155,7 +176,13 @@ export class ChildClient {
   }
 
   /** Writes a child's labels, annotations and owner reference if they are not current, and none of its content. */
-  async mark(kind: Kind, live: AnyObject, origin: Origin, hash?: string): Promise<AnyObject> {
+  async mark(
+    kind: Kind,
+    live: AnyObject,
+    origin: Origin,
+    change: { hash?: string; retain?: boolean } = {},
+  ): Promise<AnyObject> {
+    const { hash, retain = isRetained(live, this.parent.marks) } = change
     const { parent } = this
     const { marks } = parent
     const { name, namespace, resourceVersion, labels, annotations, ownerReferences } = live.metadata
@@ -166,14 +193,17 @@ export class ChildClient {
     } else {
       const wanted = marked(parent, live.metadata, origin, {
         labels,
-        annotations: hash ? { ...annotations, [marks.hash]: hash } : annotations,
+        annotations: withRetention(hash ? { ...annotations, [marks.hash]: hash } : annotations, marks, retain),
         ownerReferences: ownerReferences && [...ownerReferences],
       })
       const isMarked = equalJson([wanted.labels, wanted.annotations], [labels, annotations])
       if (isMarked && relationOf(parent, live) === 'child' && !hasOutdatedReference(live, parent.object)) return live
       await this.beforeWrite(live.metadata)
       const outdated = !hash && hasForeignHash(parent, live) && { [marks.hash]: null }
-      metadata = { ...wanted, annotations: { ...wanted.annotations, ...outdated } }
+      metadata = {
+        ...wanted,
+        annotations: { ...wanted.annotations, ...outdated, [marks.retain]: retain ? 'true' : null },
+      }
     }
     return this.client.call({
       verb: 'patch',

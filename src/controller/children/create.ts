@@ -7,13 +7,14 @@
 import { randomInt } from 'node:crypto'
 import type { Kind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+import type { RetainOptions } from '../api/context.ts'
 import { fingerprint, type ParentRecord } from '../api/record.ts'
 import { childId, describe } from '../api/report.ts'
 import { findChild, ownershipConflict } from './apply.ts'
 import { bodyOf, standIn } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { expiredJob } from './jobs.ts'
-import { relationOf } from './ownership.ts'
+import { isRetained, relationOf } from './ownership.ts'
 import { createChild, whileDeleting } from './recreate.ts'
 
 /** How many entries stay in the record for children that the latest reconcile did not ask for. */
@@ -27,6 +28,7 @@ export async function ensure(
   kind: Kind,
   key: ObjectKey,
   make: () => object | Promise<object>,
+  { retain = false }: RetainOptions = {},
 ): Promise<AnyObject> {
   const { parent } = children
   const { marks, record } = parent
@@ -47,11 +49,11 @@ export async function ensure(
       relation === 'child' ||
       relation === 'restored' ||
       (relation === 'unowned' && noted === fingerprint(found)) ||
-      (relation === 'orphan' && record.was?.includes(madeFor))
-    child = await children.mark(kind, found, isOurs ? 'ensured' : 'used')
+      (relation === 'orphan' && (record.was?.includes(madeFor) || isRetained(found, marks)))
+    child = await children.mark(kind, found, isOurs ? 'ensured' : 'used', { retain })
     if (child === found) children.skip(kind, child)
   } else {
-    child = await createChild(children, kind, bodyOf(parent, kind, key, 'ensured', await make()), 'create')
+    child = await createChild(children, kind, bodyOf(parent, kind, key, 'ensured', await make(), retain), 'create')
     if (!child.metadata.uid) return child
     if (noted !== undefined)
       children.warn('Recreated', `${describe(kind, key)} was deleted, and has been made anew. Edits to it are lost.`)
@@ -68,10 +70,16 @@ export function trimEnsured({ children = {} }: ParentRecord, ensured: ReadonlySe
 }
 
 /** The name is chosen here, so that the child can carry it as a mark, and a create whose reply is lost can be looked up. */
-export async function create(children: ChildClient, kind: Kind, prefix: ObjectKey, given: object): Promise<AnyObject> {
+export async function create(
+  children: ChildClient,
+  kind: Kind,
+  prefix: ObjectKey,
+  given: object,
+  { retain }: RetainOptions = {},
+): Promise<AnyObject> {
   const suffix = Array.from({ length: SUFFIX.length }, () => SUFFIX.letters[randomInt(SUFFIX.letters.length)]).join('')
   const key = { ...prefix, name: prefix.name.slice(0, SUFFIX.longestPrefix) + suffix }
-  const body = bodyOf(children.parent, kind, key, 'created', given)
+  const body = bodyOf(children.parent, kind, key, 'created', given, retain)
   children.parent.keepRecord()
   return createChild(children, kind, { ...body, metadata: { ...body.metadata, generateName: prefix.name } }, 'create')
 }

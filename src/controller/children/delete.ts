@@ -11,7 +11,7 @@ import { childId, describe } from '../api/report.ts'
 import type { Target } from '../watch/target.ts'
 import { deleteAnchor, findAnchor, isOwnedBy } from './anchor.ts'
 import type { ChildClient } from './child-client.ts'
-import { relationOf, takesOwnerReference } from './ownership.ts'
+import { isRetained, relationOf, takesOwnerReference } from './ownership.ts'
 
 type Propagation = DeleteOptions['propagation']
 
@@ -24,7 +24,7 @@ async function deleteChild(
   propagation: Propagation = 'Background',
 ): Promise<void> {
   const standing = (each: AnyObject): string =>
-    `${relationOf(parent, each)} ${each.metadata.labels?.[parent.marks.child]}`
+    `${relationOf(parent, each)} ${each.metadata.labels?.[parent.marks.child]} ${isRetained(each, parent.marks)}`
   const { name, namespace, uid } = child.metadata
   for (let [before, tries] = [child, 1]; !before.metadata.deletionTimestamp; tries++) {
     await parent.confirmUnchanged()
@@ -69,7 +69,7 @@ export async function remove(
 ): Promise<void> {
   const { parent } = children
   const child = children.view(kind).get(key)
-  if (child && relationOf(parent, child) !== 'child') return
+  if (child && (relationOf(parent, child) !== 'child' || (await children.mayChange?.()) === false)) return
   if (child) await deleteChild(children, kind, child, propagation)
   delete parent.record.children?.[childId(kind, key)]
   delete parent.record.jobs?.[childId(kind, key)]
@@ -78,8 +78,9 @@ export async function remove(
 /** @param kept - The ids of the children that this reconcile has applied. */
 export async function prune(children: ChildClient, kept: ReadonlySet<string>): Promise<void> {
   const { marks, record } = children.parent
+  if ((await children.mayChange?.()) === false) return
   for (const { kind } of children.options.owned.views)
-    for (const child of children.list(kind))
+    for (const child of children.list(kind).filter((each) => !isRetained(each, marks)))
       if (child.metadata.labels?.[marks.child] === 'applied' && !kept.has(childId(kind, child.metadata)))
         await deleteChild(children, kind, child)
   for (const [id, { applied }] of Object.entries(record.jobs ?? {}))

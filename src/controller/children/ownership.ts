@@ -32,6 +32,22 @@ export function takesOwnerReference({ metadata }: AnyObject, child: ObjectKey): 
   return !metadata.namespace || metadata.namespace === child.namespace
 }
 
+export function isRetained(
+  { metadata }: { readonly metadata: Pick<MetadataInput, 'annotations'> },
+  marks: Marks,
+): boolean {
+  return metadata.annotations?.[marks.retain] !== undefined
+}
+
+export function withRetention(
+  annotations: MetadataInput['annotations'],
+  marks: Marks,
+  retain?: boolean,
+): Record<string, string> {
+  const { [marks.retain]: _, ...others } = annotations ?? {}
+  return retain ? { ...others, [marks.retain]: 'true' } : others
+}
+
 /** The garbage collector cannot follow a reference in a version that is no longer served, and would leave the child. */
 export function hasOutdatedReference({ metadata }: AnyObject, { apiVersion, metadata: { uid } }: AnyObject): boolean {
   return metadata.ownerReferences?.some((each) => each.uid === uid && each.apiVersion !== apiVersion) ?? false
@@ -53,7 +69,9 @@ export function marked(owner: Owner, key: ObjectKey, origin: Origin, metadata: M
       [marks.owner]: record.for,
       [marks.place]: formatKey(key),
     },
-    ...(takesOwnerReference(object, key) && { ownerReferences: [...others, reference] }),
+    ...(takesOwnerReference(object, key) && {
+      ownerReferences: isRetained({ metadata }, marks) ? metadata.ownerReferences && others : [...others, reference],
+    }),
   }
 }
 
@@ -99,7 +117,7 @@ function relationByAnnotations({ object: parent, marks, record }: Owner, other: 
   if (named.namespace !== parent.metadata.namespace)
     return isOfAncestor && place && !isNear && metadata.namespace !== named.namespace ? 'inherited' : somebodyElses
   if (isOfAncestor) return 'restored'
-  if (isNear) return 'orphan'
+  if (isNear && !isRetained(other, marks)) return 'orphan'
   if (madeFor) return madeFor === record.for ? 'child' : 'orphan'
   // With no UID to go by, a child that is older than the parent was made for an earlier one.
   return (metadata.creationTimestamp ?? '') >= (parent.metadata.creationTimestamp ?? '') ? 'child' : 'orphan'

@@ -6,11 +6,14 @@ import { messageOf } from '../../resource/errors.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import type { Logger } from '../../telemetry/logger.ts'
+import { isNamespaceTerminating } from '../api/errors.ts'
 
 export interface EventInput {
   readonly type: 'Normal' | 'Warning'
   readonly reason: string
   readonly message: string
+  /** Default: the object that is being reconciled. */
+  readonly about?: AnyObject
   /** Events with one type, reason and series are repeats of one Event, which shows the latest message. Default: the message. */
   readonly series?: string
   /** Send it now, although it is a repeat that is not yet due. */
@@ -110,7 +113,10 @@ export class EventQueue {
   add(event: EventInput): void {
     this.#sent = this.#sent
       .then(() => this.#send(event))
-      .catch((error: unknown) => this.#log.debug(`An Event was not recorded. ${messageOf(error)}`))
+      .catch((error: unknown) => {
+        const lacksRight = event.about && isApiError(error, 403) && !isNamespaceTerminating(error)
+        this.#log[lacksRight ? 'warn' : 'debug'](`An Event was not recorded. ${messageOf(error)}`)
+      })
   }
 
   flush(): Promise<void> {

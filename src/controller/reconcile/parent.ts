@@ -12,6 +12,7 @@ import type { AnyObject } from '../../resource/object.ts'
 import { compareVersions } from '../../resource/version.ts'
 import { ParentChangedError } from '../api/errors.ts'
 import { type Marks, withoutMarks } from '../api/marks.ts'
+import { isPaused } from '../api/pause.ts'
 import { claimOn, currentRecord, type Install, type ParentRecord } from '../api/record.ts'
 import type { Target } from '../watch/target.ts'
 import { withFinalizer, withRecord } from './finalizers.ts'
@@ -59,7 +60,7 @@ export class Parent {
     this.object = this.#latest = object
     this.kind = options.kind
     this.marks = options.marks
-    this.isDeleting = phase === 'deleting'
+    this.isDeleting = phase === 'deleting' || phase === 'gone'
     this.record = currentRecord(marked, options.marks)
     this.#client = client
     this.#options = options
@@ -92,6 +93,7 @@ export class Parent {
     const live = await this.#client.find(this.kind, this.object.metadata)
     if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.isDeleting))
       throw new ParentChangedError('The object is being deleted.')
+    if (isPaused(live) && !isPaused(this.object)) throw new ParentChangedError('The object has been paused.')
     this.#advance(live)
     return live
   }

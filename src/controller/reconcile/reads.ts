@@ -83,7 +83,7 @@ export class Reader {
   async list(kind: Kind, query: Query = {}): Promise<AnyObject[]> {
     this.assertDeclared(kind)
     const { controller, namespaces: watched } = this.#options
-    const { labels, index } = query
+    const { labels, fields, index } = query
     const namespace = kind.scope === 'Namespaced' ? query.namespace : undefined
     const sources = this.#sourcesOf(kind)
     const indexed =
@@ -96,10 +96,11 @@ export class Reader {
         `Cannot list ${resourceName(kind)}: ${controller.name} may only get them by name. Add the kind itself to "reads" or "watches".`,
       )
     const covers = ({ view }: Source): boolean =>
-      !view.options.metadataOnly && namespaces.every((each) => view.spans(each)) && view.includesAll(labels)
+      !view.options.metadataOnly && namespaces.every((each) => view.spans(each)) && view.includesAll(labels, fields)
     const source = indexed ?? sources.find(covers)
-    const [cached, matches] = source ? select(source, query) : [undefined, matcherOf({ namespace, labels })]
-    if (sources.length > 0) this.#noteRead(kind, JSON.stringify([namespace, formatLabels(labels), index]), matches)
+    const [cached, matches] = source ? select(source, query) : [undefined, matcherOf({ namespace, labels, fields })]
+    if (sources.length > 0)
+      this.#noteRead(kind, JSON.stringify([namespace, formatLabels(labels), fields, index]), matches)
     let objects: (AnyObject | undefined)[]
     if (!cached) objects = await this.#listLive(kind, namespaces, query)
     else if (source?.view.options.metadataOnly)
@@ -111,11 +112,15 @@ export class Reader {
       .sort((a, b) => (formatKey(a.metadata) < formatKey(b.metadata) ? -1 : 1))
   }
 
-  async #listLive(kind: Kind, namespaces: readonly (string | undefined)[], { labels }: Query): Promise<AnyObject[]> {
+  async #listLive(
+    kind: Kind,
+    namespaces: readonly (string | undefined)[],
+    { labels, fields }: Query,
+  ): Promise<AnyObject[]> {
     const { controller, cache } = this.#options
     const mayBeAbsent = [kind, ...controller.reads, ...controller.owns].some((it) => it.optional && sameKind(it, kind))
     const lists = namespaces.map((namespace) =>
-      this.#client.list(kind, { namespace, labels }).catch((error: unknown) => {
+      this.#client.list(kind, { namespace, labels, fields }).catch((error: unknown) => {
         if (!mayBeAbsent || !isApiError(error, 404)) throw error
         return []
       }),

@@ -59,12 +59,15 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     apply: guarded((kind, name, body, options) =>
       apply(children, kind, childKey(kind, name, applied), seenBody(kind, body), options),
     ),
-    ensure: guarded((kind, name, make) => {
-      const key = childKey(kind, name, ensured)
-      return ensure(children, kind, key, make)
-    }),
-    replace: guarded((kind, name, body) => replace(children, kind, childKey(kind, name), seenBody(kind, body))),
-    create: guarded((kind, prefix, body) => create(children, kind, childKey(kind, prefix), seenBody(kind, body))),
+    ensure: guarded((kind, name, make, options) =>
+      ensure(children, kind, childKey(kind, name, ensured), make, options),
+    ),
+    replace: guarded((kind, name, body, options) =>
+      replace(children, kind, childKey(kind, name), seenBody(kind, body), options),
+    ),
+    create: guarded((kind, prefix, body, options) =>
+      create(children, kind, childKey(kind, prefix), seenBody(kind, body), options),
+    ),
     children(kind): AnyObject[] {
       // A handler that goes by its children must find them after a restore too, which takes the record.
       children.parent.keepRecord()
@@ -98,12 +101,12 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
       const willFail = deferred.length + children.deferred.length > 0
       return status.write(fields, willFail ? { conditions: health.conditions } : health)
     }),
-    event(type, reason, message) {
+    event(type, reason, message, about) {
       // Retries must fold into one Event, although a message often holds a request's id or a time.
       const isVarying = (word: string): boolean =>
         /\d/.test(word) && (isRetry || (type === 'Warning' && word.length > 7))
       const series = message.replace(/[\w-]+/g, (word) => (isVarying(word) ? '' : word))
-      if (!signal.aborted) events.add({ type, reason: asReason(reason), message, series, isNews: !isRetry })
+      if (!signal.aborted) events.add({ type, reason: asReason(reason), message, series, about, isNews: !isRetry })
     },
     // Not a getter: V8 puts those in its old generation, where each would keep a whole reconcile alive.
     log,

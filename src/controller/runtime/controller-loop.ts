@@ -6,6 +6,7 @@ import { ConnectionError, isApiError } from '../../client/errors.ts'
 import type { LeaderElector } from '../../lease/elector.ts'
 import { type Priority, WorkQueue } from '../../queue/work-queue.ts'
 import { backoff } from '../../resource/backoff.ts'
+import { realClock } from '../../resource/clock.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
 import { Roster } from '../../resource/roster.ts'
@@ -14,6 +15,7 @@ import type { Controller } from '../api/define-controller.ts'
 import { TimeoutError } from '../api/errors.ts'
 import { type Marks, marksOf } from '../api/marks.ts'
 import { type Result, succeeded } from '../api/middleware.ts'
+import { isPaused } from '../api/pause.ts'
 import { installOf } from '../api/record.ts'
 import { isEdit, type Trigger } from '../api/report.ts'
 import { explainUnknownFinalizer, unknownFinalizers } from '../reconcile/finalizers.ts'
@@ -26,6 +28,7 @@ import type { Target } from '../watch/target.ts'
 import { isWorkOwed, leaveToOtherInstall } from './lifecycle.ts'
 import type { LoopMetrics, MeasuredLoop } from './metrics.ts'
 import { confirmWrites, dueAt, isWorthKeeping, type ObjectState, stateFor } from './object-state.ts'
+import { UpgradePacer } from './paced-upgrades.ts'
 import { createReconciler, type Reconciler, type ReconcilerOptions, resyncOf, type Turn } from './reconcile.ts'
 
 export interface ControllerLoopOptions extends ReconcilerOptions {
@@ -51,6 +54,7 @@ export class ControllerLoop implements MeasuredLoop {
   readonly #queue: WorkQueue<Trigger>
   readonly #tracker: ParentTracker
   readonly #reconcile: Reconciler
+  readonly #pacer: UpgradePacer | undefined
   readonly #reads: ReadTracker = new ReadTracker()
   readonly #states: Map<string, ObjectState> = new Map()
   /** By key: how often in a row a reconcile could not begin. */
@@ -83,9 +87,24 @@ export class ControllerLoop implements MeasuredLoop {
       run: (key, triggers, waited) => this.#take(key, triggers, waited),
     })
     const trustedManagers = controller.marksFirstSuccess ? [operator, ...(controller.formerManagers ?? [])] : undefined
-    const tracker = new ParentTracker({ ...sources, cluster, marks, install, trustedManagers, owns: elector.owns })
+    const hearsDeletions = controller.gone !== undefined
+    const tracker = new ParentTracker({
+      ...sources,
+      cluster,
+      marks,
+      install,
+      trustedManagers,
+      hearsDeletions,
+      owns: elector.owns,
+    })
     this.#tracker = tracker
-    this.#reconcile = createReconciler({ controller, sources, reads, marks, install, conditions }, { ...options, log })
+    const wake = (key: string): boolean => (this.#enqueue(key, { cause: 'external' }, 'background'), this.owns(key))
+    const pacer = controller.upgrades && new UpgradePacer(controller.upgrades, sources.parents.view, realClock, wake)
+    this.#pacer = pacer
+    this.#reconcile = createReconciler(
+      { controller, sources, reads, marks, install, conditions, pacer },
+      { ...options, log },
+    )
     setMaxListeners(0, this.#stopping.signal)
     const queue: Enqueuer = {
       enqueue: (key, trigger, priority) => this.#enqueue(key, trigger, priority),
@@ -119,6 +138,8 @@ export class ControllerLoop implements MeasuredLoop {
     const state = stateFor(target.object, known)
     if (given.some(isEdit)) Object.assign(state, { edited: true, anchored: false })
     this.#states.set(key, state)
+    if (given.some(({ cause }) => cause === 'requested'))
+      Object.assign(state, { failing: undefined, fights: undefined })
 
     // 2. An object that is backing off is not woken by its own writes.
     if (state.failing) {
@@ -139,6 +160,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#schedule(key, result)
     this.#measure(result, performance.now() - started)
     if (target.phase === 'deleting' && target.marked !== target.object) this.#afterLateCleanup(key, target, result)
+    if (target.phase === 'gone') this.#afterGone(key, result)
     if (!isWorthKeeping(state)) this.#states.delete(key)
   }
 
@@ -183,6 +205,16 @@ export class ControllerLoop implements MeasuredLoop {
   #afterLateCleanup(key: string, { isGone }: Target, result: Result): void {
     const hasNamesake = isGone && this.sources.parents.view.get(parseKey(key)) !== undefined
     if (hasNamesake || (succeeded(result) && result.outcome !== 'requeue')) this.#tracker.forget(key)
+    if (hasNamesake || (isGone && succeeded(result) && this.controller.gone))
+      this.#enqueue(key, { cause: hasNamesake ? 'created' : 'deleted' }, 'fresh')
+  }
+
+  /** `gone` is retried until it succeeds, but never holds up a new object of the same name. */
+  #afterGone(key: string, { outcome }: Result): void {
+    const hasNamesake = this.sources.parents.view.get(parseKey(key)) !== undefined
+    if (outcome !== 'success' && outcome !== 'skipped' && !hasNamesake) return
+    this.#tracker.heard(key)
+    this.#forget(key)
     if (hasNamesake) this.#enqueue(key, { cause: 'created' }, 'fresh')
   }
 
@@ -253,7 +285,10 @@ export class ControllerLoop implements MeasuredLoop {
 
   released(covers: (key: string) => boolean): void {
     for (const key of [...this.#states.keys(), ...this.#tracker.keys(), ...this.#reads.readers()])
-      if (covers(key)) this.#forget(key)
+      if (covers(key)) {
+        this.#tracker.heard(key)
+        this.#forget(key)
+      }
   }
 
   /** Retries at once what failed during an outage, which may have backed off far beyond its end. */
@@ -264,6 +299,14 @@ export class ControllerLoop implements MeasuredLoop {
 
   depth(): number {
     return this.#queue.depth
+  }
+
+  /** How many of this replica's objects are being held back, by why. */
+  held(): Record<string, number> {
+    const paused = [...this.sources.parents.view.values()].filter(
+      (each) => isPaused(each) && this.owns(formatKey(each.metadata)),
+    )
+    return { paused: paused.length, ...this.#pacer?.counts() }
   }
 
   ages(): number[] {

@@ -11,6 +11,7 @@ import type { ChildClient } from '../children/child-client.ts'
 import { collectCrossNamespace } from '../children/delete.ts'
 import { recordJobs } from '../children/jobs.ts'
 import { explainUnknownFinalizer, unknownFinalizers } from '../reconcile/finalizers.ts'
+import type { Parent } from '../reconcile/parent.ts'
 import type { Target } from '../watch/target.ts'
 
 type RunHandler = () => Promise<Result>
@@ -26,6 +27,7 @@ function timeSinceDeletion({ object }: Pick<Target, 'object'>): number {
 /** Whether a reconcile has anything to do. @param isRemembered - Whether this process has worked on the object. */
 export function isWorkOwed(target: Target, marks: Marks, known: ReadonlySet<string>, isRemembered: boolean): boolean {
   const { phase, claim, object, marked } = target
+  if (phase === 'gone') return true
   // Another install may have taken an object that left, and then only memory shows that it was this one's.
   if (phase === 'left') return claim === 'ours' || claim === 'copy' || isRemembered
   return (
@@ -47,6 +49,18 @@ export function leaveToOtherInstall(target: Target, log: Logger): Result {
   return { outcome: 'skipped' }
 }
 
+/** A controller with neither cleanup nor children has nothing that a deletion could take. */
+export async function holdDeletion(
+  { owns, finalize, marksFirstSuccess }: Controller,
+  { isNew, marked, phase }: Target,
+  parent: Parent,
+): Promise<void> {
+  const { marks, record } = parent
+  if (phase !== 'live' || !(finalize || owns.length > 0)) return
+  if (!finalize && !heldFinalizer(marked, marks)) record.postponed = true
+  await parent.saveMarks(isNew && marksFirstSuccess ? marks.pendingFinalizer : marks.finalizer)
+}
+
 export async function reconcileLive(
   { kind, owns, finalize, marksFirstSuccess }: Controller,
   { isNew }: Target,
@@ -57,13 +71,15 @@ export async function reconcileLive(
   const { marks, record } = parent
   const hasCrossNamespace = children.crossNamespace().length > 0
   const finalizer = finalize || hasCrossNamespace ? marks.finalizer : undefined
-  const saveMarks = async (wanted?: string): Promise<void> =>
+  const saveMarks = async (wanted?: string | null): Promise<void> =>
     finalize || owns.length > 0 ? parent.saveMarks(wanted) : undefined
 
   record.left = undefined
   if (hasCrossNamespace) record.anchored = true
+  const unheld = record.postponed && !record.anchored ? null : undefined
+  record.postponed = undefined
   // Before the spec is judged, because the `kubectl replace` that made it invalid has also dropped the finalizer.
-  await saveMarks(isNew && marksFirstSuccess ? marks.pendingFinalizer : finalizer)
+  await saveMarks(isNew && marksFirstSuccess ? marks.pendingFinalizer : (finalizer ?? unheld))
   if (hasCrossNamespace) await children.holdParent()
   await children.adopt()
   await recordJobs(children)

@@ -16,6 +16,7 @@ export interface MeasuredLoop {
   readonly concurrency: number
   depth(): number
   ages(): number[]
+  held(): Record<string, number>
 }
 
 const RESULTS = {
@@ -74,36 +75,48 @@ export function createLoopMetrics(registry: Registry): (loop: MeasuredLoop) => L
     })
 
   const total = new Counter({
-    ...config('controller_runtime_reconcile_total', 'Passes, by result.'),
+    ...config('controller_runtime_reconcile_total', 'Reconciles, by result.'),
     labelNames: ['controller', 'result'],
   })
-  const errors = new Counter(config('controller_runtime_reconcile_errors_total', 'Passes that failed.'))
+  const errors = new Counter(config('controller_runtime_reconcile_errors_total', 'Reconciles that failed.'))
   const terminal = new Counter(
-    config('controller_runtime_terminal_reconcile_errors_total', 'Passes that left their object stalled.'),
+    config('controller_runtime_terminal_reconcile_errors_total', 'Reconciles that left their object stalled.'),
   )
   const timeouts = new Counter(
-    config('controller_runtime_reconcile_timeouts_total', 'Passes that ran past their timeout.'),
+    config('controller_runtime_reconcile_timeouts_total', 'Reconciles that ran past their timeout.'),
   )
   const time = new Histogram({
-    ...config('controller_runtime_reconcile_time_seconds', 'How long passes take.'),
+    ...config('controller_runtime_reconcile_time_seconds', 'How long reconciles take.'),
     buckets: RECONCILE_BUCKETS,
   })
   const adds = new Counter(config('workqueue_adds_total', 'Entries added to the queue.'))
   const retries = new Counter(config('workqueue_retries_total', 'Retries and requeues planned.'))
   const queued = queueHistogram('workqueue_queue_duration_seconds', 'How long entries wait for their turn.')
   const worked = queueHistogram('workqueue_work_duration_seconds', 'How long entries take to process.')
-  gauge('controller_runtime_active_workers', 'Passes now running.', (loop) => loop.ages().length)
-  gauge('controller_runtime_max_concurrent_reconciles', 'Passes that may run at once.', (loop) => loop.concurrency)
+  gauge('controller_runtime_active_workers', 'Reconciles now running.', (loop) => loop.ages().length)
+  gauge('controller_runtime_max_concurrent_reconciles', 'Reconciles that may run at once.', (loop) => loop.concurrency)
   gauge('workqueue_depth', 'Entries that wait for their turn.', (loop) => loop.depth())
   gauge(
     'workqueue_unfinished_work_seconds',
-    'The summed age of the running passes.',
+    'The summed age of the running reconciles.',
     (loop) => loop.ages().reduce((sum, age) => sum + age, 0) / 1000,
   )
   gauge(
     'workqueue_longest_running_processor_seconds',
-    'The age of the oldest running pass.',
+    'The age of the oldest running reconcile.',
     (loop) => Math.max(0, ...loop.ages()) / 1000,
+  )
+  registry.registerMetric(
+    new Gauge({
+      name: 'setpoint_held_objects',
+      help: 'Objects that are paused, or that wait for their turn in an upgrade.',
+      labelNames: ['controller', 'reason'],
+      registers: [],
+      collect() {
+        for (const loop of loops)
+          for (const [reason, count] of Object.entries(loop.held())) this.set({ controller: loop.name, reason }, count)
+      },
+    }),
   )
 
   return (loop) => {

@@ -22,6 +22,8 @@ import {
   succeeded,
 } from '../api/middleware.ts'
 import { recordingOperatorState } from '../api/operator-states.ts'
+import { dampingSteps, isNextStep } from '../api/next-step.ts'
+import { pausing } from '../api/pause.ts'
 import type { Install } from '../api/record.ts'
 import { childId, type Fight, type Trigger } from '../api/report.ts'
 import { ChildClient, type ChildClientOptions } from '../children/child-client.ts'
@@ -42,8 +44,9 @@ import { readableSources, type Sources } from '../watch/sources.ts'
 import type { Target } from '../watch/target.ts'
 import { classify, retryDelay } from './classify.ts'
 import { createContext } from './context.ts'
-import { reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
+import { holdDeletion, reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
 import { afterFailure, type ObjectState } from './object-state.ts'
+import type { UpgradePacer } from './paced-upgrades.ts'
 import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
 import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
 
@@ -73,6 +76,7 @@ export interface Binding {
   readonly marks: Marks
   readonly install: Install
   readonly conditions: KeptConditions
+  readonly pacer?: UpgradePacer
 }
 
 /** The right to work on an object. */
@@ -98,13 +102,14 @@ export function resyncOf({ resync }: Controller): number | undefined {
   return resync === undefined ? undefined : milliseconds(resync)
 }
 
-function handlerOf({ reconcile, finalize = () => {} }: Controller, { phase }: Target): Handler {
+function handlerOf({ reconcile, finalize = () => {}, gone = () => {} }: Controller, { phase }: Target): Handler {
+  if (phase === 'gone') return { name: 'gone', run: gone, keepsStatus: true }
   if (phase === 'left') return { name: 'leave', run() {}, keepsStatus: true }
   return phase === 'live' ? { name: 'reconcile', run: reconcile } : { name: 'finalize', run: finalize }
 }
 
 export function createReconciler(binding: Binding, options: ReconcilerOptions): Reconciler {
-  const { controller, sources, reads, marks, install, conditions } = binding
+  const { controller, sources, reads, marks, install, conditions, pacer } = binding
   const { operator, cluster, tracing, onReconcile, dryRun = false } = options
   const { name, kind, retry, operatorState, adapter, formerManagers } = controller
   const { cache, namespaces } = cluster
@@ -114,9 +119,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   const readerOptions: ReaderOptions = { controller, sources: readableSources(sources), cache, namespaces }
   const [overlay, echoes] = [overlayingCache(cache), announcingEchoes(options.echoes)]
   const [timeout, resync] = [timeoutOf(controller), resyncOf(controller)]
-  const outermost = [
+  const outermost = onReconcile ? [reporting(cache, onReconcile)] : []
+  const adapters = [
     ...(adapter ? [adapter] : []),
-    ...(onReconcile ? [reporting(cache, onReconcile)] : []),
     ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
   ]
   const innermost = [...(options.middleware ?? []), ...(controller.middleware ?? [])]
@@ -158,7 +163,10 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const status = new StatusWriter(parent, conditions, mask)
     const events = new EventQueue(
       (event) =>
-        options.events.record(cluster.client.intercept(guard), object, { ...event, message: mask(event.message) }),
+        options.events.record(cluster.client.intercept(guard), event.about ?? object, {
+          ...event,
+          message: mask(event.message),
+        }),
       log,
     )
     const warn = (reason: string, message: string): void => events.add({ type: 'Warning', reason, message })
@@ -193,6 +201,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       fights: children.fights.found,
       handler: handlerOf(controller, target),
       handled: () => parent.handled(),
+      holdDeletion: () => holdDeletion(controller, target, parent),
       intercept: (interceptor) => void added.push(interceptor),
       onStatus: (change) => void status.changes.push(change),
       mask,
@@ -247,12 +256,14 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const runHandler = async (): Promise<Result> => {
       const returned = await reconcile.handler.run(reconcile.object, context)
       // An arrow function may return anything by accident.
-      if (typeof returned?.requeueAfter === 'number') askedFor = returned.requeueAfter
+      if (typeof returned?.requeueAfter === 'number' && !isNextStep(returned)) askedFor = returned.requeueAfter
       finish()
+      if (returned && isNextStep(returned)) return returned
       return askedFor === undefined ? { outcome: 'success' } : { outcome: 'requeue', requeueAfter: askedFor }
     }
     const runPhase = (): Promise<Result> => {
       if (phase === 'live') return reconcileLive(controller, target, children, runHandler)
+      if (phase === 'gone') return runHandler()
       if (phase === 'left') return reconcileLeft(controller, target, children, runHandler)
       return reconcileDeleting(target, children, runHandler, () => status.health, options.finalizers)
     }
@@ -261,7 +272,11 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       ...outermost,
       logging(logWith, () => cache.problems().length > 0),
       scheduling,
+      pausing,
+      ...adapters,
+      dampingSteps,
       warningOfFights(warn, logWith, options.countFight),
+      ...(pacer ? [pacer.middleware(children)] : []),
       showingFailure(
         failureShower(parent, status, events),
         timeout,

@@ -5,6 +5,7 @@ import { backoff } from '../../resource/backoff.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { TimeoutError } from '../api/errors.ts'
 import { type Middleware, type Reconcile, type Result, succeeded } from '../api/middleware.ts'
+import { isNextStep } from '../api/next-step.ts'
 import type { EventQueue } from '../reconcile/events.ts'
 import type { Parent } from '../reconcile/parent.ts'
 import { asReason, type StatusWriter } from '../reconcile/status.ts'
@@ -42,7 +43,8 @@ export function showingSuccess(status: StatusWriter): Middleware {
     if (!succeeded(result) || reconcile.handler.keepsStatus) return result
     reconcile.context.signal.throwIfAborted()
     const { health } = status
-    if (reconcile.phase !== 'deleting') await status.write({}, { ...health, ready: health.ready ?? true })
+    if (reconcile.phase !== 'deleting')
+      await status.write({}, { ...health, ready: health.ready ?? !isNextStep(result) })
     else if (result.outcome === 'requeue') await status.write({}, { reason: 'Finalizing', ...health, ready: false })
     return result
   }

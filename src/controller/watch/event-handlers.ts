@@ -1,6 +1,5 @@
 /** Turns the changes that a controller's caches see into the keys of the objects to reconcile. */
 import type { Change } from '../../cache/object-store.ts'
-import type { View } from '../../cache/view.ts'
 import type { Priority } from '../../queue/work-queue.ts'
 import { changedFields } from '../../resource/json.ts'
 import { messageOf } from '../../resource/errors.ts'
@@ -8,7 +7,8 @@ import { type Kind, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { maskerOf } from '../../telemetry/masked-logger.ts'
-import type { Marks } from '../api/marks.ts'
+import { type Marks, withoutMarks } from '../api/marks.ts'
+import { isPaused, requestsRun } from '../api/pause.ts'
 import { ownRecord } from '../api/record.ts'
 import type { Trigger } from '../api/report.ts'
 import type { Query } from '../api/uses.ts'
@@ -75,8 +75,9 @@ export function addEventHandlers(
     tracker.observe(change)
     if (initial) return queue.enqueue(key, START, 'background')
     const enqueue = (): void => {
-      if (!old || !current || !onlyBookkeepingDiffers(old, current, marks))
-        queue.enqueue(key, triggerOf(change), 'fresh')
+      if (old && current && requestsRun(old, current)) queue.enqueue(key, { cause: 'requested' }, 'fresh')
+      if (old && current && onlyBookkeepingDiffers(old, current, marks)) return
+      if (isVital(change, marks) || passes(change, parents, log)) queue.enqueue(key, triggerOf(change), 'fresh')
     }
     const echo = old && current && echoes.isEcho(old, current)
     if (echo) queue.track(echo.then((isOwn) => (isOwn ? undefined : enqueue())))
@@ -93,11 +94,15 @@ export function addEventHandlers(
   })
 
   // A change to any other object enqueues those that have read it, and those that `related` names.
-  const follow = (view: View, related: (object: AnyObject) => Iterable<string>): void => {
+  const follow = (
+    source: Pick<Source, 'view' | 'triggerOn'>,
+    related: (object: AnyObject) => Iterable<string>,
+  ): void => {
+    const { view } = source
     for (const informer of view.informers) informer.on('served', () => queue.enqueueAll({ cause: 'served' }))
     view.onChange((change, initial) => {
       // Every object is reconciled anyway once the caches have synced.
-      if (initial) return
+      if (initial || !passes(change, source, log)) return
       const states = [change.old, change.current].filter((each) => each !== undefined)
       const keys = new Set([
         ...reads.readersOf(view.kind, change.key, states),
@@ -109,9 +114,27 @@ export function addEventHandlers(
       for (const key of keys) if (parents.view.get(parseKey(key))) queue.enqueue(key, trigger, 'fresh')
     })
   }
-  follow(parents.view, () => [])
-  for (const { view, map } of watched) follow(view, (object) => mapped(object, map, parents, log))
-  for (const view of owned.views) follow(view, (child) => [...owned.byParent(child), ...ownerOf(child, kind)])
+  follow({ view: parents.view }, () => [])
+  for (const source of watched) follow(source, (object) => mapped(object, source.map, parents, log))
+  for (const view of owned.views) follow({ view }, (child) => [...owned.byParent(child), ...ownerOf(child, kind)])
+}
+
+/** Whether the engine itself must see a change to a parent, whatever `triggerOn` says. */
+function isVital({ old, current }: Change, marks: Marks): boolean {
+  if (!old || !current || current.metadata.deletionTimestamp || hasLostMarks(old, current, marks)) return true
+  return old.metadata.generation !== current.metadata.generation || isPaused(old) !== isPaused(current)
+}
+
+/** A predicate that throws lets the change through, since a needless run is better than a missed one. */
+function passes({ old, current }: Change, { triggerOn }: Pick<Source, 'triggerOn'>, log: Logger): boolean {
+  if (!triggerOn || !old || !current || old.metadata.uid !== current.metadata.uid) return true
+  try {
+    return triggerOn(withoutMarks(old), withoutMarks(current))
+  } catch (error) {
+    const cause = maskerOf(log).about(current).mask(messageOf(error))
+    log.error(`"triggerOn" threw for ${current.kind} ${formatKey(current.metadata)}: ${cause}`)
+    return true
+  }
 }
 
 /** Two operators or installs that each keep a record on one object would otherwise wake each other for ever. */

@@ -17,6 +17,8 @@ interface Options extends Pick<Sources, 'parents' | 'held'> {
   readonly install: Install
   /** The field managers whose finalizer, with no record beside it, shows that an object is not new. Absent if nobody asks. */
   readonly trustedManagers?: readonly string[]
+  /** Whether the controller has a `gone` handler. */
+  readonly hearsDeletions: boolean
   /** Whether this replica works on the key. */
   owns(key: string): boolean
 }
@@ -32,6 +34,8 @@ interface Unmarked {
 export class ParentTracker {
   readonly #options: Options
   readonly #unmarked: Map<string, Unmarked> = new Map()
+  /** The last state of each object that has vanished from the cache, until `gone` has run for it. */
+  readonly #vanished: Map<string, AnyObject> = new Map()
   readonly #propagations: Map<string, Target['propagation']> = new Map()
 
   constructor(options: Options) {
@@ -39,7 +43,7 @@ export class ParentTracker {
   }
 
   keys(): Iterable<string> {
-    return this.#unmarked.keys()
+    return [...this.#unmarked.keys(), ...this.#vanished.keys()]
   }
 
   forget(key: string): void {
@@ -48,7 +52,16 @@ export class ParentTracker {
 
   observe(change: Change): void {
     this.#notePropagation(change)
-    if (this.#options.owns(change.key)) this.#noteLostMarks(change)
+    const { key, old, current } = change
+    if (!this.#options.owns(key)) return
+    this.#noteLostMarks(change)
+    const hasVanished = old && old.metadata.uid !== current?.metadata.uid
+    if (hasVanished && this.#options.hearsDeletions && !this.#vanished.has(key)) this.#vanished.set(key, old)
+  }
+
+  /** Call when `gone` has run, or will not be tried again. */
+  heard(key: string): void {
+    this.#vanished.delete(key)
   }
 
   /** Observes a change that the watch of held objects saw, and says whether it calls for a reconcile. */
@@ -89,6 +102,14 @@ export class ParentTracker {
     const { cluster, parents, held, marks, install, trustedManagers } = this.#options
     const { view } = parents
     const { marked, seen } = this.#unmarked.get(key) ?? {}
+    const vanished = this.#vanished.get(key)
+    if (vanished && !seen) {
+      // To a watch, an object that leaves the filter looks deleted.
+      const live = await cluster.client.find(view.kind, parseKey(key), { metadataOnly: true, signal })
+      if (live?.metadata.uid !== vanished.metadata.uid)
+        return { object: vanished, marked: vanished, claim: 'ours', phase: 'gone', isNew: false, isGone: true }
+      this.heard(key)
+    }
     const cached = view.get(parseKey(key))
     const reply =
       !cached && (held || seen) ? await cluster.client.find(view.kind, parseKey(key), { signal }) : undefined

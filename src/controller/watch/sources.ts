@@ -17,6 +17,7 @@ export interface Source {
   readonly view: View
   readonly indexers: ReadonlyMap<string, Indexer>
   readonly map?: Watch['map']
+  readonly triggerOn?: Watch['triggerOn']
 }
 
 /** The cached children of all of a controller's objects. */
@@ -42,10 +43,13 @@ function labelled(key: string): Labels {
 
 export function openSources(cache: Cache, controller: Controller, marks: Marks, log: Logger): Sources {
   const { kind, namespaces, labels, fields, owns, watches, finalize } = controller
-  const source = (view: View, { indexes = {}, map }: { indexes?: Indexes<AnyObject>; map?: Watch['map'] }): Source => {
+  const source = (
+    view: View,
+    { indexes = {}, map, triggerOn }: Pick<Watch, 'indexes' | 'map' | 'triggerOn'>,
+  ): Source => {
     const indexers = new Map(Object.entries(indexes).map(([name, index]) => [name, safeIndexer(name, index, log)]))
     for (const indexer of indexers.values()) view.addIndex(indexer)
-    return { view, indexers, map }
+    return { view, indexers, map, triggerOn }
   }
   const mayHoldOutside = (requirementsOf(labels).length > 0 || fields) && (finalize || owns.length > 0)
   return {
@@ -85,14 +89,14 @@ export function readableSources({ parents, watched, owned }: Sources): Source[] 
 /** A function that gives the cached objects which match a query, and a test for any other object. */
 export function select(
   { view, indexers }: Source,
-  { namespace, labels, index = {} }: Query,
+  { namespace, labels, fields, index = {} }: Query,
 ): [find: () => AnyObject[], matches: (object: AnyObject) => boolean] {
   const lookUps = Object.entries(index).map(([name, value]) => {
     const indexer = indexers.get(name)
     if (!indexer) throw new TerminalError(`Cannot look up ${view.kind.kind} by "${name}": declare it under "indexes".`)
     return { indexer, value }
   })
-  const selected = matcherOf({ namespace: view.kind.scope === 'Cluster' ? undefined : namespace, labels })
+  const selected = matcherOf({ namespace: view.kind.scope === 'Cluster' ? undefined : namespace, labels, fields })
   const matches = (object: AnyObject): boolean =>
     selected(object) && lookUps.every(({ indexer, value }) => indexer(object).includes(value))
   const [first] = lookUps

@@ -10,6 +10,7 @@ const CAUSES: Readonly<Record<Reason['cause'], string>> = {
   retry: 'Retry',
   requeue: 'Requeue',
   resync: 'Resync',
+  requested: 'Resumed, or asked to run now',
   external: 'Triggered from outside',
   served: 'An optional kind came or went',
 }
