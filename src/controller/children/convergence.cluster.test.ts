@@ -130,15 +130,13 @@ function trialOf(t, index) {
     async compare() {
       await reconciled(name)
       const mayRecreate = !equalJson(immutable?.(a), immutable?.(b))
+      const check = async () => {
+        const [fresh, actual] = await Promise.all([t.get(kind, freshName), t.get(kind, name)])
+        const problems = judge({ b, fresh, actual, before, mayRecreate })
+        if (problems.length > 0) throw new Error(`It is not as a fresh B:\n${problems.join('\n')}`)
+      }
       // The controller that aggregates ClusterRoles may still be on its way.
-      await eventually(
-        async () => {
-          const [fresh, actual] = await Promise.all([t.get(kind, freshName), t.get(kind, name)])
-          const problems = judge({ b, fresh, actual, before, mayRecreate })
-          if (problems.length > 0) throw new Error(`It is not as a fresh B:\n${problems.join('\n')}`)
-        },
-        { timeout: b.aggregationRule ? '10s' : 0 },
-      )
+      await (b.aggregationRule ? eventually(check) : check())
     },
     trigger() {
       for (const each of [name, freshName]) t.operator.trigger(wishes, { name: each, namespace: t.namespace })
