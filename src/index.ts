@@ -6,7 +6,7 @@
 export * from './webhook/index.ts'
 export type { ChildOptions, ConditionInput, Context, ContextWith, Health } from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
-export { requeueAfter, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'
+export { requeueAfter, requeueAt, type RetryPolicy, type SourceContext } from './controller/api/declaration.ts'
 export { type Controller, defineController } from './controller/api/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'

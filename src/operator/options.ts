@@ -3,6 +3,7 @@ import type { Client } from '../client/api.ts'
 import type { ConnectOptions } from '../client/connect.ts'
 import type { LoopDeclaration } from '../controller/api/declaration.ts'
 import type { ReconcileReport } from '../controller/api/report.ts'
+import type { Clock } from '../resource/clock.ts'
 import type { Duration } from '../resource/duration.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import type { Logger } from '../telemetry/logger.ts'
@@ -61,6 +62,8 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly wholeProcess?: boolean
   /** @internal The cluster's own address, if the kubeconfig names a proxy of it. */
   readonly upstream?: string
+  /** @internal The controllers' clock, which the test kit can move. */
+  readonly clock?: Clock
 }
 
 /** A started operator. */

@@ -143,6 +143,7 @@ async function assemble(
     controllers: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
     pageSize: options.pageSize,
+    clock: options.clock,
     onReconcile: inspector.onReconcile,
   })
 

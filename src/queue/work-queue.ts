@@ -89,15 +89,15 @@ export class WorkQueue<Reason> {
     this.#wake()
   }
 
-  /** Adds the key later, in place of any earlier `addAfter` for it. */
-  addAfter(key: string, delay: number, reason: Reason, priority: Priority): void {
+  /** Adds the key after a delay or at a time of the wall clock, in place of any earlier `addAfter` for it. */
+  addAfter(key: string, when: number | Date, reason: Reason, priority: Priority): void {
     this.cancelAfter(key)
     if (this.#state === 'stopped') return
-    const cancel = this.#clock.after(delay, () => {
+    const add = (): void => {
       this.#timers.delete(key)
       this.add(key, reason, priority)
-    })
-    this.#timers.set(key, cancel)
+    }
+    this.#timers.set(key, when instanceof Date ? this.#clock.at(when.getTime(), add) : this.#clock.after(when, add))
   }
 
   cancelAfter(key: string): void {

@@ -1,3 +1,4 @@
+import { LONGEST_TIMER } from './clock.ts'
 import { ConfigError } from './errors.ts'
 
 /** A length of time as Go writes it, such as `'30s'` or `'1h30m'`. */
@@ -12,9 +13,6 @@ export type Duration = number | DurationText
 /** Go takes both the micro sign and the Greek letter. */
 const MICROSECONDS = { us: 1e-3, '\u00b5s': 1e-3, '\u03bcs': 1e-3 }
 const UNITS: Readonly<Record<string, number>> = { ns: 1e-6, ...MICROSECONDS, ms: 1, s: 1000, m: 60_000, h: 3_600_000 }
-
-/** Node fires a longer timer at once, so longer waits are cut to this: nearly 25 days. */
-const LONGEST_TIMER = 2 ** 31 - 1
 
 /**
  * The milliseconds that a duration stands for. It throws if the text is not a duration.

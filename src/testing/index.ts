@@ -4,6 +4,7 @@
  * @packageDocumentation
  */
 export type { NodeTarget } from '../cluster/node/rules.ts'
+export type { TestClock } from './clock.ts'
 export { type TestCluster, testCluster } from './cluster.ts'
 export { eventually, type WaitOptions } from './eventually.ts'
 export type { TestOperator, TestOptions, TestStartOptions } from './kit-api.ts'

@@ -4,6 +4,7 @@ import type { Event } from '../kinds/core.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import type { BodyOf, DraftOf, Kind } from '../resource/kind.ts'
 import type { KubeObject, ObjectKey } from '../resource/object.ts'
+import type { TestClock } from './clock.ts'
 import type { TestCluster } from './cluster.ts'
 import type { WaitOptions } from './eventually.ts'
 import type { SimulatedNode } from './node.ts'
@@ -40,6 +41,7 @@ export interface TestOperator extends AsyncDisposable {
   /** Where the operator's ServiceAccount and Leases are. */
   readonly operatorNamespace: string
   readonly node: SimulatedNode
+  readonly clock: TestClock
   /** Stands between the operator and the API server. */
   readonly proxy: FaultProxy
   /** The running operator. Throws while it is stopped. */
@@ -73,7 +75,7 @@ export interface TestOperator extends AsyncDisposable {
 
   /**
    * Waits until the operator has seen everything and is idle, and workloads and garbage collection are at rest.
-   * It waits for the first quick retries of a failure, and not for later ones or for `requeueAfter`.
+   * It waits for the first quick retries of a failure, and not for later ones or for a requeue: `clock.advance` runs those.
    */
   settled(options?: WaitOptions): Promise<void>
   /** Waits until an object exists and `predicate` returns something truthy for it. */

@@ -5,6 +5,7 @@ import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { formatKey } from '../resource/object.ts'
 import type { Logger, LogMethod } from '../telemetry/logger.ts'
+import { MovableClock } from './clock.ts'
 
 /**
  * `settled()` waits for this many quick retries, which get past a conflict or a lost response.
@@ -47,6 +48,7 @@ export function recordingLogger(lines: LogLine[], bound: object = {}): Logger {
 export class OperatorUnderTest {
   readonly reconciles: ReconcileReport[] = []
   readonly logs: LogLine[] = []
+  readonly clock: MovableClock = new MovableClock()
   /** Why the operator stopped itself, if it did. */
   failure: Error | undefined
   #running: RunningOperator | undefined
@@ -63,11 +65,16 @@ export class OperatorUnderTest {
     return this.#running?.urls.webhooks
   }
 
+  get isIdle(): boolean {
+    return this.#running?.idle ?? true
+  }
+
   async start(operator: Operator, options: StartOptions): Promise<void> {
     if (this.#running) throw new ConfigError('The operator is already running. Call stop() first, or restart().')
     this.failure = undefined
     const running = await operator.start({
       ...options,
+      clock: this.clock,
       log: recordingLogger(this.logs),
       onReconcile: (report) => {
         this.#record(report)
@@ -95,6 +102,8 @@ export class OperatorUnderTest {
     if (!running) return undefined
     await running.catchUp()
     if (!running.idle) return 'the operator is still reconciling'
+    // Whoever has stopped the clock runs the retries too.
+    if (this.clock.isStopped) return undefined
     const [retried] = [...this.#retries].find(([, overdue]) => performance.now() < overdue) ?? []
     return retried && `${retried} is about to be retried`
   }

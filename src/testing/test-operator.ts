@@ -7,6 +7,7 @@ import type { Operator } from '../operator/define-operator.ts'
 import { isJsonObject } from '../resource/json.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput, ObjectKey } from '../resource/object.ts'
+import { testClock } from './clock.ts'
 import { adminKubeconfig, testCluster } from './cluster.ts'
 import { releaseConversions, storeUnconverted } from './conversions.ts'
 import { eventsAbout } from './diagnosis.ts'
@@ -32,11 +33,13 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   const client = claiming(namespace, operator, admin, made)
   const proxy = await startProxy({ kubeconfig: environment.kubeconfig })
   const underTest = new OperatorUnderTest()
-  const { started, ...waits } = createWaits(client, environment.scope, underTest, options)
+  const { started, idle, ...waits } = createWaits(client, environment.scope, underTest, options)
 
   // Kept apart from the proxy's own record, which a test may clear.
   const clusterWrites: ProxiedRequest[] = []
+  let writeCount = 0
   proxy.intercept((request) => {
+    if (request.method !== 'GET' && request.resource !== 'leases') writeCount++
     if (request.method !== 'GET' && !request.namespace) clusterWrites.push(request)
   })
 
@@ -65,6 +68,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     operatorNamespace,
     proxy,
     node: simulatedNode(client, namespace),
+    clock: testClock(underTest.clock, { settled: waits.settled, idle, writes: () => writeCount }),
     reconciles: underTest.reconciles,
     logs: underTest.logs,
     get operator() {

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import type { Client } from '../client/api.ts'
 import { milliseconds } from '../resource/duration.ts'
 import { messageOf } from '../resource/errors.ts'
@@ -13,6 +13,7 @@ import { pendingWork, type TestScope } from './settle/pending-work.ts'
 
 export interface Waits extends Pick<TestOperator, 'settled' | 'waitFor' | 'ready' | 'gone'> {
   started(): Promise<void>
+  idle(): Promise<void>
 }
 
 export function keyOf(kind: Kind, name: string | ObjectKey, namespace: string): ObjectKey {
@@ -70,6 +71,11 @@ export function createWaits(
   const ABSENT = 'it does not exist'
   return {
     started: () => wait('the operator to be ready', async () => underTest.running.problems().join('; ') || undefined),
+    idle: () =>
+      wait('the operator to settle', async () => {
+        await setImmediate()
+        return underTest.isIdle ? undefined : 'the operator is still reconciling'
+      }),
     settled: (options) =>
       wait('the operator to settle', () => pendingWork(client, scope, () => underTest.activity()), options),
     waitFor: (kind, name, predicate, options) =>

@@ -247,6 +247,13 @@ export interface Context<
   /** Records an Event on the object. Repeats are counted, not stored again. */
   event(type: 'Normal' | 'Warning', reason: string, message: string): void
 
+  /**
+   * The present time. Use it in place of `new Date()`, so that a test can move it.
+   *
+   * @example if (now() < expiry) return requeueAt(expiry)
+   */
+  now(): Date
+
   /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */
   readonly log: Logger
   /** Fires on shutdown, Lease loss and timeout. Every call above obeys it; pass it on to your own. */

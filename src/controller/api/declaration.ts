@@ -1,5 +1,5 @@
 import { fieldSelectorProblem } from '../../resource/definition.ts'
-import { type Duration, milliseconds } from '../../resource/duration.ts'
+import { type Duration, milliseconds, parseDuration } from '../../resource/duration.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import type { Kind, ObjectOf } from '../../resource/kind.ts'
 import { isDnsLabel } from '../../resource/names.ts'
@@ -19,11 +19,22 @@ import {
 } from './uses.ts'
 
 /** `requeueAfter(expiry - Date.now())` must not spin once the time has passed. */
-const SOONEST_REQUEUE = 100
+export const SOONEST_REQUEUE = 100
 
 /** Return this from a handler to run it again after a delay of at least 100 ms, or sooner if something changes. */
 export function requeueAfter(delay: Duration): Result {
-  return { outcome: 'requeue', requeueAfter: Math.max(milliseconds(delay), SOONEST_REQUEUE) }
+  return { outcome: 'requeue', requeueAfter: Math.max(parseDuration(delay), SOONEST_REQUEUE) }
+}
+
+/**
+ * Return this from a handler to run it again at a time, or sooner if something changes. A time that has passed means in 100 ms.
+ *
+ * @example return requeueAt(new Date(certificate.status.renewalTime))
+ */
+export function requeueAt(time: Date): Result {
+  if (Number.isNaN(time.getTime()))
+    throw new TypeError('Cannot requeue at an invalid date. Check what it was made from.')
+  return { outcome: 'requeue', requeueAt: time }
 }
 
 /** How failures are retried. Delays double, with jitter. */

@@ -19,9 +19,11 @@ export interface Result {
   readonly transient?: boolean
   /** Milliseconds until the next run. Default: the backoff after `error` and `waiting`, and otherwise only on a change. */
   readonly requeueAfter?: number
+  /** The time of the next run. With `requeueAfter`, the sooner of the two counts. */
+  readonly requeueAt?: Date
 }
 
-/** What a handler returns: nothing, or the result of `requeueAfter`. It throws to be retried. */
+/** What a handler returns: nothing, or the result of `requeueAfter` or `requeueAt`. It throws to be retried. */
 export type Outcome = void | Result | Promise<void | Result>
 
 /** The function that a reconcile runs, inside all its middleware. */

@@ -3,6 +3,7 @@ import type { Cache } from '../../cache/cache.ts'
 import type { View } from '../../cache/view.ts'
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
+import type { Clock } from '../../resource/clock.ts'
 import { TerminalError } from '../../resource/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import { type Kind, sameKind } from '../../resource/kind.ts'
@@ -41,6 +42,7 @@ export interface ChildState {
 
 type ChildClientDependencies = Pick<ChildClient, 'client' | 'parent' | 'state' | 'noteRead' | 'warn'> & {
   readonly triggers: readonly Trigger[]
+  readonly clock: Clock
 }
 
 const MOST_PASSED_OVER = 500
@@ -62,13 +64,13 @@ export class ChildClient {
   #anchoring: Promise<void> | undefined
 
   constructor(
-    { client, parent, state, triggers, noteRead, warn }: ChildClientDependencies,
+    { client, parent, state, triggers, clock, noteRead, warn }: ChildClientDependencies,
     options: ChildClientOptions,
   ) {
     this.client = client
     this.parent = parent
     this.state = state
-    this.fights = new Fights(state, triggers)
+    this.fights = new Fights(state, triggers, clock)
     this.noteRead = noteRead
     this.warn = warn
     this.options = options

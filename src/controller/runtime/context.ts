@@ -20,7 +20,7 @@ import { asReason, type StatusWriter } from '../reconcile/status.ts'
 /** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
 type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
 
-interface Dependencies extends Pick<AnyContext, 'log' | 'signal' | 'dryRun'> {
+interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun'> {
   readonly client: Client
   readonly children: ChildClient
   readonly reader: Reader
@@ -105,6 +105,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
       const series = message.replace(/[\w-]+/g, (word) => (isVarying(word) ? '' : word))
       if (!signal.aborted) events.add({ type, reason: asReason(reason), message, series, isNews: !isRetry })
     },
+    now: dependencies.now,
     // Not a getter: V8 puts those in its old generation, where each would keep a whole reconcile alive.
     log,
     signal,

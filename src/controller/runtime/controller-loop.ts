@@ -78,6 +78,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#metrics = options.measure(this)
     this.#queue = new WorkQueue({
       concurrency: this.concurrency,
+      clock: options.clock,
       merge: mergeTriggers,
       added: this.#metrics.added,
       run: (key, triggers, waited) => this.#take(key, triggers, waited),
@@ -123,7 +124,7 @@ export class ControllerLoop implements MeasuredLoop {
     // 2. An object that is backing off is not woken by its own writes.
     if (state.failing) {
       state.failing.retryAt = dueAt(state.failing, target.object, given)
-      const delay = state.failing.retryAt - performance.now()
+      const delay = state.failing.retryAt - this.#options.clock.now()
       if (delay > 0) return this.#queue.addAfter(key, delay, { cause: 'retry' }, 'fresh')
     }
 
@@ -163,14 +164,14 @@ export class ControllerLoop implements MeasuredLoop {
     }
   }
 
-  #schedule(key: string, { outcome, requeueAfter }: Result): void {
+  #schedule(key: string, { outcome, requeueAfter, requeueAt }: Result): void {
     // A reconcile that ran stands in for the planned one.
     if (outcome !== 'skipped') this.#queue.cancelAfter(key)
     if (requeueAfter === undefined) return
-    if (requeueAfter === resyncOf(this.controller))
+    if (!requeueAt && requeueAfter === resyncOf(this.controller))
       return this.#queue.addAfter(key, requeueAfter, { cause: 'resync' }, 'background')
     const isRetry = outcome === 'error' || outcome === 'waiting' || outcome === 'stalled'
-    this.#queue.addAfter(key, requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, 'fresh')
+    this.#queue.addAfter(key, requeueAt ?? requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, 'fresh')
     this.#metrics.retried()
   }
 

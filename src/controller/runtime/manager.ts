@@ -3,6 +3,7 @@ import { type Cluster, createCluster } from '../../cache/cluster.ts'
 import { registerCacheMetrics } from '../../cache/metrics.ts'
 import type { Client } from '../../client/api.ts'
 import { type LeaderElector, type ElectorHooks, soleReplica } from '../../lease/elector.ts'
+import { type Clock, realClock } from '../../resource/clock.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { resourceName } from '../../resource/kind.ts'
 import type { ObjectCount } from '../api/count-objects.ts'
@@ -29,6 +30,7 @@ export interface ManagerOptions extends Pick<
   readonly counts?: readonly ObjectCount[]
   readonly registry: Registry
   readonly pageSize?: number
+  readonly clock?: Clock
 }
 
 /** How long a handler may ignore its timeout before only a restart can free its object, or all the workers. */
@@ -57,6 +59,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
     }
     const shared: ControllerLoopOptions = {
       ...options,
+      clock: options.clock ?? realClock,
       cluster: this.cluster,
       events: new EventRecorder(operator),
       echoes: new EchoFilter(),

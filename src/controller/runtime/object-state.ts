@@ -19,7 +19,7 @@ export interface ObjectState extends ChildState {
   failing?: Failing
 }
 
-/** A run of reconciles that did not succeed. Times are those of `performance.now()`. */
+/** A run of reconciles that did not succeed. Times are those of `Clock.now`. */
 export interface Failing {
   /** How many there were, which sets the backoff. */
   readonly count: number
@@ -64,11 +64,11 @@ export function isWorthKeeping({ memory, failing, edited, anchored, ...children 
 export function afterFailure(
   earlier: Failing | undefined,
   { outcome, error }: Result,
-  delay: number,
+  { failedAt, delay }: { readonly failedAt: number; readonly delay: number },
   { changed, unconfirmed }: WriteLog,
   parent: { readonly id: string; readonly generation?: number },
 ): Failing {
-  const [failedAt, duringOutage] = [performance.now(), error instanceof ConnectionError]
+  const duringOutage = error instanceof ConnectionError
   return {
     count: (earlier?.count ?? 0) + 1,
     attempts: (earlier?.attempts ?? 0) + Number(outcome === 'error' && !duringOutage),

@@ -4,7 +4,8 @@ import type { Cluster } from '../../cache/cluster.ts'
 import type { Interceptor } from '../../client/api.ts'
 import { chain } from '../../client/interceptors.ts'
 import { notingSecrets } from '../../client/noting-secrets.ts'
-import { milliseconds } from '../../resource/duration.ts'
+import type { Clock } from '../../resource/clock.ts'
+import { milliseconds, parseDuration } from '../../resource/duration.ts'
 import { isJsonObject } from '../../resource/json.ts'
 import { formatKey } from '../../resource/object.ts'
 import { validateSpec } from '../../schema/validate.ts'
@@ -43,6 +44,7 @@ import type { Target } from '../watch/target.ts'
 import { classify, retryDelay } from './classify.ts'
 import { createContext } from './context.ts'
 import { reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
+import { noLaterThan, requeueIn, withDelay } from './next-run.ts'
 import { afterFailure, type ObjectState } from './object-state.ts'
 import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
 import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
@@ -53,6 +55,8 @@ export interface ReconcilerOptions {
   readonly cluster: Cluster
   readonly log: Logger
   readonly tracing: Tracing
+  /** Times the handlers' `now()` and every planned run. Timeouts are on real time. */
+  readonly clock: Clock
   readonly events: EventRecorder
   readonly echoes: EchoFilter
   /** The finalizers that any of the operator's controllers answers for. */
@@ -95,7 +99,7 @@ export function timeoutOf({ timeout = '2m' }: Controller): number {
 }
 
 export function resyncOf({ resync }: Controller): number | undefined {
-  return resync === undefined ? undefined : milliseconds(resync)
+  return resync === undefined ? undefined : parseDuration(resync)
 }
 
 function handlerOf({ reconcile, finalize = () => {} }: Controller, { phase }: Target): Handler {
@@ -105,7 +109,7 @@ function handlerOf({ reconcile, finalize = () => {} }: Controller, { phase }: Ta
 
 export function createReconciler(binding: Binding, options: ReconcilerOptions): Reconciler {
   const { controller, sources, reads, marks, install, conditions } = binding
-  const { operator, cluster, tracing, onReconcile, dryRun = false } = options
+  const { operator, cluster, tracing, clock, onReconcile, dryRun = false } = options
   const { name, kind, retry, operatorState, adapter, formerManagers } = controller
   const { cache, namespaces } = cluster
   const parents = sources.parents.view
@@ -119,6 +123,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     ...(onReconcile ? [reporting(cache, onReconcile)] : []),
     ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
   ]
+  const now = (): Date => new Date(clock.wall())
   const innermost = [...(options.middleware ?? []), ...(controller.middleware ?? [])]
 
   return (target, state, triggers, turn) => {
@@ -162,7 +167,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       log,
     )
     const warn = (reason: string, message: string): void => events.add({ type: 'Warning', reason, message })
-    const children = new ChildClient({ client, parent, state, triggers, noteRead, warn }, childOptions)
+    const children = new ChildClient({ client, parent, state, triggers, clock, noteRead, warn }, childOptions)
     const isRetry = failures > 0
     const [context, finish] = createContext({
       client,
@@ -172,6 +177,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       events,
       masker,
       isRetry,
+      now,
       log,
       signal,
       dryRun,
@@ -198,7 +204,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       mask,
     }
 
-    let askedFor: number | undefined
+    let askedFor: Result | undefined
     const resultOf = (error: unknown): Result => {
       const attempts = (state.failing?.attempts ?? 0) + 1
       const result = classify(error, { retry, failures: failures + 1, attempts, isDeleting: parent.isDeleting })
@@ -206,15 +212,14 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       const invalid = parent.isDeleting && validateSpec(kind, object)
       const message = mask(invalid ? `${result.message} (${invalid})` : (result.message ?? ''))
       // One child's trouble does not cancel the next run that a handler has asked for.
-      const isSooner =
-        result.outcome !== 'error' && askedFor !== undefined && askedFor < (result.requeueAfter ?? Infinity)
-      return { ...result, message, ...(isSooner && { requeueAfter: askedFor }) }
+      return { ...(askedFor && result.outcome !== 'error' ? noLaterThan(result, askedFor) : result), message }
     }
 
     const scheduling: Middleware = async (_, next) => {
-      const result = await next()
+      const given = await next()
       await events.flush()
       await guard.close()
+      const result = withDelay(given, clock.wall())
       if (result.outcome === 'skipped') return result
       if (succeeded(result)) {
         reads.retain(key, noted)
@@ -223,12 +228,12 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       } else {
         const delay = result.requeueAfter ?? retryDelay(retry, failures + 1)
         const failed = { id: childId(kind, object.metadata), generation: parent.generation }
-        const failing = afterFailure(state.failing, result, delay, writes, failed)
+        const failing = afterFailure(state.failing, result, { failedAt: clock.now(), delay }, writes, failed)
         state.failing = cache.problems().length > 0 ? { ...failing, duringOutage: true } : failing
         if (result.outcome !== 'stalled' || result.requeueAfter !== undefined) return { ...result, requeueAfter: delay }
       }
       const isResyncDue = phase === 'live' && resync !== undefined && resync < (result.requeueAfter ?? Infinity)
-      return isResyncDue ? { ...result, requeueAfter: resync } : result
+      return isResyncDue ? { ...result, requeueAfter: resync, requeueAt: undefined } : result
     }
 
     const spanning: Middleware = async (_, next) => {
@@ -246,10 +251,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
 
     const runHandler = async (): Promise<Result> => {
       const returned = await reconcile.handler.run(reconcile.object, context)
-      // An arrow function may return anything by accident.
-      if (typeof returned?.requeueAfter === 'number') askedFor = returned.requeueAfter
+      askedFor = requeueIn(returned)
       finish()
-      return askedFor === undefined ? { outcome: 'success' } : { outcome: 'requeue', requeueAfter: askedFor }
+      return askedFor ?? { outcome: 'success' }
     }
     const runPhase = (): Promise<Result> => {
       if (phase === 'live') return reconcileLive(controller, target, children, runHandler)

@@ -22,7 +22,7 @@ export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener):
     const { controller, kind, object, triggers, failures, mask } = reconcile
     const writes: WriteRecord[] = []
     reconcile.intercept(recordingWrites(writes, reconcile, cache))
-    const [startedAt, started] = [Date.now(), performance.now()]
+    const [startedAt, started] = [reconcile.context.now().getTime(), performance.now()]
     const result = await next()
     if (result.outcome === 'skipped') return result
     const report: ReconcileReport = {
