@@ -13,7 +13,13 @@ export type {
   RetainOptions,
 } from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
-export { requeueAfter, type RetryPolicy, type SourceContext, type UpgradePolicy } from './controller/api/declaration.ts'
+export {
+  requeueAfter,
+  requeueAt,
+  type RetryPolicy,
+  type SourceContext,
+  type UpgradePolicy,
+} from './controller/api/declaration.ts'
 export { type Controller, defineController } from './controller/api/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'

@@ -256,6 +256,13 @@ export interface Context<
   /** Records an Event on the object, or on the one given as `about`. Repeats are counted, not stored again. */
   event(type: 'Normal' | 'Warning', reason: string, message: string, about?: AnyObject): void
 
+  /**
+   * The present time. Use it in place of `new Date()`, so that a test can move it.
+   *
+   * @example if (now() < expiry) return requeueAt(expiry)
+   */
+  now(): Date
+
   /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */
   readonly log: Logger
   /** Fires on shutdown, Lease loss and timeout. Every call above obeys it; pass it on to your own. */

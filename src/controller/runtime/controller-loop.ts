@@ -6,7 +6,6 @@ import { ConnectionError, isApiError } from '../../client/errors.ts'
 import type { LeaderElector } from '../../lease/elector.ts'
 import { type Priority, WorkQueue } from '../../queue/work-queue.ts'
 import { backoff } from '../../resource/backoff.ts'
-import { realClock } from '../../resource/clock.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
 import { Roster } from '../../resource/roster.ts'
@@ -82,6 +81,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#metrics = options.measure(this)
     this.#queue = new WorkQueue({
       concurrency: this.concurrency,
+      clock: options.clock,
       merge: mergeTriggers,
       added: this.#metrics.added,
       run: (key, triggers, waited) => this.#take(key, triggers, waited),
@@ -99,7 +99,8 @@ export class ControllerLoop implements MeasuredLoop {
     })
     this.#tracker = tracker
     const wake = (key: string): boolean => (this.#enqueue(key, { cause: 'external' }, 'background'), this.owns(key))
-    const pacer = controller.upgrades && new UpgradePacer(controller.upgrades, sources.parents.view, realClock, wake)
+    const pacer =
+      controller.upgrades && new UpgradePacer(controller.upgrades, sources.parents.view, options.clock, wake)
     this.#pacer = pacer
     this.#reconcile = createReconciler(
       { controller, sources, reads, marks, install, conditions, pacer },
@@ -144,7 +145,7 @@ export class ControllerLoop implements MeasuredLoop {
     // 2. An object that is backing off is not woken by its own writes.
     if (state.failing) {
       state.failing.retryAt = dueAt(state.failing, target.object, given)
-      const delay = state.failing.retryAt - performance.now()
+      const delay = state.failing.retryAt - this.#options.clock.now()
       if (delay > 0) return this.#queue.addAfter(key, delay, { cause: 'retry' }, 'fresh')
     }
 
@@ -185,14 +186,14 @@ export class ControllerLoop implements MeasuredLoop {
     }
   }
 
-  #schedule(key: string, { outcome, requeueAfter }: Result): void {
+  #schedule(key: string, { outcome, requeueAfter, requeueAt }: Result): void {
     // A reconcile that ran stands in for the planned one.
     if (outcome !== 'skipped') this.#queue.cancelAfter(key)
     if (requeueAfter === undefined) return
-    if (requeueAfter === resyncOf(this.controller))
+    if (!requeueAt && requeueAfter === resyncOf(this.controller))
       return this.#queue.addAfter(key, requeueAfter, { cause: 'resync' }, 'background')
     const isRetry = outcome === 'error' || outcome === 'waiting' || outcome === 'stalled'
-    this.#queue.addAfter(key, requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, 'fresh')
+    this.#queue.addAfter(key, requeueAt ?? requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, 'fresh')
     this.#metrics.retried()
   }
 

@@ -41,7 +41,7 @@ async function runFleet(upgrades) {
 describe.concurrent('a paced upgrade', () => {
   test('rolls one at a time across a restart, lets an edit go ahead, and leaves the waiting ones ready and whole', async () => {
     await using t = await runFleet({ concurrency: 1 })
-    await t.node.holdPods({ image: 'app:2' })
+    await t.node.holdUnready({ image: 'app:2' })
     await t.upgrade('app:2')
     await eventually(async () => expect(await t.stages()).toEqual(['Rolling', 'WaitingForTurn', 'WaitingForTurn']))
     await t.restart()
@@ -61,7 +61,7 @@ describe.concurrent('a paced upgrade', () => {
 
   test('does not hold up an edit of what the handler reads, even one made while the operator was down', async () => {
     await using t = await runFleet({ concurrency: 1 })
-    await t.node.holdPods({ image: 'app:2' })
+    await t.node.holdUnready({ image: 'app:2' })
     await t.upgrade('app:2', async () => {
       for (const name of ['a', 'b']) await t.apply(Secret, name, { stringData: { key: 'rotated' } })
     })
@@ -71,7 +71,7 @@ describe.concurrent('a paced upgrade', () => {
 
   test('halts when one does not become ready, and goes on with a mended version', async () => {
     await using t = await runFleet({ concurrency: 1, timeout: '1s' })
-    await t.node.holdPods({ image: 'app:bad' })
+    await t.node.holdUnready({ image: 'app:bad' })
     await t.upgrade('app:bad')
     await eventually(async () =>
       expect(await t.stages()).toEqual(['RolloutTimedOut', 'UpgradeHalted', 'UpgradeHalted']),

@@ -8,7 +8,7 @@
 import type { View } from '../../cache/view.ts'
 import type { Clock } from '../../resource/clock.ts'
 import type { Condition, StandardStatus } from '../../resource/conditions.ts'
-import { milliseconds } from '../../resource/duration.ts'
+import { parseDuration } from '../../resource/duration.ts'
 import { fieldOf, hashJson } from '../../resource/json.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { isReady } from '../../resource/readiness.ts'
@@ -19,6 +19,7 @@ import { type Middleware, succeeded } from '../api/middleware.ts'
 import { isPaused } from '../api/pause.ts'
 import type { ChildChange, ChildClient } from '../children/child-client.ts'
 import { valueAt } from '../children/field-set.ts'
+import { noLaterThan } from './next-run.ts'
 
 /** The reasons of the condition `Upgrading`, which is true for the first two. */
 type Stage = 'Rolling' | 'RolloutTimedOut' | 'WaitingForTurn' | 'UpgradeHalted'
@@ -127,12 +128,9 @@ export class UpgradePacer {
         return result
       }
 
-      const timeout = milliseconds(this.#policy.timeout ?? '10m')
+      const timeout = parseDuration(this.#policy.timeout ?? '10m')
       const left = Date.parse(upgradingOf(parent.latest)?.lastTransitionTime ?? '') + timeout - this.#clock.wall()
-      if (left > 0)
-        return result.outcome === 'error'
-          ? result
-          : { ...result, requeueAfter: Math.min(result.requeueAfter ?? left, left) }
+      if (left > 0) return noLaterThan(result, { outcome: 'requeue', requeueAfter: left })
       const message =
         'It has not become ready since its pods were restarted, so the upgrade of all others is halted. Mend it, roll the operator back, or pause it to let them go on.'
       if (upgradingOf(parent.latest)?.reason === 'Rolling') {

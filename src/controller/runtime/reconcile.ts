@@ -4,7 +4,8 @@ import type { Cluster } from '../../cache/cluster.ts'
 import type { Interceptor } from '../../client/api.ts'
 import { chain } from '../../client/interceptors.ts'
 import { notingSecrets } from '../../client/noting-secrets.ts'
-import { milliseconds } from '../../resource/duration.ts'
+import type { Clock } from '../../resource/clock.ts'
+import { milliseconds, parseDuration } from '../../resource/duration.ts'
 import { isJsonObject } from '../../resource/json.ts'
 import { formatKey } from '../../resource/object.ts'
 import { validateSpec } from '../../schema/validate.ts'
@@ -22,7 +23,7 @@ import {
   succeeded,
 } from '../api/middleware.ts'
 import { recordingOperatorState } from '../api/operator-states.ts'
-import { dampingSteps, isNextStep } from '../api/next-step.ts'
+import { dampingSteps, isNextStep, nextStep } from '../api/next-step.ts'
 import { pausing } from '../api/pause.ts'
 import type { Install } from '../api/record.ts'
 import { childId, type Fight, type Trigger } from '../api/report.ts'
@@ -45,6 +46,7 @@ import type { Target } from '../watch/target.ts'
 import { classify, retryDelay } from './classify.ts'
 import { createContext } from './context.ts'
 import { holdDeletion, reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
+import { noLaterThan, requeueIn, withDelay } from './next-run.ts'
 import { afterFailure, type ObjectState } from './object-state.ts'
 import type { UpgradePacer } from './paced-upgrades.ts'
 import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
@@ -56,6 +58,8 @@ export interface ReconcilerOptions {
   readonly cluster: Cluster
   readonly log: Logger
   readonly tracing: Tracing
+  /** Times the handlers' `now()` and every planned run. Timeouts are on real time. */
+  readonly clock: Clock
   readonly events: EventRecorder
   readonly echoes: EchoFilter
   /** The finalizers that any of the operator's controllers answers for. */
@@ -99,7 +103,7 @@ export function timeoutOf({ timeout = '2m' }: Controller): number {
 }
 
 export function resyncOf({ resync }: Controller): number | undefined {
-  return resync === undefined ? undefined : milliseconds(resync)
+  return resync === undefined ? undefined : parseDuration(resync)
 }
 
 function handlerOf({ reconcile, finalize = () => {}, gone = () => {} }: Controller, { phase }: Target): Handler {
@@ -110,7 +114,7 @@ function handlerOf({ reconcile, finalize = () => {}, gone = () => {} }: Controll
 
 export function createReconciler(binding: Binding, options: ReconcilerOptions): Reconciler {
   const { controller, sources, reads, marks, install, conditions, pacer } = binding
-  const { operator, cluster, tracing, onReconcile, dryRun = false } = options
+  const { operator, cluster, tracing, clock, onReconcile, dryRun = false } = options
   const { name, kind, retry, operatorState, adapter, formerManagers } = controller
   const { cache, namespaces } = cluster
   const parents = sources.parents.view
@@ -124,6 +128,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     ...(adapter ? [adapter] : []),
     ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
   ]
+  const now = (): Date => new Date(clock.wall())
   const innermost = [...(options.middleware ?? []), ...(controller.middleware ?? [])]
 
   return (target, state, triggers, turn) => {
@@ -170,7 +175,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       log,
     )
     const warn = (reason: string, message: string): void => events.add({ type: 'Warning', reason, message })
-    const children = new ChildClient({ client, parent, state, triggers, noteRead, warn }, childOptions)
+    const children = new ChildClient({ client, parent, state, triggers, clock, noteRead, warn }, childOptions)
     const isRetry = failures > 0
     const [context, finish] = createContext({
       client,
@@ -180,6 +185,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       events,
       masker,
       isRetry,
+      now,
       log,
       signal,
       dryRun,
@@ -207,7 +213,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       mask,
     }
 
-    let askedFor: number | undefined
+    let askedFor: Result | undefined
     const resultOf = (error: unknown): Result => {
       const attempts = (state.failing?.attempts ?? 0) + 1
       const result = classify(error, { retry, failures: failures + 1, attempts, isDeleting: parent.isDeleting })
@@ -215,15 +221,14 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       const invalid = parent.isDeleting && validateSpec(kind, object)
       const message = mask(invalid ? `${result.message} (${invalid})` : (result.message ?? ''))
       // One child's trouble does not cancel the next run that a handler has asked for.
-      const isSooner =
-        result.outcome !== 'error' && askedFor !== undefined && askedFor < (result.requeueAfter ?? Infinity)
-      return { ...result, message, ...(isSooner && { requeueAfter: askedFor }) }
+      return { ...(askedFor && result.outcome !== 'error' ? noLaterThan(result, askedFor) : result), message }
     }
 
     const scheduling: Middleware = async (_, next) => {
-      const result = await next()
+      const given = await next()
       await events.flush()
       await guard.close()
+      const result = withDelay(given, clock.wall())
       if (result.outcome === 'skipped') return result
       if (succeeded(result)) {
         reads.retain(key, noted)
@@ -232,12 +237,12 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       } else {
         const delay = result.requeueAfter ?? retryDelay(retry, failures + 1)
         const failed = { id: childId(kind, object.metadata), generation: parent.generation }
-        const failing = afterFailure(state.failing, result, delay, writes, failed)
+        const failing = afterFailure(state.failing, result, { failedAt: clock.now(), delay }, writes, failed)
         state.failing = cache.problems().length > 0 ? { ...failing, duringOutage: true } : failing
         if (result.outcome !== 'stalled' || result.requeueAfter !== undefined) return { ...result, requeueAfter: delay }
       }
       const isResyncDue = phase === 'live' && resync !== undefined && resync < (result.requeueAfter ?? Infinity)
-      return isResyncDue ? { ...result, requeueAfter: resync } : result
+      return isResyncDue ? { ...result, requeueAfter: resync, requeueAt: undefined } : result
     }
 
     const spanning: Middleware = async (_, next) => {
@@ -255,11 +260,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
 
     const runHandler = async (): Promise<Result> => {
       const returned = await reconcile.handler.run(reconcile.object, context)
-      // An arrow function may return anything by accident.
-      if (typeof returned?.requeueAfter === 'number' && !isNextStep(returned)) askedFor = returned.requeueAfter
+      askedFor = isNextStep(returned) ? undefined : requeueIn(returned)
       finish()
-      if (returned && isNextStep(returned)) return returned
-      return askedFor === undefined ? { outcome: 'success' } : { outcome: 'requeue', requeueAfter: askedFor }
+      return isNextStep(returned) ? nextStep() : (askedFor ?? { outcome: 'success' })
     }
     const runPhase = (): Promise<Result> => {
       if (phase === 'live') return reconcileLive(controller, target, children, runHandler)
