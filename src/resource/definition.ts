@@ -138,9 +138,7 @@ export function ruleProblem({ rule, message, messageExpression, fieldPath }: Val
   if (!rule?.trim()) return 'a rule needs a CEL expression in "rule"'
   const what = `the rule ${quote(rule)}`
   if (message && !/^[^\n\r]+$/.test(message.trim())) return `${what} needs a message of one line that is not blank`
-  // A guard can add a line break to a rule with a comment.
-  if (!message && /[\n\r]|\/\//.test(rule.trim().replace(/"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/g, '')))
-    return `${what} has a comment or several lines, so it needs a message`
+  if (!message && /[\n\r]/.test(rule.trim())) return `${what} has several lines, so it needs a message`
   if (messageExpression && !messageExpression.trim()) return `${what} has a blank messageExpression`
   if (fieldPath && !fieldPathSteps(fieldPath)) return `${what} needs a fieldPath such as .replicas or .limits['a.b']`
   return undefined

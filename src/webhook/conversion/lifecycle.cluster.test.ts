@@ -17,6 +17,7 @@ import {
   migrateStoredObjects,
 } from '../../index.ts'
 import { ConfigMap, CustomResourceDefinition, Deployment, Service } from '../../kinds/index.ts'
+import { crdsOf } from '../../manifests/crds.ts'
 import { installObjects } from '../../manifests/install.ts'
 import { renderInstall } from '../../manifests/render.ts'
 import { resourceName } from '../../resource/kind.ts'
@@ -258,4 +259,26 @@ test.concurrent('with the same schema and no webhook, beside a version that stay
   expect(await migrateStoredObjects(client, Site, options)).toEqual({ objects: 2, retired: ['v1beta1'] })
   const left = (await t.list(Site)).map(({ metadata }) => versionsIn(metadata.managedFields))
   expect(left).toEqual([[Site.apiVersion], [Next.apiVersion]])
+})
+
+test.concurrent('migrating repairs objects whose old version was dropped too early', async ({ onTestFinished }) => {
+  const group = `${unique('early')}.example.com`
+  const [Old, Site] = ['v1beta1', 'v1'].map((version) =>
+    defineKind({ group, version, kind: 'Site', spec: z.object({ n: z.int() }) }),
+  )
+  onTestFinished(() => removeCrd(Site))
+  await cluster.installCrds(...crdsOf(defineOperator({ name: 'early', kinds: [Old, Site] })))
+  const metadata = { name: 'a', namespace: await cluster.namespace() }
+  await soon(() => client.apply(Old, { metadata, spec: { n: 1 } }))
+  const { versions } = (await crdOf(Site)).spec
+  await client.patch(
+    CustomResourceDefinition,
+    { name: resourceName(Site) },
+    { spec: { versions: versions.slice(0, 1) } },
+  )
+  const apply = (dryRun) => client.apply(Site, { metadata, spec: { n: 2 } }, { dryRun })
+  await soon(() => expect(apply(true)).rejects.toMatchObject({ code: 500 }))
+
+  await migrateStoredObjects(client, Site, { dependents: [] })
+  expect((await apply(false)).spec).toEqual({ n: 2 })
 })
