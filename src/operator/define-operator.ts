@@ -6,6 +6,7 @@ import type { OperatorDeclaration, OperatorOptions } from './declaration.ts'
 import { runStandalone } from './main.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
 import { checkKinds } from './own-kinds.ts'
+import { servicesIn } from './services.ts'
 import { startOperator } from './start.ts'
 
 /** A declared operator. Export it as the default of `src/operator.ts`. */
@@ -50,6 +51,7 @@ export function defineOperator(options: OperatorOptions): Operator {
     }
   const declaration = { ...options, controllers, watchers, webhooks }
   checkKinds(declaration)
+  servicesIn(declaration)
   return {
     ...declaration,
     start: (startOptions = {}) => startOperator(declaration, startOptions),

@@ -6,6 +6,7 @@ import type { ReconcileReport } from '../controller/api/report.ts'
 import type { Clock } from '../resource/clock.ts'
 import type { Duration } from '../resource/duration.ts'
 import type { ObjectKey } from '../resource/object.ts'
+import type { ServiceOverride } from '../services/service.ts'
 import type { Logger } from '../telemetry/logger.ts'
 
 /**
@@ -56,6 +57,10 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly pageSize?: number
   /** How long `stop()` waits for handlers that ignore their signal. Default 20 seconds. */
   readonly shutdownTimeout?: Duration
+  /** Settings and replacements, such as `[backend.withSettings({ endpoint }), mailer.withValue(fake)]`. */
+  readonly services?: readonly ServiceOverride[]
+  /** @internal The flags of a standalone operator, for the settings of its services. */
+  readonly flags?: ReadonlyMap<string, readonly string[]>
   /** Called after each run of a handler, unless a stop or a lost Lease cut it short. */
   onReconcile?(report: ReconcileReport): void
   /** @internal All code in the process is the operator's. */

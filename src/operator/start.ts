@@ -15,6 +15,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { isNamespaceName } from '../resource/names.ts'
 import { Masker } from '../resource/secrets.ts'
+import type { ServiceHost } from '../services/service.ts'
 import { createLogger } from '../telemetry/create-logger.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { operatorLogger } from '../telemetry/masked-logger.ts'
@@ -27,6 +28,7 @@ import type { RunningOperator, StartOptions } from './options.ts'
 import { ownNamespace } from './own-namespace.ts'
 import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
 import { loadInspector } from './serve-inspector.ts'
+import { hostServices } from './services.ts'
 
 /** Closes one thing that `start` opened. They run last to first. */
 type Closer = () => Promise<void>
@@ -52,6 +54,7 @@ interface Checked {
 /** What is settled before any part of the operator starts. */
 interface Prepared extends Checked, Output {
   readonly access: Access
+  readonly services: ServiceHost
   readonly enter: Enter
   readonly closers: Closer[]
   readonly close: Closer
@@ -96,9 +99,12 @@ export async function startOperator(
   }
   try {
     const checked = checkOptions(operator, options)
+    const services = hostServices(operator, { overrides: options.services, flags: options.flags }, output.log)
     const access = await findAccess(options)
     const enter = registerHome(access, options, output.masker, closers)
-    return await enter(() => assemble(operator, options, { ...checked, ...output, access, enter, closers, close }))
+    return await enter(() =>
+      assemble(operator, options, { ...checked, ...output, access, services, enter, closers, close }),
+    )
   } catch (error) {
     await close()
     throw error
@@ -110,7 +116,7 @@ async function assemble(
   options: StartOptions,
   prepared: Prepared,
 ): Promise<RunningOperator> {
-  const { namespaces, addresses, shutdownTimeout, log, cached, access, enter, closers, close } = prepared
+  const { namespaces, addresses, shutdownTimeout, log, cached, access, services, enter, closers, close } = prepared
   const { name, webhooks, middleware, interceptors = [], metrics = [] } = operator
   const { maxConcurrentRequests, shards } = options
   const registry = new Registry()
@@ -123,7 +129,7 @@ async function assemble(
   const client = plain.intercept(chain([...interceptors, notingSecrets(cached)]))
   closers.push(() => client.close())
   const namespace = options.operatorNamespace ?? ownNamespace(name, access)
-  const host = { operator: name, client, log, registry, tracing }
+  const host = { operator: name, client, log, registry, tracing, services }
 
   registerProcessMetrics(registry)
   for (const metric of metrics) if (!('counted' in metric)) registry.registerMetric(metric)
@@ -157,7 +163,12 @@ async function assemble(
     return stopping
   }
   let webhookProblems = (): string[] => (addresses.webhooks && webhooks[0] ? ['The webhooks are not served yet.'] : [])
-  const checks = [() => manager.cluster.cache.problems(), () => manager.elector.problems(), () => webhookProblems()]
+  const checks = [
+    () => manager.cluster.cache.problems(),
+    () => manager.elector.problems(),
+    () => webhookProblems(),
+    () => services.problems(),
+  ]
   const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
   const needsNoConversion = (kind: Kind): boolean =>
     !webhooks.some((each) => each.type === 'conversion' && resourceName(each.kind) === resourceName(kind))
@@ -189,6 +200,8 @@ async function assemble(
     opened('metrics', await listen(server, 'metrics-bind-address', addresses.metrics, metricsSecure ? 'https' : 'http'))
   }
   if (inspector.serve) opened('inspector', await inspector.serve(manager))
+  // Before the webhooks and the handlers, and so stopped after them.
+  closers.push(() => services.stop())
   // Before the caches, which cannot list objects of an old version until conversion is served.
   if (addresses.webhooks && webhooks[0]) {
     const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
@@ -219,6 +232,7 @@ async function assemble(
     })
   }
   closers.push(() => drain(manager, shutdownTimeout, log))
+  services.start(registry, (error) => void stop(error))
   manager.start()
   log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
 

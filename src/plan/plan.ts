@@ -11,10 +11,13 @@ import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import { Manager } from '../controller/runtime/manager.ts'
 import type { Manifest } from '../documents/read.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
+import { hostServices } from '../operator/services.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { Masker } from '../resource/secrets.ts'
+import type { ServiceOverride } from '../services/service.ts'
+import { usedBy } from '../services/uses.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { operatorLogger } from '../telemetry/masked-logger.ts'
 import { noTracing } from '../telemetry/tracing.ts'
@@ -29,6 +32,9 @@ export interface PlanOptions extends Pick<ConnectOptions, 'kubeconfig' | 'contex
   /** `kind/name`. */
   readonly object?: string
   readonly manifests?: readonly Manifest[]
+  readonly services?: readonly ServiceOverride[]
+  /** The flags for the settings of services. */
+  readonly flags?: ReadonlyMap<string, readonly string[]>
 }
 
 export interface Plan {
@@ -114,6 +120,9 @@ async function plan(
   const named = options.object === undefined ? undefined : findNamed(all, options.object, home)
   const [warnings, errors] = [new Set<string>(), new Set<string>()]
 
+  const [log, registry] = [operatorLogger(silentLogger, masker), new Registry()]
+  const services = hostServices(operator, { overrides: options.services, flags: options.flags }, log, all)
+
   const lacking = await Promise.all(all.map((loop) => unserved(client, loop)))
   const declarations = all.filter((_, i) => lacking[i]?.length === 0)
   for (const [i, loop] of all.entries())
@@ -149,15 +158,23 @@ async function plan(
     controllers: declarations,
     middleware: operator.middleware,
     dryRun: true,
-    log: operatorLogger(silentLogger, masker),
+    log,
+    services,
     tracing: noTracing,
-    registry: new Registry(),
+    registry,
     onReconcile: (report) => reports.push(report),
   })
   const { cache } = manager.cluster
   let objects = 0
   try {
     cache.start()
+    const used = declarations.flatMap(usedBy)
+    await new Promise((resolve, reject) => {
+      services.start(registry, reject)
+      void services.tried(used).then(resolve)
+    })
+    const unavailable = services.whyUnavailable(used)
+    if (unavailable) throw new ConfigError(`Cannot plan ${operator.name}. ${unavailable}`)
     await Promise.race([cache.synced(), dryRun.failure])
     for (const [loop, keys] of chooseObjects(manager, dryRun, isWanted, secrets)) {
       const earlier = reports.length
@@ -168,6 +185,7 @@ async function plan(
     }
   } finally {
     await Promise.all([manager.stopLoops(), cache.stop()])
+    await services.stop()
   }
   if (named && objects === 0 && errors.size === 0)
     throw new ConfigError(

@@ -66,6 +66,7 @@ export class Masker {
   readonly #shownValues: Map<string, boolean> = new Map()
   #current: SecretIndex | undefined
   #previous: SecretIndex | undefined
+  #kept: SecretIndex | undefined
 
   /** @param publicKeys - Keys of Secrets whose values may be shown. */
   constructor(publicKeys: readonly string[] = []) {
@@ -90,7 +91,9 @@ export class Masker {
 
   /** Zero if there is nothing to mask. */
   get size(): number {
-    return (this.#current?.size ?? 0) + (this.#previous?.size ?? 0) + (this.#operator?.size ?? 0)
+    return (
+      (this.#current?.size ?? 0) + (this.#previous?.size ?? 0) + (this.#kept?.size ?? 0) + (this.#operator?.size ?? 0)
+    )
   }
 
   /** Learns the `data` and `stringData` of a Secret, or of the body of a write to one. */
@@ -100,6 +103,11 @@ export class Masker {
       if (this.#operator) (this.#current ??= new SecretIndex()).add(value)
       ;(this.#operator ?? this).#remember(value)
     }
+  }
+
+  /** Learns a value that is never forgotten, such as that of a secret setting. */
+  keep(value: string): void {
+    ;(this.#kept ??= new SecretIndex()).add(Buffer.from(value).toString('base64'))
   }
 
   /** Learns an object if it is a Secret, and returns it. */
@@ -127,7 +135,7 @@ export class Masker {
   }
 
   #indexes(): SecretIndex[] {
-    const own = [this.#current, this.#previous].filter((index) => index !== undefined)
+    const own = [this.#current, this.#previous, this.#kept].filter((index) => index !== undefined)
     return this.#operator ? [...own, ...this.#operator.#indexes()] : own
   }
 

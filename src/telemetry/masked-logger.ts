@@ -9,6 +9,8 @@ export type Mask = (text: string) => string
 const OWN_FIELDS: ReadonlySet<string> = new Set([
   'controller',
   'webhook',
+  'service',
+  'task',
   'operation',
   'kind',
   'object',

@@ -4,6 +4,7 @@ import type { Event } from '../kinds/core.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import type { BodyOf, DraftOf, Kind } from '../resource/kind.ts'
 import type { KubeObject, ObjectKey } from '../resource/object.ts'
+import type { ServiceOverride } from '../services/service.ts'
 import type { TestClock } from './clock.ts'
 import type { TestCluster } from './cluster.ts'
 import type { WaitOptions } from './eventually.ts'
@@ -24,6 +25,8 @@ export interface TestOptions extends WaitOptions {
   readonly watchNamespaces?: readonly string[] | 'all'
   /** False installs the operator and leaves `start()` to you. */
   readonly start?: boolean
+  /** Settings and replacements, such as `[backend.withValue(fake)]`. They hold across restarts. */
+  readonly services?: readonly ServiceOverride[]
   readonly startOptions?: TestStartOptions
   /** Default: the one that the run shares. */
   readonly cluster?: TestCluster

@@ -106,6 +106,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
         ...environment.startOptions,
         ...options.startOptions,
         ...more,
+        services: [options, options.startOptions, more].flatMap((each) => each?.services ?? []),
         kubeconfig: proxy.kubeconfig,
         upstream: admin.server,
       })

@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client'
 import type { Client } from '../client/api.ts'
 import type { Kind } from '../resource/kind.ts'
+import type { Services, Uses } from '../services/service.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { Tracing } from '../telemetry/tracing.ts'
 
@@ -14,6 +15,7 @@ export interface WebhookHost {
   readonly url?: string
   readonly certPath?: string
   readonly client: Client
+  readonly services: Services
   readonly log: Logger
   readonly registry: Registry
   readonly tracing: Tracing
@@ -32,6 +34,7 @@ export interface Webhook {
   readonly type: 'validator' | 'mutator' | 'conversion'
   /** For a conversion, the version that it converts up to. */
   readonly kind: Kind
+  readonly uses?: Uses
   /** Reached through the declaration, so that an operator without webhooks bundles no server. @internal */
   serve(host: WebhookHost): Promise<WebhookServer>
 }

@@ -4,6 +4,7 @@ import type { SubresourceOf } from '../../client/store-types.ts'
 import type { OperatorState, StandardStatus } from '../../resource/conditions.ts'
 import type { BodyOf, DraftOf, GroupKindOf, Kind, ObjectOf, StatusOf } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { GetOnly, Query, Watch, WatchedKind, Writes } from './uses.ts'
 
@@ -151,6 +152,8 @@ export interface ContextNeeds {
   /** Kinds, or `Watch<typeof Pod, 'node'>` for one that the function looks up by an index. */
   readonly watches?: Kind | Watch
   readonly writes?: Writes
+  /** Services by their keys, such as `{ backend: typeof backend }`. */
+  readonly uses?: Uses
 }
 
 /**
@@ -166,7 +169,8 @@ export type ContextWith<Needs extends ContextNeeds & Record<Exclude<keyof Needs,
   Extract<Needs['owns'], Kind>,
   WatchedKind<Needs['reads']> | WatchedKind<Needs['watches']>,
   Extract<Needs['writes'], Writes>,
-  Extract<Needs['watches'], Watch>
+  Extract<Needs['watches'], Watch>,
+  Needs extends { uses: infer Used extends Uses } ? ServiceValues<Used> : NoServices
 >
 
 /** The context of a handler whose declarations are not known, as in middleware. */
@@ -183,6 +187,7 @@ export interface Context<
   Read extends Kind = never,
   Written extends Writes = never,
   Indexed extends Watch = Watch,
+  Values = NoServices,
 > {
   /** Keeps a child as described, by server-side apply. Sends nothing if it already is, and repairs drift. */
   apply<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
@@ -263,6 +268,8 @@ export interface Context<
    */
   now(): Date
 
+  /** The started services in `uses`. */
+  readonly services: Values
   /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */
   readonly log: Logger
   /** Fires on shutdown, Lease loss and timeout. Every call above obeys it; pass it on to your own. */

@@ -5,6 +5,7 @@ import type { Kind, ObjectOf } from '../../resource/kind.ts'
 import { isDnsLabel } from '../../resource/names.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { formatLabels } from '../../resource/selector.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Middleware, Result } from './middleware.ts'
 import {
@@ -55,7 +56,9 @@ export interface UpgradePolicy {
 }
 
 /** What a `source` gets. */
-export interface SourceContext {
+export interface SourceContext<Used extends Uses = NoServices> {
+  /** The started services in `uses`. */
+  readonly services: ServiceValues<Used>
   /** Queues an object. Does nothing on a replica that does not work on it. */
   trigger(key: ObjectKey): void
   /** Fires when the operator stops. */
@@ -71,6 +74,7 @@ export interface LoopOptions<
   Watched = readonly (Kind | Watch)[],
   Written = readonly Writes[],
   Index extends string = string,
+  Used extends Uses = Uses,
 > extends Filter {
   /** Names it in logs, metrics and its finalizer. Default: the kind, in lower case. */
   readonly name?: string
@@ -84,6 +88,8 @@ export interface LoopOptions<
   readonly watches?: Watched
   /** Kinds that it changes through `store` without owning them. */
   readonly writes?: Written
+  /** Services that its handlers get in `context.services`. No handler runs until they have started. */
+  readonly uses?: Used
   /** Indexes over its own kind, for `list` and for a watch's `map`. */
   readonly indexes?: Indexes<T, Index>
   /** Objects worked on at once. Default 8. */
@@ -111,7 +117,7 @@ export interface LoopOptions<
   /** Wraps each of its reconciles, inside the operator's middleware. The first is the outermost. */
   readonly middleware?: readonly Middleware[]
   /** Triggers objects from outside Kubernetes. Runs once the caches are synced, and again if it throws. */
-  source?(context: SourceContext): void | Promise<void>
+  source?(context: SourceContext<Used>): void | Promise<void>
 }
 
 /** What a controller and a watcher have in common, with defaults filled in. */

@@ -1,4 +1,5 @@
 import type { Kind, ObjectOf } from '../../resource/kind.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Context } from './context.ts'
 import { declareLoop, type LoopDeclaration, type LoopOptions } from './declaration.ts'
 import type { Handler, Middleware, Outcome } from './middleware.ts'
@@ -51,9 +52,10 @@ export function defineController<
   const Watched extends readonly (Kind | Watch)[] = [],
   const Written extends readonly Writes[] = [],
   Index extends string = never,
+  Used extends Uses = NoServices,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used> &
     ControllerHandlers<
       ObjectOf<K>,
       Context<
@@ -61,7 +63,8 @@ export function defineController<
         Owned[number],
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
-        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>
+        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>,
+        ServiceValues<Used>
       >
     >,
 ): Controller<K> {

@@ -9,6 +9,7 @@ import { equalJson, fieldOf } from '../../resource/json.ts'
 import type { Kind, ObjectOf } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { isReady } from '../../resource/readiness.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { AnyContext, Context } from './context.ts'
 import { declareLoop, type LoopOptions } from './declaration.ts'
 import type { Controller } from './define-controller.ts'
@@ -54,9 +55,10 @@ export function defineWatcher<
   const Watched extends readonly (Kind | Watch)[] = [],
   const Written extends readonly Writes[] = [],
   Index extends string = never,
+  Used extends Uses = NoServices,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used> &
     WatcherCallbacks<
       ObjectOf<K>,
       Context<
@@ -64,7 +66,8 @@ export function defineWatcher<
         Owned[number],
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
-        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>
+        Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>,
+        ServiceValues<Used>
       >
     >,
 ): Watcher<K> {

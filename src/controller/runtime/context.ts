@@ -20,7 +20,7 @@ import { asReason, type StatusWriter } from '../reconcile/status.ts'
 /** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
 type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
 
-interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun'> {
+interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun' | 'services'> {
   readonly client: Client
   readonly children: ChildClient
   readonly reader: Reader
@@ -113,6 +113,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     log,
     signal,
     dryRun,
+    services: dependencies.services,
   }
 
   const finish = (): void => {

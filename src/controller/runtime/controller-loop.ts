@@ -9,6 +9,7 @@ import { backoff } from '../../resource/backoff.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
 import { Roster } from '../../resource/roster.ts'
+import { usedBy, valuesOf } from '../../services/uses.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { TimeoutError } from '../api/errors.ts'
@@ -238,19 +239,22 @@ export class ControllerLoop implements MeasuredLoop {
   start(): void {
     const [{ signal }, log, { held }] = [this.#stopping, this.#log, this.sources]
     const views = [...readableSources(this.sources).map(({ view }) => view), ...(held ? [held] : [])]
+    const [{ cluster, services }, used] = [this.#options, usedBy(this.controller)]
     const begin = (): void => {
+      if (signal.aborted) return
       this.#queue.start()
       this.#sweep()
       const failed = (error: unknown): void =>
         log.error(`The source failed, and will be started again: ${messageOf(error)}`)
       const trigger = (key: ObjectKey): void => this.trigger(key)
-      void retryUntilDone(() => this.controller.source?.({ trigger, signal, log }), {
-        signal,
-        maxDelay: 60_000,
-        failed,
+      const context = { trigger, signal, log, services: valuesOf(this.controller.uses, services) }
+      void services.started(used).then(async () => {
+        if (!signal.aborted)
+          await retryUntilDone(() => this.controller.source?.(context), { signal, maxDelay: 60_000, failed })
       })
     }
-    this.#track(this.#options.cluster.cache.synced(views.flatMap(({ informers }) => informers)).then(begin, () => {}))
+    const synced = cluster.cache.synced(views.flatMap(({ informers }) => informers))
+    this.#track(Promise.all([synced, services.tried(used)]).then(begin, () => {}))
   }
 
   /** Starts no more reconciles, signals the running ones, and resolves when they have ended. */

@@ -20,7 +20,7 @@ import type { ReportListener } from './reporting.ts'
 
 export interface ManagerOptions extends Pick<
   ControllerLoopOptions,
-  'operator' | 'log' | 'tracing' | 'lease' | 'middleware' | 'dryRun' | 'onReconcile'
+  'operator' | 'log' | 'tracing' | 'lease' | 'middleware' | 'dryRun' | 'onReconcile' | 'services'
 > {
   readonly client: Client
   /** Absent for all. */

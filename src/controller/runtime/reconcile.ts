@@ -9,6 +9,8 @@ import { milliseconds, parseDuration } from '../../resource/duration.ts'
 import { isJsonObject } from '../../resource/json.ts'
 import { formatKey } from '../../resource/object.ts'
 import { validateSpec } from '../../schema/validate.ts'
+import type { Services } from '../../services/service.ts'
+import { valuesOf } from '../../services/uses.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
 import type { Tracing } from '../../telemetry/tracing.ts'
@@ -50,6 +52,7 @@ import { noLaterThan, requeueIn, withDelay } from './next-run.ts'
 import { afterFailure, type ObjectState } from './object-state.ts'
 import type { UpgradePacer } from './paced-upgrades.ts'
 import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
+import { requiringServices } from './requiring-services.ts'
 import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
 
 /** What the manager gives each of its controllers. */
@@ -62,6 +65,8 @@ export interface ReconcilerOptions {
   readonly clock: Clock
   readonly events: EventRecorder
   readonly echoes: EchoFilter
+  /** `services.get(declaration)` gives a value. Inside a reconcile, all that the controller or its `owns` use have started. */
+  readonly services: Services
   /** The finalizers that any of the operator's controllers answers for. */
   readonly finalizers: ReadonlySet<string>
   /** The operator's own middleware, which goes around each controller's. */
@@ -129,7 +134,12 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
   ]
   const now = (): Date => new Date(clock.wall())
-  const innermost = [...(options.middleware ?? []), ...(controller.middleware ?? [])]
+  const services = valuesOf(controller.uses, options.services)
+  const innermost = [
+    ...requiringServices(controller, options.services),
+    ...(options.middleware ?? []),
+    ...(controller.middleware ?? []),
+  ]
 
   return (target, state, triggers, turn) => {
     const { object, phase } = target
@@ -189,6 +199,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       log,
       signal,
       dryRun,
+      services,
     })
 
     const reconcile: Reconcile = {

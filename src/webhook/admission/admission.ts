@@ -2,6 +2,7 @@ import type { Duration } from '../../resource/duration.ts'
 import type { DraftOf, Kind, ObjectOf } from '../../resource/kind.ts'
 import type { Frozen, MetadataInput, ObjectKey } from '../../resource/object.ts'
 import type { Labels } from '../../resource/selector.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Webhook } from '../webhook.ts'
 
@@ -24,7 +25,7 @@ export interface AdmissionUser {
 }
 
 /** The request under review. The functions are bound, so destructure freely. */
-export interface AdmissionContext<K extends Kind, Read extends Kind = never> {
+export interface AdmissionContext<K extends Kind, Read extends Kind = never, Used extends Uses = NoServices> {
   readonly operation: 'CREATE' | 'UPDATE' | 'DELETE'
   readonly subresource?: string
   readonly user: AdmissionUser
@@ -41,13 +42,15 @@ export interface AdmissionContext<K extends Kind, Read extends Kind = never> {
     kind: R,
     query?: { readonly namespace?: string; readonly labels?: Labels },
   ): Promise<ObjectOf<R>[]>
+  /** The started services in `uses`. */
+  readonly services: ServiceValues<Used>
   readonly log: Logger
   /** Fires when time is up or the API server has gone away. */
   readonly signal: AbortSignal
 }
 
 /** The options that validators and mutators share. */
-export interface AdmissionOptions<Read extends readonly Kind[] = readonly Kind[]> {
+export interface AdmissionOptions<Read extends readonly Kind[] = readonly Kind[], Used extends Uses = Uses> {
   /** Names it in messages, logs and metrics. Default: the kind, in lower case. */
   readonly name?: string
   /** Default: `CREATE` and `UPDATE`. */
@@ -71,25 +74,38 @@ export interface AdmissionOptions<Read extends readonly Kind[] = readonly Kind[]
   readonly timeout?: Duration
   /** Kinds that it reads through `get` and `list`. */
   readonly reads?: Read
+  /** Services that it gets in `context.services`. Until they have started, it refuses requests. */
+  readonly uses?: Used
 }
 
 /** The options of {@link defineValidator}. */
-export interface ValidatorOptions<K extends Kind, Read extends readonly Kind[] = []> extends AdmissionOptions<Read> {
+export interface ValidatorOptions<
+  K extends Kind,
+  Read extends readonly Kind[] = [],
+  Used extends Uses = NoServices,
+> extends AdmissionOptions<Read, Used> {
   /** Returns nothing to allow, or `deny(...)`. On `DELETE`, `object` is the stored one. */
-  validate(object: ObjectOf<K>, context: AdmissionContext<K, Read[number]>): Denial | void | Promise<Denial | void>
+  validate(
+    object: ObjectOf<K>,
+    context: AdmissionContext<K, Read[number], Used>,
+  ): Denial | void | Promise<Denial | void>
 }
 
 /** An object on its way in: a new one has no UID yet, and with `generateName` no name. */
 export type IncomingOf<K extends Kind> = Omit<DraftOf<K>, 'metadata'> & { metadata: MetadataInput }
 
 /** The options of {@link defineMutator}. */
-export interface MutatorOptions<K extends Kind, Read extends readonly Kind[] = []> extends AdmissionOptions<Read> {
+export interface MutatorOptions<
+  K extends Kind,
+  Read extends readonly Kind[] = [],
+  Used extends Uses = NoServices,
+> extends AdmissionOptions<Read, Used> {
   /** Default: both. */
   readonly operations?: readonly ('CREATE' | 'UPDATE')[]
   /** Returns the changed object, or changes `object` in place, or returns `deny(...)`. It may see its own result. */
   mutate(
     object: IncomingOf<K>,
-    context: AdmissionContext<K, Read[number]>,
+    context: AdmissionContext<K, Read[number], Used>,
   ): Frozen<IncomingOf<K>> | Denial | void | Promise<Frozen<IncomingOf<K>> | Denial | void>
 }
 

@@ -5,6 +5,7 @@ import { messageOf } from '../../resource/errors.ts'
 import { cloneJson, deepFreeze, equalJson, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { formatKey } from '../../resource/object.ts'
+import { usedBy } from '../../services/uses.ts'
 import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
@@ -32,6 +33,7 @@ interface TypeFault {
 export function admissionEndpoint(admission: Admission, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = admissionPath(admission)
   const { type, name, kind } = admission
+  const used = usedBy(admission)
   const isBookkeeping = bookkeepingCheck(host)
 
   async function answer(review: Review): Promise<object> {
@@ -54,7 +56,11 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
         if (traceId) log = handlerLogger(log, secrets, { trace_id: traceId })
         return inTime(admission, review, async (signal): Promise<AdmissionResponse> => {
           if (await isBookkeeping(request, review, signal)) return { allowed: true }
-          const context = admissionContext(request, { admission, client: host.client, log, signal, warnings, secrets })
+          const { client, services } = host
+          await services.tried(used)
+          const unavailable = services.whyUnavailable(used)
+          if (unavailable) throw new Error(unavailable)
+          const context = admissionContext(request, { admission, client, services, log, signal, warnings, secrets })
           return decide(admission, request, review, async (given) => admission.handle(given, context))
         }).catch((error: unknown) => {
           log.error({ err: error }, `The ${type} failed`)

@@ -3,6 +3,8 @@ import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../../resour
 import { resourceName, sameKind, type DraftOf, type Kind, type ObjectOf } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { Masker } from '../../resource/secrets.ts'
+import type { Services } from '../../services/service.ts'
+import { valuesOf } from '../../services/uses.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Admission, AdmissionContext, AdmissionUser } from './admission.ts'
 import { BadReview } from '../server/review.ts'
@@ -19,6 +21,7 @@ export interface AdmissionRequest
 interface ReviewDependencies {
   readonly admission: Admission
   readonly client: Client
+  readonly services: Services
   readonly log: Logger
   readonly signal: AbortSignal
   readonly warnings: string[]
@@ -67,6 +70,7 @@ export function admissionContext(request: AdmissionRequest, dependencies: Review
     user,
     old: deepFreeze(old),
     dryRun,
+    services: valuesOf(admission.uses, dependencies.services),
     log,
     signal,
     // The API server drops a warning that has a control character.

@@ -3,22 +3,24 @@ import { ConfigError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { isDnsLabel } from '../../resource/names.ts'
 import { formatLabels, namespacesProblem } from '../../resource/selector.ts'
+import type { NoServices, Uses } from '../../services/service.ts'
 import type { Admission, AdmissionOptions, MutatorOptions, ValidatorOptions } from './admission.ts'
 import type { Webhook, WebhookHost, WebhookServer } from '../webhook.ts'
 
 /** Declares a check that the API server runs before it stores or deletes an object. */
-export function defineValidator<K extends Kind, const Read extends readonly Kind[] = []>(
-  kind: K,
-  options: ValidatorOptions<K, Read>,
-): Webhook {
+export function defineValidator<
+  K extends Kind,
+  const Read extends readonly Kind[] = [],
+  Used extends Uses = NoServices,
+>(kind: K, options: ValidatorOptions<K, Read, Used>): Webhook {
   // The server calls the author's functions only with objects of this kind.
   return declare('validator', kind, options, options.validate as Admission['handle'])
 }
 
 /** Declares a change that is made to an object before the API server validates and stores it. */
-export function defineMutator<K extends Kind, const Read extends readonly Kind[] = []>(
+export function defineMutator<K extends Kind, const Read extends readonly Kind[] = [], Used extends Uses = NoServices>(
   kind: K,
-  options: MutatorOptions<K, Read>,
+  options: MutatorOptions<K, Read, Used>,
 ): Webhook {
   return declare('mutator', kind, options, options.mutate as Admission['handle'])
 }
