@@ -50,8 +50,8 @@ export interface ChildOptions extends RetainOptions {
 }
 
 /** A condition of your own. */
-export interface ConditionInput {
-  readonly status: boolean | 'Unknown'
+export interface ConditionInput<Status extends boolean | 'Unknown' = boolean> {
+  readonly status: Status
   /** In CamelCase. */
   readonly reason: string
   readonly message?: string
@@ -67,7 +67,7 @@ export interface Health extends Pick<OperatorState, 'descriptiveState' | 'detail
   readonly reason?: string
   readonly message?: string
   /** Conditions of your own, by type. `undefined` removes one. */
-  readonly conditions?: Readonly<Record<string, ConditionInput | undefined>>
+  readonly conditions?: Readonly<Record<string, ConditionInput<boolean | 'Unknown'> | undefined>>
 }
 
 /** The status fields that a handler may set: all but those that the engine keeps. */

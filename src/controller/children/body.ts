@@ -10,6 +10,7 @@ import { withoutRepeats } from './env.ts'
 import { marked, type Owner, takesOwnerReference, withRetention } from './ownership.ts'
 
 export interface Body {
+  readonly apiVersion: string
   readonly metadata: MetadataInput & ObjectKey
 }
 

@@ -61,20 +61,21 @@ function isEmpty(value: unknown): boolean {
   return value == null || (Array.isArray(value) && value.length === 0)
 }
 
-function lost(wanted: unknown, live: unknown, fields: unknown, path: Path, fillsZeros: boolean): Path[] {
+function lost(wanted: unknown, live: unknown, fields: unknown, path: Path, builtIn: boolean): Path[] {
   if (wanted === undefined) return []
   if (!fields) {
-    if (isEmpty(wanted)) return isEmpty(live) ? [] : [path]
+    // Only built-in kinds make no difference between an empty list and none.
+    if (isEmpty(wanted)) return isEmpty(live) && (builtIn || wanted === null || live !== undefined) ? [] : [path]
     const inner = isJsonObject(wanted) && isJsonObject(live) ? Object.entries(wanted) : []
-    const named = inner.flatMap(([key, part]) => lost(part, fieldOf(live, key), undefined, [...path, key], fillsZeros))
+    const named = inner.flatMap(([key, part]) => lost(part, fieldOf(live, key), undefined, [...path, key], builtIn))
     return named.length > 0 ? named : [path]
   }
   const members = membersOf(fields)
   // An object with no members may be owned as a whole, or may have had each of its fields taken.
-  if (members.length === 0) return !isJsonObject(wanted) || holds(wanted, live, fillsZeros) ? [] : [path]
+  if (members.length === 0) return !isJsonObject(wanted) || holds(wanted, live, builtIn) ? [] : [path]
   const parts = partsOf(wanted, fields)
   const inner = parts.flatMap(([step, part]) =>
-    lost(part, valueAt(live, step), setAt(fields, step), [...path, step], fillsZeros),
+    lost(part, valueAt(live, step), setAt(fields, step), [...path, step], builtIn),
   )
   if (inner.length > 0 || !Array.isArray(live)) return inner
   // Others may add items in between, but the applied ones keep their order, and each is there once.

@@ -11,6 +11,7 @@ import { ownershipOf } from '../../cache/transform.ts'
 import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
+import { isBuiltIn } from '../../resource/readiness.ts'
 import type { Marks } from '../api/marks.ts'
 import type { ReconcileCall } from '../reconcile/interceptors.ts'
 import type { Body } from './body.ts'
@@ -48,9 +49,10 @@ export function mayLeaveLeftovers(body: Body, live: AnyObject): boolean {
   return [...dropped, ...lostFields(body, live)].some(isContent) || switchesDefaults(body, live, ours)
 }
 
-/** The server turns an object into `null` when an apply takes its last field away. */
+/** When an apply takes the last part away, the server turns an object into `null`, and drops a custom kind's list. */
 function isEmptied(body: Body, dropped: Path): boolean {
-  return equalJson(valueAt(body, ...dropped.slice(0, -1)), {})
+  const holder = valueAt(body, ...dropped.slice(0, -1))
+  return equalJson(holder, {}) || (equalJson(holder, []) && !isBuiltIn(body))
 }
 
 /** Defaults follow booleans, the CamelCase names of Kubernetes' enums, and whether an image's tag is `latest`. */
@@ -183,7 +185,7 @@ function nearestExtras(
     const item = blamed.findLastIndex((step, i) => i >= around.length - 1 && typeof step !== 'string')
     return [item >= 0 ? blamed.slice(0, item + 1) : blamed]
   }
-  for (let length = blamed.length; length > 0; length--) {
+  for (let length = blamed.length; length >= 0; length--) {
     const near = extras.filter((path) => startsWith(path, blamed.slice(0, length)))
     if (near.length > 0) return near
   }
@@ -201,7 +203,11 @@ async function clearTheWay(
   for (let round = 0; verdict.refusal; round++) {
     // Nobody's data is removed just to make room.
     const causes = verdict.refusal.status.details?.causes?.filter(({ reason }) => reason !== 'FieldValueTooLong') ?? []
-    const found = causes.flatMap(({ field = '' }) => nearest(without(object, cleared), field))
+    // A failed `oneOf` has the field `<nil>`, and its path in the message. A policy's refusal has no field at all.
+    const fields = causes.flatMap(({ field, message = '' }) =>
+      field === '<nil>' ? (/"([\w.[\]]+)" must/.exec(message)?.[1] ?? '') : field || [],
+    )
+    const found = fields.flatMap((field) => nearest(without(object, cleared), field))
     if (found.length === 0 || round === MOST_ROUNDS) return undefined
     cleared.push(...found.filter((path, i) => found.findIndex((each) => equalJson(each, path)) === i))
     verdict = await trial(without(object, cleared))

@@ -19,7 +19,8 @@ export function droppedFields(body: unknown, { ours, theirs, shared }: Owners, p
   return membersOf(ours).flatMap(([step, below]) => {
     const [wanted, here] = [valueAt(body, step), [...path, step]]
     const inner = { ours: below, theirs: setAt(theirs, step), shared: setAt(shared, step) }
-    const holdsOthers = typeof step === 'string' && inner.theirs && membersOf(below).length > 0
+    const holdsOthers =
+      typeof step === 'string' && inner.theirs && [below, inner.theirs].some((set) => membersOf(set).length > 0)
     return wanted != null || inner.shared || holdsOthers ? droppedFields(wanted, inner, here) : [here]
   })
 }
