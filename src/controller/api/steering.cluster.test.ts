@@ -120,7 +120,7 @@ describe.concurrent('a reconcile', () => {
     await using t = await runWidgets({
       triggerOn: (old, { metadata }) => old.metadata.labels?.tier !== metadata.labels?.tier,
       watches: [watching(ConfigMap, { triggerOn: (old, { data }) => old.data.used !== data.used })],
-      reconcile: async (_, { get }) => void (await get(ConfigMap, 'settings')),
+      reconcile: (_, { get }) => get(ConfigMap, 'settings'),
     })
     await t.apply(ConfigMap, 'settings', { data: { used: '1' } })
     await t.apply(Widget, 'w', {})

@@ -27,7 +27,7 @@ test('a slow fight is named and not delayed, and edits that are far apart or to 
   const named = { waited: 0, fields: ['data.a'] }
   expect(play(Array(4).fill(changed('data.a')), 180_000).slice(1)).toEqual([{ waited: 0 }, named, named])
   expect(play(Array(9).fill(changed('data.a')), 3_600_000)).toEqual(Array(9).fill({ waited: 0 }))
-  expect(play([...'abcdef'].map((field) => changed(field)))).toEqual(Array(6).fill({ waited: 0 }))
+  expect(play('abcdef'.split('').map((field) => changed(field)))).toEqual(Array(6).fill({ waited: 0 }))
 })
 
 test('only the fields that were fought over are named', () => {

@@ -34,7 +34,8 @@ async function runFleet(upgrades) {
     (await t.list(Deployment)).flatMap(({ metadata, spec }) =>
       spec.template.spec.containers[0].image === image ? metadata.name : [],
     )
-  const stages = async () => (await t.list(Widget)).map((each) => conditionsOf(each).Upgrading?.reason).sort()
+  const stages = async () =>
+    (await t.list(Widget)).map((each) => conditionsOf(each).Upgrading?.reason).sort((a, b) => a.localeCompare(b))
   return Object.assign(t, { upgrade, on, stages })
 }
 
