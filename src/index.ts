@@ -38,6 +38,7 @@ export {
 export type { OperatorOptions } from './operator/declaration.ts'
 export { defineOperator, type Operator } from './operator/define-operator.ts'
 export type { RunningOperator, StartOptions } from './operator/options.ts'
+export { lastRun, nextRun, type ScheduleOptions, scheduleProblem } from './queue/schedule.ts'
 export type { Condition, OperatorState } from './resource/conditions.ts'
 export { type DefinedKind, defineKind, type KindOptions } from './resource/define-kind.ts'
 export { digest } from './resource/digest.ts'

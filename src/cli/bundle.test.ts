@@ -91,3 +91,13 @@ test('keeps every kind that is imported, also those that the SDK loads on demand
   })
   expect(stdout).toBe('ConfigMap CustomResourceDefinition Deployment Ingress ResourceClaim Role StorageClass\n')
 })
+
+test('holds the cron library only if a schedule is used', async () => {
+  const program = (name) => ({
+    'src/operator.ts': `import { defineOperator, ${name} } from 'setpoint'
+      globalThis.kept = [defineOperator({ name: 'timed' }), ${name}]
+      export default { main() {} }`,
+  })
+  expect(await bundle(tempFolder(program('nextRun')))).toContain('CronPattern')
+  expect(await bundle(tempFolder(program('requeueAt')))).not.toMatch(/CronPattern|@midnight/)
+})
