@@ -37,6 +37,8 @@ export {
 } from './controller/api/uses.ts'
 export type { OperatorOptions } from './operator/declaration.ts'
 export { defineOperator, type Operator } from './operator/define-operator.ts'
+export { defineTask } from './operator/define-task.ts'
+export type { Task, TaskContext, TaskOptions } from './operator/task.ts'
 export type { RunningOperator, StartOptions } from './operator/options.ts'
 export { lastRun, nextRun, type ScheduleOptions, scheduleProblem } from './queue/schedule.ts'
 export type { Condition, OperatorState } from './resource/conditions.ts'

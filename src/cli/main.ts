@@ -70,6 +70,7 @@ const dev = program
   .option('--webhook-url <url>', 'where that cluster reaches the webhooks on this machine')
   .option('--webhook-bind-address <address>', 'where they listen (default: :9443 with --webhook-url)')
   .option('--no-samples', 'do not apply samples/')
+  .addOption(servicesOption())
   .addOption(
     new Option('--log-level <level>', "the operator's own log")
       .choices(['debug', 'info', 'warn', 'error', 'silent'])
@@ -158,6 +159,7 @@ const plan = program
     'try a manifest that is not applied yet: a file, a folder or -; repeatable',
     repeated,
   )
+  .addOption(servicesOption())
   .addOption(new Option('-o, --output <format>', 'how to print it').choices(['diff', 'json']).default('diff'))
   .action(async (object, flags) => (await import('./plan.ts')).plan(object, flags))
 withExamples(
@@ -215,6 +217,10 @@ function withExamples(command: Command, ...lines: readonly string[]): Command {
 /** `--project <dir>`, whose value is for `findProject`. */
 function projectOption(): Option {
   return new Option('-C, --project <dir>', "the operator's folder (default: the current one, or the nearest above it)")
+}
+
+function servicesOption(): Option {
+  return new Option('--services <file>', "a module that exports settings or replacements for the operator's services")
 }
 
 /** Collects the values of a flag that may be repeated. */

@@ -3,6 +3,7 @@ import { readManifests } from '../documents/read.ts'
 import { formatChange, formatSummary } from '../plan/format.ts'
 import { planOperator } from '../plan/plan.ts'
 import { loadOperator } from '../project/load.ts'
+import { findServices, loadServices } from '../project/load-services.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { note, paint, print, progress, warn } from './output.ts'
@@ -13,6 +14,7 @@ interface Flags {
   readonly context?: string
   readonly namespace?: readonly string[]
   readonly filename?: readonly string[]
+  readonly services?: string
   readonly output: 'diff' | 'json'
 }
 
@@ -21,9 +23,11 @@ export async function plan(object: string | undefined, flags: Flags): Promise<vo
   const manifests = filename && (await readManifests(filename))
   if (manifests?.length === 0) throw new ConfigError(`There is no object in ${filename?.join(', ')}.`)
   claimProcess({ ...homeAt({ kubeconfig, context }), readOnly: true })
-  const operator = await loadOperator(findProject(flags.project))
+  const project = findProject(flags.project)
+  const operator = await loadOperator(project)
+  const services = flags.services === undefined ? [] : await loadServices(project, findServices(flags.services))
   const result = await progress(`Planning ${operator.name}`, () =>
-    planOperator(operator, { kubeconfig, context, namespaces, object, manifests }),
+    planOperator(operator, { kubeconfig, context, namespaces, object, manifests, services }),
   )
   if (output === 'json') print(JSON.stringify(result, null, 2))
   else for (const change of result.changes) print(`${coloured(await formatChange(change))}\n`)

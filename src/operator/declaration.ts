@@ -8,6 +8,7 @@ import type { Middleware } from '../controller/api/middleware.ts'
 import type { Deployment } from '../kinds/workloads.ts'
 import type { DraftOf, Kind } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
+import type { Task } from './task.ts'
 
 /** The options of {@link defineOperator}. */
 export interface OperatorOptions {
@@ -15,6 +16,8 @@ export interface OperatorOptions {
   readonly name: string
   readonly controllers?: readonly Controller[]
   readonly watchers?: readonly Watcher[]
+  /** Work that belongs to no object, which one replica does at a time. */
+  readonly tasks?: readonly Task[]
   /** Wraps every reconcile of its controllers and watchers. The first is the outermost. */
   readonly middleware?: readonly Middleware[]
   /** Wrap every request of its controllers, watchers, caches and webhooks, but none for Leases. The first is the outermost. */

@@ -3,10 +3,11 @@ import { resourceName } from '../resource/kind.ts'
 import { isDnsLabel } from '../resource/names.ts'
 import { marksOf } from '../controller/api/marks.ts'
 import type { OperatorDeclaration, OperatorOptions } from './declaration.ts'
+import { repeatedFlag } from './flags.ts'
 import { runStandalone } from './main.ts'
 import type { RunningOperator, StartOptions } from './options.ts'
 import { checkKinds } from './own-kinds.ts'
-import { servicesIn } from './services.ts'
+import { settingFlags } from './services.ts'
 import { startOperator } from './start.ts'
 
 /** A declared operator. Export it as the default of `src/operator.ts`. */
@@ -51,7 +52,10 @@ export function defineOperator(options: OperatorOptions): Operator {
     }
   const declaration = { ...options, controllers, watchers, webhooks }
   checkKinds(declaration)
-  servicesIn(declaration)
+  const flag = repeatedFlag(settingFlags(declaration))
+  if (flag) refuse(`a setting would be the flag --${flag}, which is taken. Rename the setting or its service`)
+  const task = options.tasks?.find((each, i, all) => all.findIndex((other) => other.name === each.name) < i)
+  if (task) refuse(`two of its tasks are named "${task.name}"`)
   return {
     ...declaration,
     start: (startOptions = {}) => startOperator(declaration, startOptions),

@@ -1,13 +1,8 @@
 import { parseArgs } from 'node:util'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import type { Flag } from '../services/service.ts'
 import type { StartOptions } from './options.ts'
-
-interface Flag {
-  /** What the value is called in the help. A switch has none. */
-  readonly value?: string
-  readonly help: string
-}
 
 const FLAGS = {
   kubeconfig: { value: 'file', help: 'Default: KUBECONFIG, then in-cluster, then ~/.kube/config' },
@@ -45,21 +40,27 @@ type FlagName = keyof typeof FLAGS
 
 const flags: [string, Flag][] = Object.entries(FLAGS)
 
-export function usage(operator: string): string {
+/** A flag that two of these share, or that is one of every operator's. */
+export function repeatedFlag(settings: readonly [string, Flag][]): string | undefined {
+  return [...flags, ...settings].map(([name]) => name).find((name, i, all) => all.indexOf(name) < i)
+}
+
+/** @param settings - The help for the settings of its services. */
+export function usage(operator: string, settings: string = ''): string {
   const lines = flags.map(
     ([name, { value, help }]) => `  ${`--${name}${value ? ` <${value}>` : ''}`.padEnd(42)}${help}`,
   )
   return [
     `Runs the ${operator} operator.\n\nFlags:`,
     ...lines,
-    '\nAn address is host:port or :port, and 0 turns the server off.',
+    `${settings}\nAn address is host:port or :port, and 0 turns the server off.`,
     '\nExample:\n  node operator.mjs --namespace team-a --leader-elect\n',
   ].join('\n')
 }
 
-function readFlags(argv: readonly string[]): Map<string, string[]> {
+function readFlags(argv: readonly string[], known: readonly [string, Flag][]): Map<string, string[]> {
   const options = Object.fromEntries(
-    flags.map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' } as const]),
+    known.map(([name, { value }]) => [name, { type: value ? 'string' : 'boolean' } as const]),
   )
   // Not strict, so that a switch takes `=false` as Go's do, and the messages are ours.
   const { tokens } = parseArgs({
@@ -74,7 +75,7 @@ function readFlags(argv: readonly string[]): Map<string, string[]> {
     if (token.kind === 'positional')
       throw new ConfigError(`Unexpected argument ${JSON.stringify(token.value)}. See --help for the flags.`)
     const { name, rawName, value, inlineValue } = token
-    const flag = flags.find(([each]) => each === name)?.[1]
+    const flag = known.find(([each]) => each === name)?.[1]
     if (!flag) throw new ConfigError(`Unknown flag ${rawName}. See --help for the flags.`)
     if (flag.value && (value === undefined || (!inlineValue && value.startsWith('--'))))
       throw new ConfigError(`${rawName} needs a value: ${rawName} <${flag.value}>.`)
@@ -84,8 +85,12 @@ function readFlags(argv: readonly string[]): Map<string, string[]> {
 }
 
 /** The options of a standalone operator, or `'help'`. */
-export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): StartOptions | 'help' {
-  const given = readFlags(argv)
+export function parseFlags(
+  argv: readonly string[],
+  env: NodeJS.ProcessEnv,
+  settings: readonly [string, Flag][] = [],
+): StartOptions | 'help' {
+  const given = readFlags(argv, [...flags, ...settings])
   if (given.has('help')) return 'help'
   const text = (name: FlagName): string | undefined => given.get(name)?.at(-1) || undefined
   const refuse = (name: FlagName, wanted: string): never => {
@@ -112,6 +117,7 @@ export function parseFlags(argv: readonly string[], env: NodeJS.ProcessEnv): Sta
   if (given.get('namespace')?.some((list) => /^[\s,]*$/.test(list)))
     throw new ConfigError('Cannot use an empty --namespace: give a name, or leave the flag out to watch all.')
   return {
+    ...(settings.length > 0 && { flags: given }),
     kubeconfig: text('kubeconfig'),
     context: text('context'),
     namespaces: namespaces.map((each) => each.trim()).filter(Boolean),

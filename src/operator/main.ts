@@ -2,6 +2,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { ignoreErrors } from '../telemetry/create-logger.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { parseFlags, usage } from './flags.ts'
+import { helpWithSettings, settingFlags } from './services.ts'
 import { outputOf, startOperator } from './start.ts'
 
 /** How long the exit waits for the log to drain. A pipe that nobody reads never does. */
@@ -11,8 +12,8 @@ const DRAIN_TIMEOUT = 1000
 export async function runStandalone(operator: OperatorDeclaration, argv: readonly string[]): Promise<void> {
   for (const stream of [process.stdout, process.stderr]) ignoreErrors(stream)
   try {
-    const options = parseFlags(argv, process.env)
-    if (options === 'help') return void process.stdout.write(usage(operator.name))
+    const options = parseFlags(argv, process.env, settingFlags(operator))
+    if (options === 'help') return void process.stdout.write(usage(operator.name, helpWithSettings(operator)))
     const output = outputOf(operator, options)
     const { log } = output
     const starting = startOperator(operator, { ...options, wholeProcess: true }, output)

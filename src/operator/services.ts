@@ -1,15 +1,25 @@
 /** An operator's services. It holds none of their code, which comes with the first declaration. */
-import type { NamedService, ServiceHost, SettingSources } from '../services/service.ts'
+import type { Flag, NamedService, ServiceHost, SettingSources } from '../services/service.ts'
 import { noServices, servicesOf, type ServiceUser, usedBy } from '../services/uses.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 
-function usersIn({ controllers, watchers, webhooks }: OperatorDeclaration): ServiceUser[] {
-  return [...controllers, ...watchers, ...webhooks]
+function usersIn({ controllers, watchers, webhooks, tasks = [] }: OperatorDeclaration): ServiceUser[] {
+  return [...controllers, ...watchers, ...webhooks, ...tasks]
 }
 
 export function servicesIn(operator: OperatorDeclaration): NamedService[] {
   return servicesOf(usersIn(operator))
+}
+
+export function settingFlags(operator: OperatorDeclaration): [string, Flag][] {
+  const services = servicesIn(operator)
+  return services[0]?.service.runtime.flags(operator.name, services) ?? []
+}
+
+export function helpWithSettings(operator: OperatorDeclaration): string | undefined {
+  const services = servicesIn(operator)
+  return services[0]?.service.runtime.help(operator.name, services)
 }
 
 /**

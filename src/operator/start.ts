@@ -117,7 +117,7 @@ async function assemble(
   prepared: Prepared,
 ): Promise<RunningOperator> {
   const { namespaces, addresses, shutdownTimeout, log, cached, access, services, enter, closers, close } = prepared
-  const { name, webhooks, middleware, interceptors = [], metrics = [] } = operator
+  const { name, webhooks, middleware, interceptors = [], metrics = [], tasks = [] } = operator
   const { maxConcurrentRequests, shards } = options
   const registry = new Registry()
   const spans = await startTracing({ serviceName: name, log })
@@ -163,19 +163,16 @@ async function assemble(
     return stopping
   }
   let webhookProblems = (): string[] => (addresses.webhooks && webhooks[0] ? ['The webhooks are not served yet.'] : [])
-  const checks = [
-    () => manager.cluster.cache.problems(),
-    () => manager.elector.problems(),
-    () => webhookProblems(),
-    () => services.problems(),
-  ]
-  const problems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
+  const checks = [() => manager.cluster.cache.problems(), () => manager.elector.problems(), () => webhookProblems()]
+  const ownProblems = (): string[] => (stopping ? ['The operator is stopping.'] : checks.flatMap((check) => check()))
+  const problems = (): string[] => [...ownProblems(), ...(stopping ? [] : services.problems())]
   const needsNoConversion = (kind: Kind): boolean =>
     !webhooks.some((each) => each.type === 'conversion' && resourceName(each.kind) === resourceName(kind))
   // Leaves out what may be waiting for this pod's own conversions: those kinds' caches, and the election that follows them.
+  // It also leaves out services, since an outside system that is down must not make a kind unreadable.
   const conversionProblems = (): string[] =>
     stopping || manager.cluster.cache.problems().length === 0
-      ? problems()
+      ? ownProblems()
       : [...manager.cluster.cache.problems(needsNoConversion), ...webhookProblems()]
 
   const urls: Partial<Record<keyof typeof addresses, string>> = {}
@@ -231,9 +228,11 @@ async function assemble(
       },
     })
   }
-  closers.push(() => drain(manager, shutdownTimeout, log))
+  let stopTasks: Closer | undefined
+  closers.push(() => drain(manager, stopTasks?.(), shutdownTimeout, log))
   services.start(registry, (error) => void stop(error))
   manager.start()
+  stopTasks = tasks[0]?.runAll(tasks, { ...host, elector: manager.elector, clock: options.clock })
   log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
 
   return {
@@ -287,12 +286,13 @@ function checkNamespaces(namespaces: readonly string[] = []): readonly string[] 
   return namespaces.length > 0 ? [...new Set(namespaces)] : undefined
 }
 
-async function drain(manager: Manager, timeout: number, log: Logger): Promise<void> {
+async function drain(manager: Manager, tasks: Promise<void> | undefined, timeout: number, log: Logger): Promise<void> {
   const deadline = new AbortController()
   const timer = setTimeout(() => deadline.abort(), timeout)
   const late = new Promise<'late'>((resolve) => deadline.signal.addEventListener('abort', () => resolve('late')))
   await manager.elector.stop(deadline.signal)
-  const handlers = await Promise.race([manager.stopLoops(), late])
+  const handlers = await Promise.race([Promise.all([manager.stopLoops(), tasks]), late])
   clearTimeout(timer)
-  if (handlers === 'late') log.warn(`A handler ignored its signal for ${timeout} ms, and is left behind.`)
+  if (handlers === 'late')
+    log.warn(`A handler${tasks ? ' or a task' : ''} ignored its signal for ${timeout} ms, and is left behind.`)
 }

@@ -33,8 +33,6 @@ export interface PlanOptions extends Pick<ConnectOptions, 'kubeconfig' | 'contex
   readonly object?: string
   readonly manifests?: readonly Manifest[]
   readonly services?: readonly ServiceOverride[]
-  /** The flags for the settings of services. */
-  readonly flags?: ReadonlyMap<string, readonly string[]>
 }
 
 export interface Plan {
@@ -121,7 +119,7 @@ async function plan(
   const [warnings, errors] = [new Set<string>(), new Set<string>()]
 
   const [log, registry] = [operatorLogger(silentLogger, masker), new Registry()]
-  const services = hostServices(operator, { overrides: options.services, flags: options.flags }, log, all)
+  const services = hostServices(operator, { overrides: options.services }, log, all)
 
   const lacking = await Promise.all(all.map((loop) => unserved(client, loop)))
   const declarations = all.filter((_, i) => lacking[i]?.length === 0)

@@ -70,6 +70,8 @@ export function defineService(options: Partial<ServiceOptions<unknown, z.ZodObje
     if (!/^[a-z][a-zA-Z\d]*$/.test(key)) refuse(`its setting ${JSON.stringify(key)} must be named in camelCase`)
   for (const key of secrets ?? [])
     if (!keys.includes(key)) refuse(`"secrets" lists ${JSON.stringify(key)}, which is not a field of its "config"`)
+  const file = secrets?.find((key) => keys.includes(`${key}File`))
+  if (file) refuse(`the secret "${file}" can already be read from a file, so leave out "${file}File"`)
   const suspect = secrets ? undefined : keys.find((key) => SOUNDS_SECRET.test(key))
   if (suspect)
     refuse(`"${suspect}" would become a flag. Add secrets: ['${suspect}'], or secrets: [] if it is no secret`)

@@ -2,17 +2,23 @@
 import type { Flag, NamedService } from './service.ts'
 import { type Setting, settingsOf } from './settings.ts'
 
-function flagOf({ json, isRequired, isSecret }: Setting): Flag {
+/** Its description, choices and default, with no full stop at the end. */
+export function describeSetting({ json, isRequired, isSecret }: Setting): string {
   const shown = typeof json.default === 'string' && json.default !== '' ? json.default : JSON.stringify(json.default)
   const help = [
     json.description?.replace(/\s+/g, ' ').replace(/\.$/, ''),
     json.enum && `One of ${json.enum.join(', ')}`,
     isRequired ? 'Required' : json.default !== undefined && !isSecret && `Default ${shown}`,
   ]
+  return help.filter(Boolean).join('. ')
+}
+
+function flagOf(setting: Setting): Flag {
+  const { json } = setting
   const word = { string: json.format === 'uri' ? 'url' : 'text', integer: 'number', array: 'list', object: 'json' }
   const type = typeof json.type === 'string' ? json.type : 'value'
   const value = type === 'boolean' ? undefined : (new Map(Object.entries(word)).get(type) ?? type)
-  return { value, help: help.filter(Boolean).join('. ') }
+  return { value, help: describeSetting(setting) }
 }
 
 /** Those of secret settings are included, so that giving one is refused with the remedy. */

@@ -5,15 +5,24 @@ import { ConfigError } from '../resource/errors.ts'
 import { maskerOf } from '../telemetry/masked-logger.ts'
 import { readSettings } from './read-settings.ts'
 import { RunningService } from './running-service.ts'
-import type { Service, ServiceHost, ServiceHostOptions } from './service.ts'
+import type { Service, ServiceHost, ServiceHostOptions, ServiceOverride } from './service.ts'
 import { noServices, usedBy, valuesOf } from './uses.ts'
 
+/** `dev`, `plan` and `verify` compile overrides apart from the operator, so there only a name can tell which service is meant. */
+function serviceFor({ service }: ServiceOverride, { operator, services }: ServiceHostOptions): Service {
+  const found = services.find((each) => each.service === service || each.name === service?.name)
+  if (found) return found.service
+  const known = services.map(({ name }) => name).join(', ') || 'none'
+  throw new ConfigError(
+    service?.name
+      ? `Cannot set or replace service "${service.name}", which ${operator} does not use. It uses: ${known}.`
+      : `Cannot tell which service of ${operator} is to be set or replaced. Give its defineService a "name". It uses: ${known}.`,
+  )
+}
+
 export function createServiceHost(options: ServiceHostOptions, clock: Clock = realClock): ServiceHost {
-  const { operator, services, roots, overrides = [], log } = options
-  if (overrides.some(({ service }) => !services.some((each) => each.service === service)))
-    throw new ConfigError(
-      `The option "services" has an entry for a service that ${operator} does not use. It uses: ${services.map(({ name }) => name).join(', ') || 'none'}.`,
-    )
+  const { operator, services, roots, log } = options
+  const overrides = (options.overrides ?? []).map((each) => ({ ...each, service: serviceFor(each, options) }))
   // The last entry for a service decides, so that one start can undo the replacement that a test made for all.
   const latest = new Map(overrides.map((override) => [override.service, override]))
   const replaced = new Map([...latest].flatMap(([service, each]) => ('value' in each ? [[service, each.value]] : [])))
@@ -36,7 +45,7 @@ export function createServiceHost(options: ServiceHostOptions, clock: Clock = re
       named.service,
       new RunningService({
         ...named,
-        config: readSettings(operator, named, options, masker),
+        config: readSettings(operator, named, { ...options, overrides }, masker),
         services: valuesOf(named.service.uses, { get }),
         needs: among(usedBy(named.service)),
         log: log.child({ service: named.name }),

@@ -16,7 +16,7 @@ import type { Verification } from './verification.ts'
 export type LoadedProject = Pick<VerifyTarget, 'fresh' | 'samples' | 'verification'>
 
 const VERIFY_ENTRY = 'src/verify.ts'
-const KEYS = ['scenarios', 'fields', 'stays', 'ignore', 'skip', 'outside', 'prepare']
+const KEYS = ['scenarios', 'fields', 'stays', 'ignore', 'skip', 'services', 'outside', 'prepare']
 
 const importing = pLimit(1)
 

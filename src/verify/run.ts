@@ -4,6 +4,7 @@ import type { RunningOperator, StartOptions } from '../operator/options.ts'
 import { messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import { forceDelete } from '../testing/environment.ts'
+import type { ServiceOverride } from '../services/service.ts'
 import { eventually } from '../testing/eventually.ts'
 import { limitedTo } from '../testing/isolation.ts'
 import type { TestOperator } from '../testing/kit-api.ts'
@@ -38,6 +39,7 @@ export class Run {
   /** The operator that is running, if one is. */
   instance: { readonly operator: Operator; readonly running: RunningOperator } | undefined
   readonly #settler: Settler = new Settler(this)
+  #services: readonly ServiceOverride[] | undefined
   #dead: boolean = false
   #closing: boolean = false
   #onlyConverts: boolean = false
@@ -73,6 +75,7 @@ export class Run {
     const options = { cluster, timeout, start: false, watchNamespaces: wide ? ('all' as const) : undefined }
     const run: Run = new Run(target, await testOperator({ ...operator, start }, options))
     try {
+      run.#services = await target.verification.services?.(run.kit)
       await run.mirror.start()
       return await play(run)
     } finally {
@@ -173,6 +176,7 @@ export class Run {
     const running = await operator.start({
       ...options,
       shutdownTimeout: 1000,
+      services: this.#onlyConverts ? [] : this.#services,
       onReconcile: (report) => {
         this.#settler.record(report)
         options.onReconcile?.(report)

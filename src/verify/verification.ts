@@ -1,4 +1,5 @@
 import type { Kind } from '../resource/kind.ts'
+import type { ServiceOverride } from '../services/service.ts'
 import type { TestCluster } from '../testing/cluster.ts'
 import type { TestOperator } from '../testing/kit-api.ts'
 
@@ -52,6 +53,11 @@ export interface Verification {
   readonly ignore?: readonly (Exception & { readonly path?: string })[]
   /** Cases not to run, with the reason. A key is a case's name or its first parts, such as `stale/upgrade/skip`. */
   readonly skip?: Readonly<Record<string, string>>
+  /**
+   * Settings and replacements for services, each of which needs a `name`. It is called once for each run,
+   * so a replacement keeps its state across that run's crashes, as an outside system would.
+   */
+  services?(context: StepContext): readonly ServiceOverride[] | Promise<readonly ServiceOverride[]>
   /**
    * Reads what the operator has made in other systems for this run's namespace, as JSON. It is compared like an object
    * after each step, and after the deletion nothing may have been added to it.

@@ -5,6 +5,7 @@ import { reservePort } from '../../cluster/port.ts'
 import { Namespace } from '../../kinds/core.ts'
 import type { StartOptions } from '../../operator/options.ts'
 import { scratchFolder } from '../../project/load.ts'
+import { findServices } from '../../project/load-services.ts'
 import { findProject } from '../../project/project.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { interruption, note } from '../output.ts'
@@ -15,6 +16,7 @@ import { welcome } from './welcome.ts'
 interface DevFlags extends DevClusterFlags, Pick<StartOptions, 'webhookUrl' | 'webhookBindAddress' | 'logLevel'> {
   readonly project?: readonly string[]
   readonly samples: boolean
+  readonly services?: string
 }
 
 async function startOptionsFor(flags: DevFlags, { client }: DevCluster): Promise<SessionOptions['startOptions']> {
@@ -38,6 +40,9 @@ export async function develop(flags: DevFlags): Promise<void> {
   const projects = [...new Set(flags.project?.map((dir) => findProject(dir)) ?? [findProject()])]
   if (projects.length > 1 && (flags.webhookUrl || flags.webhookBindAddress))
     throw new ConfigError('--webhook-url and --webhook-bind-address serve one operator. Give one --project.')
+  if (projects.length > 1 && flags.services)
+    throw new ConfigError('--services serves one operator. Give one --project.')
+  const services = flags.services === undefined ? undefined : findServices(flags.services)
   const signal = interruption()
   const interrupted = once(signal, 'abort')
   const target = await openDevCluster(flags, signal).catch((error: unknown) =>
@@ -55,7 +60,7 @@ export async function develop(flags: DevFlags): Promise<void> {
     for (const project of projects) {
       const [folder, startOptions] = await Promise.all([mkdtemp(join(scratch, 'dev-')), startOptionsFor(flags, target)])
       signal.throwIfAborted()
-      sessions.push(new Session({ project, target, folder, samples: flags.samples, startOptions }))
+      sessions.push(new Session({ project, target, folder, samples: flags.samples, services, startOptions }))
     }
     await Promise.all(sessions.map((session) => session.start()))
     await welcome(target, sessions, signal)

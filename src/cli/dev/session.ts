@@ -32,6 +32,8 @@ export interface SessionOptions {
   /** A private folder for compiled code and credentials. */
   readonly folder: string
   readonly samples: boolean
+  /** The absolute path of a module with settings and replacements. */
+  readonly services?: string
   /** The same for every version, so that an open inspector and the webhooks' URL stay valid. */
   startOptions(loaded: Loaded): StartOptions
 }
@@ -191,7 +193,10 @@ export class Session {
   async #load(worker: WorkerHandle, code: string, install: ProjectSettings): Promise<Loaded> {
     await writeFile(this.#file, code)
     const tooSlow = sleep(LOAD_TIMEOUT, undefined, { ref: false })
-    const loaded = await Promise.race([worker.ask('load', { file: this.#file, install }), tooSlow])
+    const loaded = await Promise.race([
+      worker.ask('load', { file: this.#file, install, services: this.#options.services }),
+      tooSlow,
+    ])
     await rm(this.#file)
     if (loaded) return loaded
     throw new ConfigError('Importing the operator took over a minute. Do slow work in a handler or a source.')

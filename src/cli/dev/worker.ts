@@ -8,6 +8,7 @@ import type { InstallObject, InstallOptions } from '../../manifests/manifest.ts'
 import type { Operator } from '../../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../../operator/options.ts'
 import { importOperator } from '../../project/import-operator.ts'
+import type { ServiceOverride } from '../../services/service.ts'
 import { surviveClosedPipes } from '../output.ts'
 import { describeFailure } from '../program.ts'
 import { reporter } from './report-line.ts'
@@ -23,7 +24,7 @@ export interface Loaded {
 /** What the parent may ask, each at most once and in this order. */
 export interface Requests {
   warm(modules: readonly string[]): Promise<void>
-  load(request: { file: string; install: InstallOptions }): Promise<Loaded>
+  load(request: { file: string; install: InstallOptions; services?: string }): Promise<Loaded>
   start(options: StartOptions): Promise<RunningOperator['urls']>
   ready(_: null): Promise<void>
   stop(_: null): Promise<void>
@@ -33,6 +34,7 @@ export type WorkerMessage =
   { readonly line: string } | { readonly answers: keyof Requests; readonly value?: unknown; readonly failure?: string }
 
 let operator: Operator | undefined
+let overrides: ServiceOverride[] = []
 let running: Promise<RunningOperator> | undefined
 
 function send(message: WorkerMessage): void {
@@ -43,14 +45,17 @@ const requests: Requests = {
   async warm(modules) {
     await Promise.allSettled(modules.map((url) => import(url)))
   },
-  async load({ file, install }) {
+  async load({ file, install, services }) {
     operator = await importOperator(file)
+    if (services)
+      overrides = await (await import('../../project/load-services.ts')).loadServices(process.cwd(), services)
     const [crds, objects] = [crdsOf(operator, install), installObjects(operator, install)]
     return { name: operator.name, crds, objects, hasWebhooks: operator.webhooks.length > 0 }
   },
   async start(options) {
     running = operator?.start({
       ...options,
+      services: overrides,
       wholeProcess: true,
       ...reporter(options.logLevel, (line) => send({ line })),
     })
