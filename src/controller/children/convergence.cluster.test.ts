@@ -66,7 +66,7 @@ async function startOperator() {
 /** One case on its way. The first thing to go wrong ends it. */
 function trialOf(t, index) {
   const { subject, a, b, ...plan } = caseOf(SEED, index)
-  const { kind, immutable } = subject
+  const { kind, immutable, dropsKept } = subject
   const [name, freshName] = ['aged', 'fresh'].map((age) => `${t.namespace}-${index}-${age}`)
   const story = []
   let before
@@ -129,7 +129,7 @@ function trialOf(t, index) {
     },
     async compare() {
       await reconciled(name)
-      const mayRecreate = !equalJson(immutable?.(a), immutable?.(b))
+      const mayRecreate = !equalJson(immutable?.(a), immutable?.(b)) || dropsKept?.(a, b)
       const check = async () => {
         const [fresh, actual] = await Promise.all([t.get(kind, freshName), t.get(kind, name)])
         const problems = judge({ b, fresh, actual, before, mayRecreate })
