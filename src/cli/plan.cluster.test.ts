@@ -4,6 +4,27 @@ import { defineKind } from '../index.ts'
 import { testCluster } from '../testing/cluster.ts'
 import { setpoint, tempFolder, unique } from './fixtures/command.ts'
 
+test('takes settings from a module', async () => {
+  const project = tempFolder({
+    'src/services.ts': `
+      import { defineService } from 'setpoint'
+      import { z } from 'zod'
+      export const greeting = defineService({ name: 'greeting', config: z.object({ text: z.string() }) })`,
+    'src/local.ts': "import { greeting } from './services.ts'\nexport default [greeting.withSettings({ text: 'hi' })]",
+    'src/operator.ts': `
+      import { defineController, defineOperator } from 'setpoint'
+      import { ConfigMap, ServiceAccount } from 'setpoint/kinds'
+      import { greeting } from './services.ts'
+      const reconcile = async (_, { apply, services }) => void (await apply(ConfigMap, 'note', { data: services.greeting }))
+      const accounts = defineController(ServiceAccount, { owns: [ConfigMap], uses: { greeting }, reconcile })
+      export default defineOperator({ name: 'greeter', controllers: [accounts] })`,
+    'account.yaml': '{apiVersion: v1, kind: ServiceAccount, metadata: {name: demo}}',
+  })
+  const cluster = await testCluster()
+  const args = ['--kubeconfig', cluster.kubeconfig, '-n', await cluster.namespace(), '-f', 'account.yaml']
+  expect((await setpoint(project, 'plan', ...args, '--services', 'src/local.ts')).all).toContain('text: hi')
+})
+
 test('exits as kubectl diff does, and prints a diff or JSON', async () => {
   const names = { group: `${unique('plan')}.example.com`, version: 'v1', kind: 'Note' }
   const project = tempFolder({
