@@ -19,7 +19,7 @@ const PACKAGES = {
 }
 
 /** The `bin` folder of a conda-forge package, installed on first use. */
-async function installed(spec, env) {
+export async function installed(spec, env = process.env) {
   const folder = join(cacheFolder(env), 'tools', `${spec.replace('=', '-')}-${process.platform}-${process.arch}`)
   if (!existsSync(folder)) {
     const conda = findConda(env)

@@ -17,6 +17,8 @@ const START_TIMEOUT = 180_000
 export interface ControlPlaneOptions {
   /** The API server's port on 127.0.0.1. Default: a free one. */
   readonly port?: number
+  /** The first two numbers of every Service's address, such as `10.96`. Default: a range on loopback. */
+  readonly serviceNetwork?: string
   /** More flags for kube-apiserver. A repeated flag overrides the default. */
   readonly apiServerFlags?: readonly string[]
   /** Abandons the start. */
@@ -77,7 +79,7 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
   try {
     let etcd = run('etcd', binaries.etcd, ETCD_FLAGS)
     // Services are dialled on loopback, so clusters side by side get different addresses.
-    const network = `127.${randomInt(1, 255)}`
+    const network = options.serviceNetwork ?? `127.${randomInt(1, 255)}`
     const { admin, authority } = await writeCredentials(folder, `https://127.0.0.1:${port}`, `${network}.0.1`)
     const kubeconfig = await writeKubeconfig(join(folder, 'kubeconfig'), admin)
     // A first dial that fails costs the API server a second. Windows cannot look at a socket file.
