@@ -22,6 +22,15 @@ export {
 } from './controller/api/declaration.ts'
 export { type Controller, defineController } from './controller/api/define-controller.ts'
 export { defineWatcher, type Watcher } from './controller/api/define-watcher.ts'
+export type {
+  External,
+  ExternalApplyOptions,
+  ExternalContext,
+  ExternalObject,
+  ExternalOptions,
+  ExternalWriteContext,
+  Observation,
+} from './controller/api/external.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
 export { nextStep } from './controller/api/next-step.ts'
 export type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
@@ -35,6 +44,7 @@ export {
   type WatchingOptions,
   type Writes,
 } from './controller/api/uses.ts'
+export { defineExternal } from './controller/externals/define-external.ts'
 export type { OperatorOptions } from './operator/declaration.ts'
 export { defineOperator, type Operator } from './operator/define-operator.ts'
 export { defineTask } from './operator/define-task.ts'
@@ -46,6 +56,7 @@ export { type DefinedKind, defineKind, type KindOptions } from './resource/defin
 export { digest } from './resource/digest.ts'
 export { type Duration, type DurationText, parseDuration } from './resource/duration.ts'
 export { ConfigError, TerminalError } from './resource/errors.ts'
+export { RetryError, type RetryOptions } from './resource/retry-error.ts'
 export {
   type BodyOf,
   type DraftOf,

@@ -1,4 +1,5 @@
 /** An object's children, and theirs, from the caches alone: looking at the page sends nothing to the API server. */
+import { externalsIn, ownRecord } from '../controller/api/record.ts'
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { Owned } from '../controller/watch/sources.ts'
@@ -37,6 +38,26 @@ export function usesOf(
     used.map(({ kind, name, namespace }) => [labelOf({ kind, name, namespace }), { kind, name, namespace }]),
   )
   return [...distinct.values()].slice(0, MOST_CHILDREN)
+}
+
+/** What a parent's record lists outside the cluster. Such a thing is known to be ready only from a reconcile that succeeded. */
+function externalsOf({ name: controller, sources, marks }: ControllerLoop, history: History, key: string): Child[] {
+  const parent = sources.parents.view.get(parseKey(key))
+  const result = history.get({ controller, key })?.last?.result
+  const isSeen = result === 'success' || result === 'requeue'
+  return externalsIn(parent && ownRecord(parent, marks)).map(({ type, name, keep, held }) => ({
+    kind: type,
+    name,
+    origin: keep ? `external, ${keep === 'retain' ? 'retained' : 'observed'}` : 'external',
+    state:
+      parent?.metadata.deletionTimestamp && !keep
+        ? 'deleting'
+        : isSeen && (held || keep === 'observe')
+          ? 'ready'
+          : 'pending',
+    children: [],
+    more: 0,
+  }))
 }
 
 export function treeOf(
@@ -90,7 +111,10 @@ export function treeOf(
         subject: row && { controller: row.controller, key: childKey },
       }
     })
-    return { children, more: members.length - shown.length }
+    const outside = fresh.flatMap((loop) => externalsOf(loop, history, key))
+    const listed = outside.slice(0, Math.min(MOST_CHILDREN, room))
+    room -= listed.length
+    return { children: [...children, ...listed], more: members.length - shown.length + outside.length - listed.length }
   }
 
   return branch([root], rootKey)

@@ -2,10 +2,10 @@
 import { ConfigError } from '../resource/errors.ts'
 import type { NamedService, Service, ServiceHost, Services, ServiceValues, Uses } from './service.ts'
 
-/** A declaration that may have `uses`, itself or on an entry of its `owns`. */
+/** A declaration that may have `uses`, itself or on an external that it owns. */
 export interface ServiceUser {
   readonly uses?: Uses
-  readonly owns?: readonly object[]
+  readonly externals?: readonly ServiceUser[]
 }
 
 /** The host of an operator that has no services. */
@@ -21,8 +21,8 @@ export const noServices: ServiceHost = {
   stop: () => Promise.resolve(),
 }
 
-function entriesOf({ uses = {}, owns = [] }: ServiceUser): [string, Service][] {
-  return [...Object.entries(uses), ...owns.flatMap(entriesOf)]
+function entriesOf({ uses = {}, externals = [] }: ServiceUser): [string, Service][] {
+  return [...Object.entries(uses), ...externals.flatMap(entriesOf)]
 }
 
 /** The services that must have started before a declaration's code can run. */

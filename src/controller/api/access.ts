@@ -63,9 +63,9 @@ export function accessOf(loop: Controller): Access[] {
     ...(hasChildren ? [own(['update'], 'finalizers')] : []),
     // Events about a cluster-scoped object live in a namespace that the operator may not watch.
     { ...own(['create', 'patch']), kind: { ...Event, scope: kind.scope } },
-    // The anchor, by which an orphaning delete reaches children in other namespaces.
-    ...(hasChildren && kind.scope === 'Namespaced'
-      ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: PodTemplate }]
+    // The anchor, by which an orphaning delete reaches children in other namespaces, and outside the cluster.
+    ...(loop.externals || (hasChildren && kind.scope === 'Namespaced')
+      ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: { ...PodTemplate, scope: kind.scope } }]
       : []),
     ...owns.map((owned) => ({ kind: owned, verbs: [...WATCH, 'create', 'patch', 'delete'] })),
     ...reads.map(readAccess),

@@ -6,6 +6,7 @@ import type { BodyOf, DraftOf, GroupKindOf, Kind, ObjectOf, StatusOf } from '../
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
+import type { External, WithExternals } from './external.ts'
 import type { GetOnly, Query, Watch, WatchedKind, Writes } from './uses.ts'
 
 /** A kind listed in `owns`. */
@@ -147,7 +148,7 @@ export type Abilities<Entry> = Entry extends Writes
 export interface ContextNeeds {
   /** Default: any kind. */
   readonly parent?: Kind
-  readonly owns?: Kind
+  readonly owns?: Kind | External
   readonly reads?: Kind
   /** Kinds, or `Watch<typeof Pod, 'node'>` for one that the function looks up by an index. */
   readonly watches?: Kind | Watch
@@ -171,7 +172,8 @@ export type ContextWith<Needs extends ContextNeeds & Record<Exclude<keyof Needs,
   Extract<Needs['writes'], Writes>,
   Extract<Needs['watches'], Watch>,
   Needs extends { uses: infer Used extends Uses } ? ServiceValues<Used> : NoServices
->
+> &
+  WithExternals<Needs['owns']>
 
 /** The context of a handler whose declarations are not known, as in middleware. */
 export type AnyContext = Context<Kind, Kind, Kind, Writes>

@@ -7,6 +7,7 @@ import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { formatLabels } from '../../resource/selector.ts'
 import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
+import { isExternal } from './external.ts'
 import type { Middleware, Result } from './middleware.ts'
 import {
   type Filter,
@@ -80,7 +81,7 @@ export interface LoopOptions<
   readonly name?: string
   /** Names that it had in earlier releases. It takes over their finalizers and children. */
   readonly formerNames?: readonly string[]
-  /** Kinds of its children. Only this operator's children are watched, and a change to one triggers its parent. */
+  /** Kinds of its children, and a controller's externals. Only this operator's children are watched, and a change to one triggers its parent. */
   readonly owns?: Owned
   /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
   readonly reads?: Read
@@ -139,6 +140,7 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
   }
   if ([name, ...(options.formerNames ?? [])].some((each) => !isDnsLabel(each) || each.length > 55))
     refuse('its name must be up to 55 lower-case letters, digits and dashes')
+  if (owns.some(isExternal)) refuse('only a controller can own an external')
   const { concurrency, upgrades } = options
   const counts = {
     concurrency,

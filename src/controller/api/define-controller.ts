@@ -2,6 +2,7 @@ import type { Kind, ObjectOf } from '../../resource/kind.ts'
 import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Context } from './context.ts'
 import { declareLoop, type LoopDeclaration, type LoopOptions } from './declaration.ts'
+import { type External, type ExternalWrite, isExternal, type WithExternals } from './external.ts'
 import type { Handler, Middleware, Outcome } from './middleware.ts'
 import type { Watch, WatchedKind, Writes } from './uses.ts'
 
@@ -26,6 +27,10 @@ export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
   readonly reconcile: Handler['run']
   readonly finalize?: Handler['run']
   readonly gone?: Handler['run']
+  /** The entries of its `owns` option that are not kinds. */
+  readonly externals?: readonly External[]
+  /** Wraps each write to an outside system, so that `verify` can crash around it. @internal */
+  aroundExternal?(write: ExternalWrite, send: () => Promise<unknown>): Promise<unknown>
   /** Middleware that chooses the handler, and so runs outside the engine's own. @internal */
   readonly adapter?: Middleware
   /** Holds the pending finalizer until a reconcile has succeeded, so that `isNew` outlasts a failure and a restart. @internal */
@@ -47,7 +52,7 @@ export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
  */
 export function defineController<
   K extends Kind,
-  const Owned extends readonly Kind[] = [],
+  const Owned extends readonly (Kind | External)[] = [],
   const Read extends readonly Kind[] = [],
   const Watched extends readonly (Kind | Watch)[] = [],
   const Written extends readonly Writes[] = [],
@@ -60,13 +65,21 @@ export function defineController<
       ObjectOf<K>,
       Context<
         K,
-        Owned[number],
+        Extract<Owned[number], Kind>,
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
         Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>,
         ServiceValues<Used>
-      >
+      > &
+        WithExternals<Owned[number]>
     >,
 ): Controller<K> {
-  return declareLoop(kind, options) as Controller<K>
+  const entries: readonly (Kind | External)[] = options.owns ?? []
+  const externals = entries.filter(isExternal)
+  const owns = entries.filter((entry): entry is Kind => !isExternal(entry))
+  if (externals.length === 0) return declareLoop(kind, { ...options, owns }) as Controller<K>
+  const all = [...(options.reads ?? []), ...externals.flatMap((external) => external.reads)]
+  // Things outside the cluster need the finalizer, whether or not the author has any cleanup.
+  const { finalize = () => {} } = options as Pick<Controller, 'finalize'>
+  return { ...(declareLoop(kind, { ...options, owns, reads: all }) as Controller<K>), externals, finalize }
 }

@@ -4,7 +4,7 @@ import type { StandardStatus } from '../../resource/conditions.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, Frozen } from '../../resource/object.ts'
 import type { AnyContext, Health } from './context.ts'
-import type { Fight, ObjectId, ReconcileReport, Trigger } from './report.ts'
+import type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './report.ts'
 
 /** How a reconcile ended, and when the object is next due. */
 export interface Result {
@@ -17,6 +17,8 @@ export interface Result {
   readonly error?: unknown
   /** The next try will most likely succeed, so status and Events do not show this one. */
   readonly transient?: boolean
+  /** The failure says nothing about readiness, so it is shown in the condition `RetryScheduled`, and `Ready` stays as it is. */
+  readonly keepsReady?: boolean
   /** Milliseconds until the next run. Default: the backoff after `error` and `waiting`, and otherwise only on a change. */
   readonly requeueAfter?: number
   /** The time of the next run. With `requeueAfter`, the sooner of the two counts. */
@@ -66,6 +68,8 @@ export interface Reconcile {
   readonly unchanged: readonly ObjectId[]
   /** The fights in which it has so far written a round. */
   readonly fights: readonly Fight[]
+  /** The writes so far, if anything reports them. @internal */
+  readonly writes: WriteRecord[]
   /** Set it before `next()` to run something else. */
   handler: Handler
   /** The version that has been worked on: `object`, with this reconcile's own writes if nobody else has edited it. */

@@ -30,6 +30,16 @@ export interface JobRecord {
   readonly status?: JsonObject
 }
 
+/** A thing outside the cluster that may be this parent's. Only the mark on the thing itself proves that it is. */
+export interface ExternalRecord {
+  readonly type: string
+  readonly name: string
+  /** Why it is not to be deleted. */
+  readonly keep?: 'retain' | 'observe'
+  /** Whether it has been seen with this parent's mark. */
+  readonly held?: true
+}
+
 export interface ParentRecord {
   /** The fingerprint of the object that this record is about. */
   readonly for: string
@@ -57,6 +67,10 @@ export interface ParentRecord {
   replicas?: Record<string, number>
   /** By child id. */
   jobs?: Record<string, JobRecord>
+  /** Dependencies first. */
+  externals?: readonly ExternalRecord[]
+  /** A hash of the version of the parent that `externals` is complete for. */
+  externalsFor?: string
 }
 
 const MOST_ANCESTORS = 4
@@ -78,6 +92,12 @@ export function storedRecord({ metadata: { annotations = {} } }: AnyObject, mark
   } catch {
     return undefined
   }
+}
+
+/** The entries of `externals` that nobody has damaged. */
+export function externalsIn(record: ParentRecord | undefined): ExternalRecord[] {
+  const entries: readonly ExternalRecord[] = Array.isArray(record?.externals) ? record.externals : []
+  return entries.filter((entry) => typeof entry?.type === 'string' && typeof entry.name === 'string')
 }
 
 /** The record that an object carries about itself. */

@@ -47,6 +47,8 @@ export interface WriteRecord extends ObjectId {
   readonly error?: string
   /** The field manager whose change this write undid. */
   readonly reverted?: string
+  /** It went to a system outside the cluster. `kind.kind` is the external's name, and the objects hold only a name and a `spec`. */
+  readonly external?: true
 }
 
 /** A child that is written again and again, or that the server does not store as it is applied. */

@@ -29,7 +29,8 @@ const TEMPLATE = {
 
 function anchorKey({ marks, object: { metadata } }: Parent, controller: string = marks.names[0] ?? ''): ObjectKey {
   const name = `${marks.operator}-${controller}-anchor-${hashJson(metadata.name).slice(0, 12)}`
-  return { namespace: metadata.namespace, name }
+  // Kubernetes keeps the Events of a cluster-scoped object in `default` too.
+  return { namespace: metadata.namespace ?? 'default', name }
 }
 
 export function isOwnedBy({ metadata }: AnyObject, parent: AnyObject): boolean {

@@ -30,7 +30,7 @@ export interface ParentOptions {
 const CONFLICT_TRIES = 10
 
 /** What a handler may base its decisions on. */
-function inputOf(object: AnyObject): object {
+export function inputOf(object: AnyObject): object {
   const { labels, annotations } = withoutMarks(object).metadata
   return { ...object, metadata: { labels, annotations }, status: undefined }
 }

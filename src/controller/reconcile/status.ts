@@ -43,6 +43,7 @@ function keptConditions(kept: KeptConditions, health: Health, failed: boolean): 
     Ready: { ...said, status: isReady },
     Reconciling: isReady || stalled ? undefined : said,
     Stalled: stalled ? said : undefined,
+    RetryScheduled: undefined,
   }
 }
 

@@ -3,6 +3,7 @@ import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { backoff } from '../../resource/backoff.ts'
 import { milliseconds } from '../../resource/duration.ts'
 import { fullMessageOf, TerminalError } from '../../resource/errors.ts'
+import { RetryError } from '../../resource/retry-error.ts'
 import type { RetryPolicy } from '../api/declaration.ts'
 import {
   ChildRefusedError,
@@ -58,6 +59,10 @@ export function classify(error: unknown, { retry, failures, attempts, isDeleting
   const isCutOff = error instanceof ConnectionError
   if (attempts >= (retry?.attempts ?? Infinity) && !isDeleting && !isCutOff)
     return { ...stalled, reason: 'RetriesExhausted', message: `Gave up after ${attempts} tries: ${about.message}` }
+  if (error instanceof RetryError) {
+    const { reason, after = delay, keepReady } = error
+    return { ...about, outcome: 'error', reason, requeueAfter: after, keepsReady: keepReady && !isDeleting }
+  }
   const reason = error instanceof TimeoutError ? 'Timeout' : isDeleting ? 'CleanupFailed' : 'ReconcileFailed'
   return { ...about, outcome: 'error', reason, transient: isCutOff && isRoutine }
 }

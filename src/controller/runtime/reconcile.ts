@@ -8,6 +8,7 @@ import type { Clock } from '../../resource/clock.ts'
 import { milliseconds, parseDuration } from '../../resource/duration.ts'
 import { isJsonObject } from '../../resource/json.ts'
 import { formatKey } from '../../resource/object.ts'
+import type { Masker } from '../../resource/secrets.ts'
 import { validateSpec } from '../../schema/validate.ts'
 import type { Services } from '../../services/service.ts'
 import { valuesOf } from '../../services/uses.ts'
@@ -94,6 +95,19 @@ export interface Turn {
   readonly abort: AbortController
   /** Throws unless the Lease is valid at this instant. */
   checkLease(): void
+}
+
+/** The parts of one reconcile that the layer in `externals/` works with. */
+export interface Engine extends Pick<Binding, 'controller' | 'install'>, Pick<Turn, 'checkLease'> {
+  readonly options: ReconcilerOptions
+  readonly target: Target
+  readonly children: ChildClient
+  readonly status: StatusWriter
+  readonly masker: Masker
+}
+
+export interface EngineReconcile extends Reconcile {
+  readonly engine: Engine
 }
 
 export type Reconciler = (
@@ -216,6 +230,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       memory: state.memory,
       unchanged: children.unchanged,
       fights: children.fights.found,
+      writes: [],
       handler: handlerOf(controller, target),
       handled: () => parent.handled(),
       holdDeletion: () => holdDeletion(controller, target, parent),
@@ -300,6 +315,20 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       showingSuccess(status),
       ...innermost,
     ]
+    const external = controller.externals?.[0]
+    if (external) {
+      const engine: Engine = {
+        controller,
+        install,
+        checkLease: turn.checkLease,
+        options,
+        target,
+        children,
+        status,
+        masker,
+      }
+      layers.push((_, next) => external.keep(Object.assign(reconcile, { engine }), next))
+    }
     return runMiddleware(layers, reconcile, runPhase, resultOf)
   }
 }

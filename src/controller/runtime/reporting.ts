@@ -19,8 +19,7 @@ export type ReportListener = (report: ReconcileReport, mask: (text: string) => s
 
 export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener): Middleware {
   return async (reconcile, next) => {
-    const { controller, kind, object, triggers, failures, mask } = reconcile
-    const writes: WriteRecord[] = []
+    const { controller, kind, object, triggers, failures, writes, mask } = reconcile
     reconcile.intercept(recordingWrites(writes, reconcile, cache))
     const [startedAt, started] = [reconcile.context.now().getTime(), performance.now()]
     const result = await next()

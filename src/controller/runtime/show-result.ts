@@ -14,7 +14,7 @@ import { asReason, type StatusWriter } from '../reconcile/status.ts'
 export type ShowFailure = (reconcile: Reconcile, result: Result) => Promise<Result>
 
 export function failureShower(parent: Parent, status: StatusWriter, events: EventQueue): ShowFailure {
-  return async ({ controller, failures, edited, context }, result) => {
+  return async ({ controller, failures, edited, keepsConditions, context }, result) => {
     const { outcome, reason = 'ReconcileFailed', message = '', error, transient } = result
     if (transient || parent.isGone || isFinallyDeleted(parent.latest)) return result
     const failed = outcome !== 'waiting'
@@ -27,7 +27,9 @@ export function failureShower(parent: Parent, status: StatusWriter, events: Even
         isNews: failures === 0 || (edited && failures === 1),
       })
     try {
-      await status.write({}, { ready: false, stalled: outcome === 'stalled', reason, message }, failed)
+      const retrying = { conditions: { RetryScheduled: { status: true, reason, message } } }
+      const unready = { ready: false, stalled: outcome === 'stalled', reason, message }
+      await status.write({}, result.keepsReady && keepsConditions ? retrying : unready, failed)
       return result
     } catch (refusal) {
       context.log.debug(`The failure is not in status. ${messageOf(refusal)}`)

@@ -1,0 +1,134 @@
+/** The types of things outside the cluster. Their code is in `externals/`, which only `defineExternal` brings into a bundle. */
+import type { Duration } from '../../resource/duration.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { AnyObject } from '../../resource/object.ts'
+import type { Context } from './context.ts'
+import type { Reconcile, Result } from './middleware.ts'
+import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
+
+/** What `observe` found under a name. */
+export interface Observation<Spec, Status> {
+  /** The mark that `create` or `update` stored with it, or `undefined` if it has none. */
+  readonly mark: string | undefined
+  /** Its settings, in the form that `apply` is given. Any difference is drift. */
+  readonly spec: Spec
+  /** What else a handler may want to know, such as its address. */
+  readonly status?: Status
+  /** The system is still working on it, so the engine waits and sends no write. */
+  readonly busy?: boolean
+}
+
+/** What the functions of an external get. */
+export interface ExternalContext<Used extends Uses = NoServices, Read extends Kind = never> extends Pick<
+  Context<Kind>,
+  'log' | 'signal'
+> {
+  readonly services: ServiceValues<Used>
+  /** The object that it is kept for. */
+  readonly parent: AnyObject
+  /** Reads a kind in `reads`, such as the Secret with the credentials that the parent names. */
+  readonly get: Context<never, never, Read>['get']
+}
+
+/** What `create` and `update` get. */
+export interface ExternalWriteContext<
+  Used extends Uses = NoServices,
+  Read extends Kind = never,
+> extends ExternalContext<Used, Read> {
+  /** Store it with the thing, as a tag or a comment. It is 38 lower-case letters, digits and dashes, and is no secret. */
+  readonly mark: string
+}
+
+/** The options of `defineExternal`. */
+export interface ExternalOptions<Name extends string, Spec, Status, Used extends Uses, Read extends Kind> {
+  /** Names the type in messages and in each parent's record, so never change it. */
+  readonly name: Name
+  readonly uses?: Used
+  /** Kinds that its functions may `get`. */
+  readonly reads?: readonly Read[]
+  /** Fields of the spec whose values are never shown, wherever they came from. */
+  readonly sensitive?: readonly NoInfer<keyof Spec & string>[]
+  /** How often each parent is reconciled to look for drift. Default 5 minutes. */
+  readonly pollInterval?: Duration
+  /** Spaces out this replica's calls. Externals that are given the same object share the limit. */
+  readonly rateLimit?: { readonly perSecond: number }
+  /**
+   * Reads the thing, and changes nothing. Gives `undefined` only if it certainly does not exist.
+   *
+   * @param wanted - For a value that can be checked but not read, such as a password. Absent before a deletion.
+   */
+  observe(
+    name: string,
+    context: ExternalContext<Used, Read>,
+    wanted?: Spec,
+  ): Promise<Observation<Spec, Status> | undefined>
+  /** Makes the thing together with its mark, and fails if the name is taken. */
+  create(name: string, spec: Spec, context: ExternalWriteContext<Used, Read>): Promise<unknown>
+  /** Makes the thing match `spec`, and stores the mark. */
+  update(
+    name: string,
+    spec: Spec,
+    context: ExternalWriteContext<Used, Read>,
+    found: Observation<Spec, Status>,
+  ): Promise<unknown>
+  /** Is called until `observe` finds nothing. */
+  delete(name: string, context: ExternalContext<Used, Read>, found: Observation<Spec, Status>): Promise<unknown>
+}
+
+/** A type of thing outside the cluster, for `owns` and `apply`. */
+export interface External<Name extends string = string, Spec = unknown, Status = unknown> {
+  readonly name: Name
+  readonly uses: Uses
+  readonly reads: readonly Kind[]
+  /** The middleware that keeps all of a controller's externals. @internal */
+  keep(reconcile: Reconcile, next: () => Promise<Result>): Promise<Result>
+  /** Carries types only; it has no value at run time. */
+  readonly '~external'?: { readonly spec: Spec; readonly status: Status }
+}
+
+/** The options of `apply` for an external. */
+export interface ExternalApplyOptions {
+  /** Take a thing that has no mark, or that was left by an earlier parent of this name. Another parent's is never taken. */
+  readonly adopt?: boolean
+  /** The thing outlives its parent, and `prune` leaves it. */
+  readonly retain?: boolean
+  /** Only read it, whoever it belongs to. The reconcile waits until it exists. */
+  readonly observeOnly?: boolean
+}
+
+/** A thing outside the cluster, as it was last observed. */
+export interface ExternalObject<Spec, Status> {
+  readonly name: string
+  readonly spec: Spec
+  /** Absent under `setpoint plan` for a thing that does not exist yet. */
+  readonly status?: Status
+}
+
+/** The calls that a context has for the externals named `Name`. */
+export interface ExternalCalls<Name extends string> {
+  /** Keeps a thing outside the cluster as described. It is recorded on the parent before it is created. */
+  apply<Spec, Status>(
+    external: External<Name, Spec, Status>,
+    name: string,
+    spec: NoInfer<Spec>,
+    options?: ExternalApplyOptions,
+  ): Promise<ExternalObject<Spec, Status>>
+  /** Deletes a thing outside the cluster. Does nothing if there is none, or if it is someone else's. */
+  remove(external: External<Name>, name: string): Promise<void>
+}
+
+/** What the externals among `Owned` add to a context. */
+export type WithExternals<Owned> = [Extract<Owned, External>] extends [never]
+  ? unknown
+  : ExternalCalls<Extract<Owned, External>['name']>
+
+/** One write to an outside system. @internal */
+export interface ExternalWrite {
+  readonly verb: 'create' | 'update' | 'delete'
+  readonly type: string
+  readonly name: string
+}
+
+export function isExternal(entry: Kind | External): entry is External {
+  return 'keep' in entry
+}

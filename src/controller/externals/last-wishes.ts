@@ -1,0 +1,75 @@
+/**
+ * Learns what a deleted parent's last spec wanted to keep.
+ *
+ * A person sets a field that means `retain` and deletes the object at once, or while the operator is down. No reconcile
+ * has seen that edit, so the record would have the thing deleted. The handler therefore runs once more, as a dry run in
+ * which nothing is written. That can only spare things.
+ */
+import { ConnectionError, isApiError } from '../../client/errors.ts'
+import { messageOf, TerminalError } from '../../resource/errors.ts'
+import { isJsonObject } from '../../resource/json.ts'
+import type { Kind } from '../../resource/kind.ts'
+import type { ObjectKey } from '../../resource/object.ts'
+import type { AnyContext } from '../api/context.ts'
+import { type External, type ExternalApplyOptions, isExternal } from '../api/external.ts'
+import type { EngineReconcile } from '../runtime/reconcile.ts'
+import { type ExternalClient, keepOf } from './external-client.ts'
+
+export async function learnLastWishes(reconcile: EngineReconcile, externals: ExternalClient): Promise<void> {
+  const { object, context, engine } = reconcile
+  const { inventory, calls } = externals
+  const outages: unknown[] = []
+  let isListening = true
+  reconcile.intercept({
+    call: (call, next) => next(isListening && call.verb !== 'get' ? { ...call, dryRun: true } : call),
+  })
+
+  const child = async (kind: Kind, name: string | ObjectKey, body: object | (() => unknown)): Promise<unknown> => {
+    const live = await context.get(kind, name)
+    const metadata = typeof name === 'string' ? { name, namespace: object.metadata.namespace } : name
+    return live ?? { metadata, ...(typeof body === 'function' ? await body() : body) }
+  }
+  const thing = async (given: External, name: string, spec: object, options: ExternalApplyOptions): Promise<object> => {
+    const [external, known] = [externals.checked(given, name), inventory.get({ type: given.name, name })]
+    if (!known) return { name, spec }
+    inventory.set({ ...known, keep: keepOf(options) ?? known.keep })
+    if (isJsonObject(spec)) calls.conceal(external, spec)
+    const found = await calls.observe(external, name, spec).catch((error: unknown) => {
+      if (!(error instanceof TerminalError)) outages.push(error)
+      return undefined
+    })
+    return { name, spec, status: found?.status }
+  }
+  const nothing = async (): Promise<void> => {}
+  const listening: Partial<Record<keyof AnyContext, unknown>> = {
+    ...context,
+    dryRun: true,
+    apply: (type: Kind | External, name: string, body: object, options: ExternalApplyOptions = {}) =>
+      isExternal(type) ? thing(type, name, body, options) : child(type, name, body),
+    ensure: child,
+    replace: child,
+    create: child,
+    attempt: async (work: () => unknown) => (async () => work())().catch(failed),
+    remove: nothing,
+    prune: nothing,
+    setStatus: nothing,
+    event() {},
+  }
+  function failed(error: unknown): undefined {
+    const isOutage =
+      error instanceof ConnectionError || (isApiError(error) && (error.code >= 500 || error.code === 429))
+    if (isOutage) outages.push(error)
+    else context.log.debug(`The last spec could not be read to its end. ${messageOf(error)}`)
+  }
+
+  try {
+    await engine.controller.reconcile(object, listening as AnyContext)
+  } catch (error) {
+    failed(error)
+  } finally {
+    isListening = false
+  }
+  context.signal.throwIfAborted()
+  // A spec that cannot work must not hold up its deletion, but a try that may go better next time is no answer.
+  if (outages.length > 0 && inventory.entries.some(({ keep }) => !keep)) throw outages[0]
+}

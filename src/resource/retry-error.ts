@@ -1,0 +1,43 @@
+import { type Duration, milliseconds } from './duration.ts'
+
+/** The options of a {@link RetryError}. */
+export interface RetryOptions {
+  /** When to try again, in place of the backoff. At least 100 ms. */
+  readonly after?: Duration
+  /** Leaves `Ready` as it is, and shows the failure in the condition `RetryScheduled`. */
+  readonly keepReady?: boolean
+  /** The reason on the condition and the Event, in CamelCase. */
+  readonly reason?: string
+  readonly cause?: unknown
+}
+
+/** A system may answer `Retry-After: 0`, or give a time that has passed. */
+const SOONEST = 100
+
+/**
+ * Throw this from a handler or an external when you know when to try again, or that the object is no worse for the failure.
+ *
+ * @example
+ * ```ts
+ * if (response.status === 429) throw new RetryError('The API is throttling us.', { after: '30s', keepReady: true })
+ * ```
+ */
+export class RetryError extends Error {
+  override readonly name: string = 'RetryError'
+  /** In milliseconds. */
+  readonly after: number | undefined
+  readonly keepReady: boolean
+  readonly reason: string
+
+  constructor(message: string, options: RetryOptions = {}) {
+    super(message, options)
+    const { after } = options
+    // A header that is absent easily becomes NaN, which must not hide the failure itself.
+    const isKnown = after !== undefined && !Number.isNaN(after)
+    this.after = isKnown
+      ? Math.max(milliseconds(typeof after === 'number' ? Math.max(after, 0) : after), SOONEST)
+      : undefined
+    this.keepReady = options.keepReady ?? false
+    this.reason = options.reason ?? 'Retrying'
+  }
+}
