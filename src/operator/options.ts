@@ -2,6 +2,7 @@ import type { Registry } from 'prom-client'
 import type { Client } from '../client/api.ts'
 import type { ConnectOptions } from '../client/connect.ts'
 import type { LoopDeclaration } from '../controller/api/declaration.ts'
+import type { Middleware } from '../controller/api/middleware.ts'
 import type { ReconcileReport } from '../controller/api/report.ts'
 import type { Clock } from '../resource/clock.ts'
 import type { Duration } from '../resource/duration.ts'
@@ -69,6 +70,8 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly upstream?: string
   /** @internal The controllers' clock, which the test kit can move. */
   readonly clock?: Clock
+  /** @internal The test kit's, which goes around the operator's. */
+  readonly middleware?: readonly Middleware[]
 }
 
 /** A started operator. */

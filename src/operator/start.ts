@@ -145,7 +145,7 @@ async function assemble(
     ...host,
     lease: lease && `${lease.namespace}/${lease.id}`,
     namespaces,
-    middleware,
+    middleware: [...(options.middleware ?? []), ...(middleware ?? [])],
     controllers: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
     pageSize: options.pageSize,

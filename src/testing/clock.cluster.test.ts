@@ -54,6 +54,21 @@ describe.concurrent('the clock of the kit', () => {
       expect(t.reconciles[index + 2].startedAt).toBe(startedAt + Math.ceil(nextIn))
   })
 
+  test('an object is as old as the clock says, whether or not the operator saw it being made', async () => {
+    const ages = {}
+    const reconcile = ({ metadata }, { now }) =>
+      void (ages[metadata.name] = Math.round((now() - Date.parse(metadata.creationTimestamp)) / HOUR))
+    await using t = await start('ages', { reconcile })
+    await t.stop()
+    for (const name of ['b', 'c']) {
+      await t.clock.advance('10h')
+      await t.apply(ConfigMap, name, { metadata: { labels: { timed: 'ages' } } })
+    }
+    await t.start()
+    await t.settled()
+    expect(ages).toEqual({ a: 20, b: 10, c: 0 })
+  })
+
   test('runs on by itself, and a time that has passed does not spin', async () => {
     const results = [requeueAt(new Date(0)), requeueAfter('2400h')]
     await using t = await start('past', { reconcile: () => results.shift() })

@@ -7,9 +7,19 @@ import { type Clock, realClock } from '../resource/clock.ts'
 import { type Duration, parseDuration } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 
+/** The options of a move of the {@link TestClock}. */
+export interface AdvanceOptions {
+  /**
+   * False waits only for the operator between two runs, and for workloads at the end. Kubernetes takes about two
+   * seconds to finish each Job, so use it if no run depends on the outcome of the one before.
+   */
+  readonly waitForWorkloads?: boolean
+}
+
 /**
  * The time of an operator under test: its `now()`, requeues, resyncs and retries. It survives a restart.
- * Leases, timeouts, watches and the API server's timestamps stay on real time.
+ * Leases, timeouts and watches stay on real time. So do the API server's timestamps, but for the `creationTimestamp`
+ * of the object that a handler is given.
  */
 export interface TestClock {
   now(): Date
@@ -18,13 +28,13 @@ export interface TestClock {
    *
    * @example await t.clock.advance('24h')
    */
-  advance(duration: Duration): Promise<void>
+  advance(duration: Duration, options?: AdvanceOptions): Promise<void>
   /**
    * Like `advance`, up to a moment.
    *
    * @example await t.clock.advanceTo(nextRun('@daily', t.clock.now()))
    */
-  advanceTo(time: Date): Promise<void>
+  advanceTo(time: Date, options?: AdvanceOptions): Promise<void>
 }
 
 interface Timer {
@@ -36,11 +46,17 @@ interface Timer {
 
 export class MovableClock implements Clock {
   readonly #timers: Set<Timer> = new Set()
-  #origin: number = Date.now() - Math.floor(realClock.now())
+  readonly #origin: number = Date.now() - Math.floor(realClock.now())
+  #lead: number = 0
   #stoppedAt: number | undefined
 
   get isStopped(): boolean {
     return this.#stoppedAt !== undefined
+  }
+
+  /** How far it is ahead of real time. That never shrinks, or what the API server stamps would seem to come from the future. */
+  get lead(): number {
+    return Math.max(this.#lead, this.isStopped ? this.now() - this.#real() : 0)
   }
 
   /** The times of the calls that are planned, the earliest first. */
@@ -50,7 +66,7 @@ export class MovableClock implements Clock {
 
   /** Whole milliseconds, so that 24 delays of an hour end exactly a day later. */
   now(): number {
-    return this.#stoppedAt ?? this.#origin + Math.floor(realClock.now())
+    return this.#stoppedAt ?? this.#real() + this.#lead
   }
 
   wall(): number {
@@ -76,20 +92,22 @@ export class MovableClock implements Clock {
     for (const timer of this.#timers) timer.disarm?.()
   }
 
-  /** Stops the clock at a later time, and makes the calls that are due by then, in order. */
+  /** Sets the stopped clock to a later time, and makes the calls that are due by then, in order. */
   jumpTo(time: number): void {
-    if (!this.isStopped) this.stop()
     this.#stoppedAt = Math.max(time, this.now())
     const due = [...this.#timers].filter((timer) => timer.time <= this.now()).sort((a, b) => a.time - b.time)
     for (const timer of due) if (this.#timers.delete(timer)) timer.call()
   }
 
-  /** The clock never falls behind the real one, or what the API server stamps would seem to come from the future. */
   resume(): void {
     if (!this.isStopped) return
-    this.#origin = Math.max(this.#origin, this.now() - Math.floor(realClock.now()))
+    this.#lead = this.lead
     this.#stoppedAt = undefined
     for (const timer of this.#timers) this.#arm(timer)
+  }
+
+  #real(): number {
+    return this.#origin + Math.floor(realClock.now())
   }
 
   #arm(timer: Timer): void {
@@ -104,27 +122,32 @@ export class MovableClock implements Clock {
 /** What moving the clock has to wait for. */
 interface Settling {
   settled(): Promise<void>
+  /** Fixes the creation times of the objects that exist, which a stopped operator has not seen. */
+  seeObjects(): Promise<void>
   /** Resolves when the operator has no work in hand. */
   idle(): Promise<void>
+  /** Like `idle`, once the operator has also seen all that the API server holds. */
+  caughtUp(): Promise<void>
   /** Changes whenever the operator writes. */
   writes(): number
 }
 
-export function testClock(clock: MovableClock, { settled, idle, writes }: Settling): TestClock {
-  async function moveBy(distance: number): Promise<void> {
+export function testClock(clock: MovableClock, { settled, seeObjects, idle, caughtUp, writes }: Settling): TestClock {
+  async function moveTo(end: number, { waitForWorkloads = true }: AdvanceOptions = {}): Promise<void> {
     if (clock.isStopped) throw new ConfigError('The clock is being moved already. Await each advance() in turn.')
-    const end = clock.now() + Math.ceil(distance)
     clock.stop()
     try {
+      await seeObjects()
       await settled()
       for (let [next] = clock.planned; next !== undefined && next <= end; [next] = clock.planned) {
         const before = writes()
         clock.jumpTo(next)
         await idle()
         // A run that wrote nothing has set nothing going, which makes a day of polling cheap.
-        if (writes() !== before) await settled()
+        if (writes() !== before) await (waitForWorkloads ? settled() : caughtUp())
       }
       clock.jumpTo(end)
+      if (!waitForWorkloads) await settled()
     } finally {
       clock.resume()
     }
@@ -132,18 +155,17 @@ export function testClock(clock: MovableClock, { settled, idle, writes }: Settli
   const now = (): Date => new Date(clock.wall())
   return {
     now,
-    async advance(duration) {
+    async advance(duration, options) {
       const distance = parseDuration(duration)
       if (distance < 0) throw new ConfigError(`Cannot advance the clock by ${duration}: it only moves ahead.`)
-      await moveBy(distance)
+      await moveTo(clock.now() + Math.ceil(distance), options)
     },
-    async advanceTo(time) {
-      const distance = time.getTime() - clock.wall()
-      if (!(distance >= 0))
+    async advanceTo(time, options) {
+      if (!(time >= now()))
         throw new ConfigError(
           `Cannot advance the clock to ${time.toJSON() ?? 'an invalid date'}: it is ${now().toJSON()}, and only moves ahead.`,
         )
-      await moveBy(distance)
+      await moveTo(time.getTime(), options)
     },
   }
 }

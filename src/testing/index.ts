@@ -4,7 +4,7 @@
  * @packageDocumentation
  */
 export type { NodeTarget } from '../cluster/node/rules.ts'
-export type { TestClock } from './clock.ts'
+export type { AdvanceOptions, TestClock } from './clock.ts'
 export { type TestCluster, testCluster } from './cluster.ts'
 export { eventually, type WaitOptions } from './eventually.ts'
 export type { TestOperator, TestOptions, TestStartOptions } from './kit-api.ts'
@@ -27,6 +27,7 @@ export {
   type FieldAdvice,
   type Scenario,
   type Step,
+  type StepClock,
   type StepContext,
   type Verification,
 } from '../verify/verification.ts'

@@ -6,6 +6,7 @@ import { ConfigError, messageOf } from '../resource/errors.ts'
 import { formatKey } from '../resource/object.ts'
 import type { Logger, LogMethod } from '../telemetry/logger.ts'
 import { MovableClock } from './clock.ts'
+import { CreationTimes } from './creation-times.ts'
 
 /**
  * `settled()` waits for this many quick retries, which get past a conflict or a lost response.
@@ -49,6 +50,7 @@ export class OperatorUnderTest {
   readonly reconciles: ReconcileReport[] = []
   readonly logs: LogLine[] = []
   readonly clock: MovableClock = new MovableClock()
+  readonly creationTimes: CreationTimes = new CreationTimes((stamped) => stamped + this.clock.lead)
   /** Why the operator stopped itself, if it did. */
   failure: Error | undefined
   #running: RunningOperator | undefined
@@ -75,6 +77,7 @@ export class OperatorUnderTest {
     const running = await operator.start({
       ...options,
       clock: this.clock,
+      middleware: [this.creationTimes.middleware],
       log: recordingLogger(this.logs),
       onReconcile: (report) => {
         this.#record(report)

@@ -17,6 +17,7 @@ import type { TestOperator, TestOptions } from './kit-api.ts'
 import { simulatedNode } from './node.ts'
 import { OperatorUnderTest } from './operator-under-test.ts'
 import { type ProxiedRequest, startProxy } from './proxy/proxy.ts'
+import { objectsIn } from './settle/pending-work.ts'
 import { createWaits, keyOf } from './waits.ts'
 
 /**
@@ -33,7 +34,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   const client = claiming(namespace, operator, admin, made)
   const proxy = await startProxy({ kubeconfig: environment.kubeconfig })
   const underTest = new OperatorUnderTest()
-  const { started, idle, ...waits } = createWaits(client, environment.scope, underTest, options)
+  const { started, idle, caughtUp, ...waits } = createWaits(client, environment.scope, underTest, options)
 
   // Kept apart from the proxy's own record, which a test may clear.
   const clusterWrites: ProxiedRequest[] = []
@@ -48,6 +49,10 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     ['events', 'leases'].includes(resource) ||
     (operator.webhooks.length > 0 &&
       (within === operatorNamespace || /^(admissionregistration|apiextensions)\.k8s\.io$/.test(group)))
+
+  async function seeObjects(): Promise<void> {
+    for (const object of await objectsIn(client, environment.scope)) underTest.creationTimes.see(object)
+  }
 
   let closed: Promise<void> | undefined
   async function close(): Promise<void> {
@@ -68,7 +73,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     operatorNamespace,
     proxy,
     node: simulatedNode(client, namespace),
-    clock: testClock(underTest.clock, { settled: waits.settled, idle, writes: () => writeCount }),
+    clock: testClock(underTest.clock, { settled: waits.settled, seeObjects, idle, caughtUp, writes: () => writeCount }),
     reconciles: underTest.reconciles,
     logs: underTest.logs,
     get operator() {

@@ -14,6 +14,7 @@ import { pendingWork, type TestScope } from './settle/pending-work.ts'
 export interface Waits extends Pick<TestOperator, 'settled' | 'waitFor' | 'ready' | 'gone'> {
   started(): Promise<void>
   idle(): Promise<void>
+  caughtUp(): Promise<void>
 }
 
 export function keyOf(kind: Kind, name: string | ObjectKey, namespace: string): ObjectKey {
@@ -76,6 +77,7 @@ export function createWaits(
         await setImmediate()
         return underTest.isIdle ? undefined : 'the operator is still reconciling'
       }),
+    caughtUp: () => wait('the operator to settle', () => underTest.activity()),
     settled: (options) =>
       wait('the operator to settle', () => pendingWork(client, scope, () => underTest.activity()), options),
     waitFor: (kind, name, predicate, options) =>

@@ -3,6 +3,7 @@ import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { type Run, succeeded } from './run.ts'
+import { stepContext } from './script.ts'
 import { type ObjectSnapshot, type Snapshot, snapshotOfObject, snapshotOfOutside, type Tally } from './snapshot.ts'
 import { changedKinds, isOfKind, parentKinds } from './target.ts'
 
@@ -11,7 +12,7 @@ export async function outsideOf(run: Run): Promise<ObjectSnapshot[]> {
   const { verification } = run.target
   if (!verification.outside) return []
   try {
-    return [snapshotOfOutside(await verification.outside(run.kit), run.kit.namespace)]
+    return [snapshotOfOutside(await verification.outside(stepContext(run)), run.kit.namespace)]
   } catch (error) {
     throw new ConfigError(`"outside" failed: ${messageOf(error)}`)
   }

@@ -15,9 +15,13 @@ import { Mirror, type Seen } from './mirror.ts'
 import { Settler } from './settler.ts'
 import { identify, type LabelledObject } from './snapshot.ts'
 import { changedKinds, isOfKind, parentKinds, type VerifyTarget } from './target.ts'
+import { NeedsTime, RunTime } from './time.ts'
 
 /** Thrown when an operator that was taken to keep to one namespace does not. */
 export class NeedsWholeCluster extends Error {}
+
+/** A step's move of the clock stops at this many planned runs. The rest are missed, as by a machine that slept. */
+const MOST_STOPS = 10
 
 export function succeeded({ code = 500 }: ProxiedRequest): boolean {
   return code < 300
@@ -28,6 +32,9 @@ export class Run {
   readonly target: VerifyTarget
   readonly kit: TestOperator
   readonly mirror: Mirror
+  readonly time: RunTime
+  /** Set by the last part before the deletion, to the name of a scenario in which time does not pass yet. */
+  untimed: string | undefined
   /** What has happened so far. */
   readonly story: string[] = []
   /** How many faults have been injected. */
@@ -47,6 +54,7 @@ export class Run {
   private constructor(target: VerifyTarget, kit: TestOperator) {
     this.target = target
     this.kit = kit
+    this.time = new RunTime(target.startTime)
     this.mirror = new Mirror(target, kit.namespace)
     kit.proxy.intercept(async (request, forward) => {
       if (this.#dead) return 'drop'
@@ -137,6 +145,32 @@ export class Run {
       code === 403 && namespace !== this.kit.namespace
     if (!this.target.wide && (this.kit.reconciles.some(unwatched) || this.kit.writes.some(outside)))
       throw new NeedsWholeCluster()
+    if (skipCatchUp) return
+    await this.#advance()
+    const { untimed } = this
+    this.untimed = undefined
+    if (untimed && this.time.isWatched && this.nextPlanned() !== undefined) throw new NeedsTime(untimed)
+  }
+
+  nextPlanned(): number | undefined {
+    return this.#settler.nextPlanned()
+  }
+
+  /** Sets the clock ahead, and starts what is due by then. */
+  moveClockTo(time: number): void {
+    this.time.now = Math.max(time, this.time.now)
+    this.#settler.runDue(this.time.now)
+  }
+
+  /** Moves the clock as a step has asked. */
+  async #advance(): Promise<void> {
+    const { destination } = this.time
+    this.time.destination = undefined
+    for (let stops = 0; destination !== undefined && this.time.now < destination; stops++) {
+      const next = stops < MOST_STOPS ? this.nextPlanned() : undefined
+      this.moveClockTo(Math.min(next ?? Infinity, destination))
+      await this.#settler.settle(false)
+    }
   }
 
   /** What the operator last said of each object that it is failing on. */
@@ -176,6 +210,8 @@ export class Run {
     const running = await operator.start({
       ...options,
       shutdownTimeout: 1000,
+      clock: this.time.clock,
+      middleware: this.time.middleware,
       services: this.#onlyConverts ? [] : this.#services,
       onReconcile: (report) => {
         this.#settler.record(report)

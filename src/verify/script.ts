@@ -7,11 +7,11 @@ import type { KubeObject } from '../resource/object.ts'
 import { originOf, type Seen } from './mirror.ts'
 import type { Run } from './run.ts'
 import { isOfKind, parentKinds, type VerifyTarget } from './target.ts'
-import type { Scenario, Step } from './verification.ts'
+import type { Scenario, Step, StepContext } from './verification.ts'
 
 /** Something that happens, after which everything settles. */
 export interface ScriptPart {
-  readonly type: 'start' | 'samples' | 'step' | 'delete'
+  readonly type: 'start' | 'samples' | 'step' | 'time' | 'delete'
   readonly line: string
   action(run: Run): unknown
 }
@@ -36,6 +36,24 @@ async function attempt<T>(what: string, action: () => T): Promise<Awaited<T>> {
     return await action()
   } catch (error) {
     throw new StepFailed(`${what} failed: ${messageOf(error)}`)
+  }
+}
+
+export function stepContext({ kit, time }: Run): StepContext {
+  const { namespace, client, cluster, node, apply, applyFiles, get, find, list, patch } = kit
+  return {
+    namespace,
+    client,
+    cluster,
+    node,
+    apply,
+    applyFiles,
+    get,
+    find,
+    list,
+    patch,
+    delete: kit.delete,
+    clock: time.forSteps,
   }
 }
 
@@ -105,13 +123,32 @@ function samplesOf({ samples }: VerifyTarget, name: string, { before, samples: f
   return samples.filter(({ file = '' }) => files.includes(file)).map(({ object }) => object)
 }
 
+const TIME_PASSES: ScriptPart = {
+  type: 'time',
+  line: 'The clock moves on to the next run that the operator has planned.',
+  action: (run) => run.moveClockTo(run.nextPlanned() ?? 0),
+}
+
+/** Time passes twice, so that the second run meets what the first has left. Whether it must is found out at the last part. */
+function withTime({ timed }: VerifyTarget, name: string, parts: readonly ScriptPart[]): ScriptPart[] {
+  if (timed.has(name)) return [...parts, TIME_PASSES, TIME_PASSES]
+  const asking = (part: ScriptPart): ScriptPart => ({
+    ...part,
+    action(run) {
+      run.untimed = name
+      return part.action(run)
+    },
+  })
+  return [...parts.slice(0, -1), ...parts.slice(-1).map(asking)]
+}
+
 export function scriptOf(target: VerifyTarget, name: string, scenario: Scenario): Script {
   if (!/^[a-z0-9][a-z0-9-]*$/.test(name))
     throw new ConfigError(`Cannot name a scenario ${JSON.stringify(name)}: use lower-case letters, digits and dashes.`)
   const { before, steps = {} } = scenario
   const samples = samplesOf(target, name, scenario)
   const play = (title: string, step: Step) => (run: Run) =>
-    attempt(`Step "${title}" of scenario "${name}"`, () => step(run.kit))
+    attempt(`Step "${title}" of scenario "${name}"`, () => step(stepContext(run)))
   const start: ScriptPart = { type: 'start', line: 'Start the operator.', action: (run) => run.start() }
   const install: ScriptPart = {
     type: 'samples',
@@ -128,11 +165,13 @@ export function scriptOf(target: VerifyTarget, name: string, scenario: Scenario)
         ? withoutWebhooks(run, () => run.act(`Set up what comes before "${name}".`, play('before', before)))
         : run.start(),
     parts: [
-      ...(before ? [start] : []),
-      ...(samples.length > 0 ? [install] : []),
-      ...Object.entries(steps).map(([title, step]): ScriptPart => {
-        return { type: 'step', line: `Step: ${title}.`, action: play(title, step) }
-      }),
+      ...withTime(target, name, [
+        ...(before ? [start] : []),
+        ...(samples.length > 0 ? [install] : []),
+        ...Object.entries(steps).map(([title, step]): ScriptPart => {
+          return { type: 'step', line: `Step: ${title}.`, action: play(title, step) }
+        }),
+      ]),
       { type: 'delete', line: "Delete the operator's objects.", action: deleteParents },
     ],
   }
@@ -141,7 +180,7 @@ export function scriptOf(target: VerifyTarget, name: string, scenario: Scenario)
 /** The parts that bring the operator's objects about. The steps are among them only if no sample is such an object. */
 export function installParts({ operator }: VerifyTarget, { samples, parts }: Script): ScriptPart[] {
   const hasParent = samples.some((sample) => parentKinds(operator).some((kind) => isOfKind(sample, kind)))
-  return parts.filter(({ type }) => type !== 'delete' && !(hasParent && type === 'step'))
+  return parts.filter(({ type }) => type !== 'delete' && type !== 'time' && !(hasParent && type === 'step'))
 }
 
 /** Opens the script and plays these parts, by default all but the deletion. */

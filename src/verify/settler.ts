@@ -14,6 +14,7 @@ import { type Difference, fieldDifferences } from './case.ts'
 import type { Mirror } from './mirror.ts'
 import { fieldsOf, identify } from './snapshot.ts'
 import type { VerifyTarget } from './target.ts'
+import type { RunTime } from './time.ts'
 
 const POLL = 20
 /** A workload can also be moved by what the mirror does not hold, such as a volume. */
@@ -47,10 +48,15 @@ export function effectOf(write: WriteRecord, namespace: string): Difference[] {
   return [verb === 'delete' ? { object, expected: 'exists' } : { object, actual: 'exists' }]
 }
 
+function plannedAt({ result, startedAt, nextIn = Infinity }: ReconcileReport): number {
+  return result === 'success' || result === 'requeue' ? startedAt + Math.ceil(nextIn) : Infinity
+}
+
 /** What is read of the run. */
 interface RunState {
   readonly target: VerifyTarget
   readonly mirror: Mirror
+  readonly time: Pick<RunTime, 'asked'>
   readonly kit: { readonly namespace: string }
   readonly faults: number
   readonly starting: Promise<unknown>
@@ -84,6 +90,21 @@ export class Settler {
     return this.#current()
       .filter(({ result }) => result === 'error' || result === 'stalled')
       .map(({ object, message }) => `${object.kind.kind} ${object.name}: ${message}`)
+  }
+
+  /** When the first requeue or resync is due on the run's clock. A retry does not count, since only faulted runs have it. */
+  nextPlanned(): number | undefined {
+    const { asked } = this.#run.time
+    // Resyncs are passed over on the way to a time that a handler has named, which might otherwise never be reached.
+    const timeOf = (report: ReconcileReport): number =>
+      Math.max(plannedAt(report), asked.get(`${report.controller} ${report.uid}`) ?? 0)
+    const time = Math.min(...this.#current().map(timeOf))
+    return time === Infinity ? undefined : time
+  }
+
+  /** Runs what is due by this time on the run's clock. */
+  runDue(time: number): void {
+    this.#trigger(this.#current().filter((each) => plannedAt(each) <= time))
   }
 
   async settle(skipCatchUp: boolean): Promise<void> {
@@ -141,9 +162,14 @@ export class Settler {
 
   /** Runs at once the retries and requeues that are planned for later, and says whether there were any. */
   #requeueNow(isDue: (report: ReconcileReport) => boolean): boolean {
+    return this.#trigger(
+      this.#current().filter((each) => each.result !== 'success' && each.nextIn !== undefined && isDue(each)),
+    )
+  }
+
+  #trigger(due: readonly ReconcileReport[]): boolean {
     const { instance } = this.#run
     if (!instance) return false
-    const due = this.#current().filter((each) => each.result !== 'success' && each.nextIn !== undefined && isDue(each))
     for (const loop of [...instance.operator.controllers, ...instance.operator.watchers])
       for (const { controller, object } of due) if (controller === loop.name) instance.running.trigger(loop, object)
     return due.length > 0

@@ -28,6 +28,10 @@ export interface VerifyTarget {
   readonly cluster: TestCluster
   /** Whether the operator reaches beyond one namespace, so that runs must take turns. */
   readonly wide: boolean
+  /** The time at which every run's clock starts. */
+  readonly startTime: number
+  /** The scenarios that end with the operator waiting for the clock. */
+  readonly timed: ReadonlySet<string>
   readonly seed: number
   readonly exhaustive: boolean
   /** Milliseconds for one step to settle. */

@@ -1,3 +1,4 @@
+import type { Duration } from '../resource/duration.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { ServiceOverride } from '../services/service.ts'
 import type { TestCluster } from '../testing/cluster.ts'
@@ -6,11 +7,24 @@ import type { TestOperator } from '../testing/kit-api.ts'
 /** One of the checks of `verify`. */
 export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | 'copy' | 'restore' | 'orphan' | 'convert'
 
+/** The clock of a run, which stands still between moves. */
+export interface StepClock {
+  now(): Date
+  /**
+   * Moves it ahead once the step has settled.
+   *
+   * @example steps: { 'a day passes': (t) => t.clock.advance('24h') }
+   */
+  advance(duration: Duration): Promise<void>
+}
+
 /** What a step can do: act as an administrator in the run's namespace, and give orders to the simulated node. */
 export type StepContext = Pick<
   TestOperator,
   'namespace' | 'client' | 'cluster' | 'node' | 'apply' | 'applyFiles' | 'get' | 'find' | 'list' | 'patch' | 'delete'
->
+> & {
+  readonly clock: StepClock
+}
 
 /** Something that a user does. It runs many times, in several namespaces at once, and must not wait for the operator. */
 export type Step = (context: StepContext) => unknown

@@ -18,6 +18,7 @@ import { type Finding, formatDiff, formatReport, SecretValues, type VerifyReport
 import { NeedsWholeCluster } from './run.ts'
 import { type Results, runCases } from './runner.ts'
 import { changedKinds, isOfKind, parentKinds, type Sample, type VerifyTarget } from './target.ts'
+import { NeedsTime } from './time.ts'
 import type { Check, Verification } from './verification.ts'
 
 /** The options of {@link verify}. Keys of {@link Verification} given here replace those of `src/verify.ts`. */
@@ -103,6 +104,8 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
   const placed = await placeSamples(cluster, operator, given)
   const [notes, warnings] = [new Set<string>(), new Set<string>()]
   const swaps = new SwapFinder()
+  // A whole minute, so that no cron schedule is about to fire.
+  const [startTime, timed] = [Date.now() - (Date.now() % 60_000), new Set<string>()]
 
   const attempt = async (wide: boolean): Promise<Results> => {
     const failed = new AbortController()
@@ -118,12 +121,20 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
     const shared = { operator, verification, cluster, wide, seed, exhaustive, timeout, limit, secrets, signal, note }
     const progress = (done: number, total: number): void => options.onProgress?.(done, total)
     try {
-      return await runCases({ ...loaded, ...placed, ...shared, warn, swaps }, { only, sample, progress }, failed)
+      return await runCases(
+        { ...loaded, ...placed, ...shared, warn, swaps, startTime, timed },
+        { only, sample, progress },
+        failed,
+      )
     } catch (error) {
       // With room for one job, this one starts only when every run has cleaned up.
       limit.concurrency = 1
       await limit(() => {})
       if (error instanceof NeedsWholeCluster) return attempt(true)
+      if (error instanceof NeedsTime) {
+        timed.add(error.scenario)
+        return attempt(wide)
+      }
       if (error instanceof Error && error.message !== secrets.redact(error.message))
         throw new ConfigError(secrets.redact(error.message))
       throw error

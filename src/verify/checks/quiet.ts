@@ -48,7 +48,10 @@ async function play(run: Run, baseline: Baseline): Promise<Symptom | undefined> 
   for (const part of parts) {
     await run.act(part.line, part.action)
     // A time that is written in whole seconds looks steady until the next one begins.
-    if (part === parts.at(-1)) await sleep(1001 - (Date.now() % 1000))
+    if (part === parts.at(-1)) {
+      await sleep(1001 - (Date.now() % 1000))
+      run.moveClockTo(Math.min(run.time.now + 1000, (run.nextPlanned() ?? Infinity) - 1))
+    }
     const disturbances = {
       'Reconcile everything once more.': () => reconcileAll(run),
       'Restart the operator.': () => run.stop().then(() => run.start()),

@@ -48,6 +48,8 @@ function skipped(baseline: Baseline, from: number, to: number): Promise<Symptom 
       fault = run.kit.proxy.holdWatches({}, { coalesce: true })
     }
     await run.perform(line, action)
+    // Time that passes unseen is an outage, whose result may rightly differ.
+    if (run.time.destination !== undefined) throw new StepFailed()
     await run.settle(true)
     if (index < to) return 'unseen'
     run.story.push("The watches resume, with only each object's last state.")
