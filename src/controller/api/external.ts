@@ -39,6 +39,9 @@ export interface ExternalWriteContext<
   readonly mark: string
 }
 
+/** The names of a spec's fields. Any name passes until the compiler has inferred the spec from `observe`. */
+export type FieldOf<Spec> = [keyof Spec] extends [never] ? string : keyof Spec & string
+
 /** The options of `defineExternal`. */
 export interface ExternalOptions<Name extends string, Spec, Status, Used extends Uses, Read extends Kind> {
   /** Names the type in messages and in each parent's record, so never change it. */
@@ -47,7 +50,7 @@ export interface ExternalOptions<Name extends string, Spec, Status, Used extends
   /** Kinds that its functions may `get`. */
   readonly reads?: readonly Read[]
   /** Fields of the spec whose values are never shown, wherever they came from. */
-  readonly sensitive?: readonly NoInfer<keyof Spec & string>[]
+  readonly sensitive?: readonly NoInfer<FieldOf<Spec>>[]
   /** How often each parent is reconciled to look for drift. Default 5 minutes. */
   readonly pollInterval?: Duration
   /** Spaces out this replica's calls. Externals that are given the same object share the limit. */

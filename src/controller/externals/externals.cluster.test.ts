@@ -141,7 +141,10 @@ describe.concurrent('the life of an external', () => {
     await t.stop()
     await t.apply(Widget, 'w', { spec: { text: 'a c d', size: 2 } })
     const operator = defineOperator({ name: 'widgets', controllers: [t.controller] })
-    const { changes, errors } = await planOperator(operator, { kubeconfig: t.proxy.kubeconfig, namespaces: [t.namespace] })
+    const { changes, errors } = await planOperator(operator, {
+      kubeconfig: t.proxy.kubeconfig,
+      namespaces: [t.namespace],
+    })
     expect(errors).toEqual([])
     expect(changes.filter(({ kind }) => kind === 'bucket')).toMatchObject([
       { action: 'update', name: 'a', before: { spec: { size: 0 } }, after: { spec: { size: 2 } } },
@@ -194,7 +197,8 @@ describe.concurrent('whose it is', () => {
   test('of parents that race for one name, one gets it, and adoption does not take it away', async () => {
     await using t = await setUp({ start: false })
     const names = ['w0', 'w1', 'w2']
-    for (const [size, name] of names.entries()) await t.apply(Widget, name, { spec: { text: 'a', size, target: 'adopt' } })
+    for (const [size, name] of names.entries())
+      await t.apply(Widget, name, { spec: { text: 'a', size, target: 'adopt' } })
     await t.start()
     const { spec } = await eventually(() => t.system.buckets.get('a') ?? false)
     for (const loser of names.toSpliced(spec.size, 1)) {
@@ -227,26 +231,29 @@ describe.concurrent('whose it is', () => {
     expect(t.system.writes).toEqual(['create a', 'update a', 'update a', 'delete a'])
   })
 
-  test.for([Widget, Globe])('an orphaning delete of a $kind keeps it, also while the operator is down', async (kind) => {
-    const system = bucketSystem()
-    const controllers = [defineController(kind, keeping(system))]
-    await using t = await testOperator(defineOperator({ name: 'widgets', controllers }))
-    const [running, down, plain] = ['running', 'down', 'plain'].map((each) => `${each}-${t.namespace}`)
-    for (const name of [running, down, plain]) await t.apply(kind, name, { spec: { text: name } })
-    for (const name of [running, down, plain]) await t.ready(kind, name)
-    await t.client.delete(kind, { name: running }, { propagation: 'Orphan' })
-    await t.gone(kind, running)
-    await t.stop()
-    await t.client.delete(kind, { name: down }, { propagation: 'Orphan' })
-    await t.delete(kind, plain)
-    await t.waitFor(kind, down, ({ metadata }) => !metadata.finalizers.includes('orphan'))
-    // The anchor, which was the only evidence, is gone by the time of the retry.
-    const lost = t.proxy.loseResponse({ verb: 'delete', resource: 'podtemplates' })
-    await t.start()
-    for (const name of [down, plain]) await t.gone(kind, name)
-    expect(lost.hits).toBe(1)
-    expect([...system.buckets.keys()].sort()).toEqual([down, running])
-  })
+  test.for([Widget, Globe])(
+    'an orphaning delete of a $kind keeps it, also while the operator is down',
+    async (kind) => {
+      const system = bucketSystem()
+      const controllers = [defineController(kind, keeping(system))]
+      await using t = await testOperator(defineOperator({ name: 'widgets', controllers }))
+      const [running, down, plain] = ['running', 'down', 'plain'].map((each) => `${each}-${t.namespace}`)
+      for (const name of [running, down, plain]) await t.apply(kind, name, { spec: { text: name } })
+      for (const name of [running, down, plain]) await t.ready(kind, name)
+      await t.client.delete(kind, { name: running }, { propagation: 'Orphan' })
+      await t.gone(kind, running)
+      await t.stop()
+      await t.client.delete(kind, { name: down }, { propagation: 'Orphan' })
+      await t.delete(kind, plain)
+      await t.waitFor(kind, down, ({ metadata }) => !metadata.finalizers.includes('orphan'))
+      // The anchor, which was the only evidence, is gone by the time of the retry.
+      const lost = t.proxy.loseResponse({ verb: 'delete', resource: 'podtemplates' })
+      await t.start()
+      for (const name of [down, plain]) await t.gone(kind, name)
+      expect(lost.hits).toBe(1)
+      expect([...system.buckets.keys()].sort()).toEqual([down, running])
+    },
+  )
 
   test('leaving the filter keeps it, and kubectl replace loses nothing', async () => {
     await using t = await setUp({ declare: (system) => ({ ...keeping(system), labels: { team: 'a' } }) })
@@ -319,10 +326,14 @@ describe.concurrent('limits', () => {
     await using t = await setUp()
     await t.make('w', { text: 'a' })
     await t.settled()
-    t.system.hooks['before observe'] = () => Promise.reject(new RetryError('Throttled.', { after: '1h', keepReady: true }))
+    t.system.hooks['before observe'] = () =>
+      Promise.reject(new RetryError('Throttled.', { after: '1h', keepReady: true }))
     await t.clock.advance('5m')
     const throttled = await t.waitFor(Widget, 'w', (each) => conditionsOf(each).RetryScheduled)
-    expect(conditionsOf(throttled)).toMatchObject({ Ready: { status: 'True' }, RetryScheduled: { message: 'Throttled.' } })
+    expect(conditionsOf(throttled)).toMatchObject({
+      Ready: { status: 'True' },
+      RetryScheduled: { message: 'Throttled.' },
+    })
     await t.settled()
     expect(t.reconciles.at(-1)).toMatchObject({ result: 'error', nextIn: 3_600_000 })
     delete t.system.hooks['before observe']
@@ -359,7 +370,8 @@ describe.concurrent('limits', () => {
     const operator = defineOperator({ name: 'widgets', controllers: [t.controller] })
     const plan = await planOperator(operator, { kubeconfig: t.proxy.kubeconfig, namespaces: [t.namespace] })
     expect(plan.changes).toContainEqual(expect.objectContaining({ kind: 'bucket', action: 'update' }))
-    t.system.hooks['before update'] = () => Promise.reject(new Error('Bad: hunter-second hunter-token-0 hunter-token-1'))
+    t.system.hooks['before update'] = () =>
+      Promise.reject(new Error('Bad: hunter-second hunter-token-0 hunter-token-1'))
     await t.start()
     await t.because('w', 'ReconcileFailed')
     const failing = await t.get(Widget, 'w')

@@ -21,7 +21,13 @@ const Bucket = defineExternal({
   update: write,
   delete: write,
 })
-const Queue = defineExternal({ name: 'queue', observe: async () => undefined, create: write, update: write, delete: write })
+const Queue = defineExternal({
+  name: 'queue',
+  observe: async () => undefined,
+  create: write,
+  update: write,
+  delete: write,
+})
 
 test('apply takes the externals in owns, with their specs', () => {
   const helper = (context: ContextWith<{ owns: typeof Bucket }>) => context.apply(Bucket, 'a', { region: 'eu' })
