@@ -60,7 +60,7 @@ export function withSettings(
   operator: OperatorDeclaration,
   { args = [], env = [] }: { readonly args?: readonly string[]; readonly env?: readonly Variable[] },
   template: Template,
-): { args: unknown[]; env: unknown[] } {
+): { args: string[]; env: (Variable | string)[] } {
   const settings = settingsByService(operator).flatMap(([, some]) => some)
   const [secret, plain] = [settings.filter(({ isSecret }) => isSecret), settings.filter(({ isSecret }) => !isSecret)]
   // `dig` also copes with the values of a release from before the setting existed, as `--reuse-values` gives.
@@ -68,7 +68,7 @@ export function withSettings(
     `(dig "${service}" "${key}" ${field ? `"${field}" ""` : 'nil'} ($.Values.settings | default dict))`
   const isSet = (setting: Setting): string =>
     setting.isSecret ? valueOf(setting, 'secretName') : `(not (kindIs "invalid" ${valueOf(setting)}))`
-  const unlessSet = (item: unknown, setting?: Setting): unknown[] =>
+  const unlessSet = <T>(item: T, setting?: Setting): (T | string)[] =>
     setting ? [template.items(`{{- if not ${isSet(setting)} }}`), item, template.items('{{- end }}')] : [item]
   const ifSet = (setting: Setting, item: string): string =>
     template.items(`{{- if ${isSet(setting)} }}`, `- {{ ${item} | toJson }}`, '{{- end }}')

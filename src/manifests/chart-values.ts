@@ -1,6 +1,8 @@
 /** What a chart lets its users set. The defaults come from the Deployment as its author left it. */
 import { toYaml } from '../documents/write.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { withSettings } from './chart-settings.ts'
 import { managerContainer, type ManagerDeployment, servesSecureMetrics } from './deployment.ts'
 import { parseImage } from './manifest.ts'
 import type { Template } from './template.ts'
@@ -48,7 +50,11 @@ export async function valuesFile(deployment: ManagerDeployment, watchNamespaces:
 }
 
 /** The Deployment with a placeholder wherever a value applies. */
-export function templatedDeployment(deployment: ManagerDeployment, template: Template): object {
+export function templatedDeployment(
+  operator: OperatorDeclaration,
+  deployment: ManagerDeployment,
+  template: Template,
+): object {
   const value = (name: string): string => template.value(`$.Values.${name}`)
   const each = (name: string, item: string): string[] => [
     `{{- range $.Values.${name} }}`,
@@ -58,10 +64,11 @@ export function templatedDeployment(deployment: ManagerDeployment, template: Tem
   const manager = managerContainer(deployment)
   const pod = deployment.spec?.template.spec
   const image = template.value(IMAGE)
+  const { args, env } = withSettings(operator, manager, template)
   const templated = {
     ...manager,
     args: [
-      ...(manager.args ?? []).filter((arg) => !/^--metrics-secure(=|$)/.test(arg)),
+      ...args.filter((arg) => !/^--metrics-secure(=|$)/.test(arg)),
       template.items(
         ...each('watchNamespaces', 'print "--namespace=" .'),
         '{{- if $.Values.metrics.secure }}',
@@ -70,7 +77,7 @@ export function templatedDeployment(deployment: ManagerDeployment, template: Tem
         ...each('extraArgs', 'toString .'),
       ),
     ],
-    env: [...(manager.env ?? []), template.items(...each('extraEnv', '.'))],
+    env: [...env, template.items(...each('extraEnv', '.'))],
     imagePullPolicy: value('image.pullPolicy'),
     resources: value('resources'),
   }

@@ -2,6 +2,7 @@
 import { toYaml } from '../documents/write.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { settingsSchema, settingsValues } from './chart-settings.ts'
 import { templatedDeployment, valuesFile } from './chart-values.ts'
 import { crdsOf } from './crds.ts'
 import { deploymentOf, metricsService } from './deployment.ts'
@@ -76,7 +77,8 @@ export async function chartFiles(
 
   const files = {
     'Chart.yaml': await toYaml([chartFile(name, about)]),
-    'values.yaml': await valuesFile(deploymentOf(operator, options), watchNamespaces),
+    'values.yaml': (await valuesFile(deploymentOf(operator, options), watchNamespaces)) + settingsValues(operator),
+    'values.schema.json': settingsSchema(operator),
     'templates/crds.yaml': when('$.Values.crds.install', await render(crdsOf(operator, { namespace }).map(kept))),
     'templates/rbac.yaml':
       (await render([serviceAccount(account), ...leaseRoles(account)])) +
@@ -88,7 +90,7 @@ export async function chartFiles(
       filterRoles.join('') +
       accessRoles,
     'templates/deployment.yaml': await template.render([
-      templatedDeployment(deploymentOf(operator, { ...options, namespace }), template),
+      templatedDeployment(operator, deploymentOf(operator, { ...options, namespace }), template),
     ]),
     'templates/metrics.yaml':
       (await render([metricsService(name, namespace)])) +
