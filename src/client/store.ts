@@ -52,7 +52,7 @@ const BODY_TYPES: ReadonlyMap<string, Pick<KubeObject, 'apiVersion' | 'kind'>> =
 
 /** A store of `kind`. Keys and bodies that name no namespace use `namespace`, or else the client's. */
 export function createStore<K extends Kind>(
-  client: Client,
+  client: Pick<Client, 'call' | 'find' | 'list' | 'delete'>,
   kind: K,
   { namespace }: { readonly namespace?: string } = {},
 ): Store<K> {

@@ -80,6 +80,7 @@ export function defineService(options: Partial<ServiceOptions<unknown, z.ZodObje
     start: options.start ?? ((context) => context.config),
     withSettings: (settings) => ({ service, settings }),
     withValue: (value) => ({ service, value }),
+    isOnlySettings: !options.start,
     runtime,
   }
   return service

@@ -48,20 +48,27 @@ export function readSettings(operator: string, named: NamedService, sources: Set
     refuse(`Cannot check the settings of service "${name}": ${messageOf(error)}`)
   }
   const issue = result?.error?.issues[0]
-  if (issue) refuse(explain(name, issue, settings, given))
+  if (issue) refuse(explain(name, issue, settings, given, sources))
   // A default or a transform may give a secret value that the input did not have.
   for (const setting of settings) learn(masker, setting, fieldOf(result?.data, setting.key))
   return result?.data ?? {}
 }
 
-function explain(name: string, issue: z.core.$ZodIssue, settings: Setting[], given: Map<string, Given>): string {
+function explain(
+  name: string,
+  issue: z.core.$ZodIssue,
+  settings: Setting[],
+  given: Map<string, Given>,
+  { env }: SettingSources,
+): string {
   const [key, ...within] = issue.path
   const setting = settings.find((each) => each.key === key)
   if (!setting) return `Cannot use the settings of service "${name}": ${issue.message}`
   const { flag, variable, isSecret } = setting
   const found = given.get(setting.key)
   if (!found) {
-    const remedy = isSecret ? `set ${variable}, or ${variable}_FILE to a file` : `give --${flag}, or set ${variable}`
+    const inProcess = isSecret ? `set ${variable}, or ${variable}_FILE to a file` : `give --${flag}, or set ${variable}`
+    const remedy = env ? inProcess : 'give it with withSettings'
     return `Service "${name}" needs its setting ${setting.key}${setting.isRequired ? '' : ` (${issue.message})`}: ${remedy}`
   }
   // A URL's password is recognised only if the URL is well formed, which this one may not be.
@@ -73,7 +80,7 @@ function explain(name: string, issue: z.core.$ZodIssue, settings: Setting[], giv
   return `Cannot use ${shown} ${found.source}: ${isQuoting ? 'it does not fit its schema' : where + issue.message}`
 }
 
-function find(setting: Setting, { flags, env }: SettingSources): Given | undefined {
+function find(setting: Setting, { flags, env = {} }: SettingSources): Given | undefined {
   const { flag, variable, isSecret } = setting
   const texts = flags?.get(flag)
   if (texts && isSecret)

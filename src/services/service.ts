@@ -38,6 +38,8 @@ export interface Service<T = unknown, Settings = unknown> {
   withSettings(settings: Partial<Settings>): ServiceOverride
   /** An entry for the option `services` that replaces it. It is then neither configured, started nor stopped. */
   withValue(value: T): ServiceOverride
+  /** It has no `start` of the author's. @internal */
+  readonly isOnlySettings: boolean
   /** @internal */
   readonly runtime: ServiceRuntime
 }
@@ -64,7 +66,8 @@ export interface SettingSources {
   readonly overrides?: readonly ServiceOverride[]
   /** The values of each flag that was given, by its name without the dashes. */
   readonly flags?: ReadonlyMap<string, readonly string[]>
-  readonly env: NodeJS.ProcessEnv
+  /** Absent in a unit test, which takes settings only from `overrides`. */
+  readonly env?: NodeJS.ProcessEnv
 }
 
 /** @internal */

@@ -25,6 +25,14 @@ export function keyOf(parent: AnyObject, kind: Kind, name: string | ObjectKey): 
   return { namespace, name: key.name }
 }
 
+/** The compiler checks this too, but JavaScript has no compiler. */
+export function assertDeclared(controller: Controller, kind: Kind): void {
+  const { kind: own, owns, reads, watches, writes, name } = controller
+  const declared = [own, ...owns, ...reads, ...watches.map((each) => each.watched), ...writes.map((each) => each.kind)]
+  if (!declared.some((each) => resourceName(each) === resourceName(kind)))
+    throw new TerminalError(`Cannot use ${resourceName(kind)}: add it to "reads", "watches" or "owns" of ${name}.`)
+}
+
 /** What a controller's readers have in common. */
 export interface ReaderOptions {
   readonly controller: Controller
@@ -45,18 +53,8 @@ export class Reader {
     this.#options = options
   }
 
-  /** The compiler checks this too, but JavaScript has no compiler. */
   assertDeclared(kind: Kind): void {
-    const { kind: own, owns, reads, watches, writes, name } = this.#options.controller
-    const declared = [
-      own,
-      ...owns,
-      ...reads,
-      ...watches.map((each) => each.watched),
-      ...writes.map((each) => each.kind),
-    ]
-    if (!declared.some((each) => resourceName(each) === resourceName(kind)))
-      throw new TerminalError(`Cannot use ${resourceName(kind)}: add it to "reads", "watches" or "owns" of ${name}.`)
+    assertDeclared(this.#options.controller, kind)
   }
 
   isServed(kind: Kind): boolean {

@@ -73,12 +73,12 @@ export function nextStatus(
 export class StatusWriter {
   /** What middleware has added with `onStatus`. */
   readonly changes: ((update: StatusUpdate) => Status)[] = []
-  readonly #parent: Parent
+  readonly #parent: Pick<Parent, 'edit' | 'generation'>
   readonly #kept: KeptConditions
   readonly #mask: (text: string) => string
   #health: Health = {}
 
-  constructor(parent: Parent, kept: KeptConditions, mask: (text: string) => string) {
+  constructor(parent: Pick<Parent, 'edit' | 'generation'>, kept: KeptConditions, mask: (text: string) => string) {
     this.#parent = parent
     this.#kept = kept
     this.#mask = mask

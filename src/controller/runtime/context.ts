@@ -18,7 +18,7 @@ import { keyOf, type Reader } from '../reconcile/reads.ts'
 import { asReason, type StatusWriter } from '../reconcile/status.ts'
 
 /** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
-type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
+export type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
 
 interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun' | 'services'> {
   readonly client: Client
@@ -28,6 +28,12 @@ interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryR
   readonly events: EventQueue
   readonly masker: Masker
   readonly isRetry: boolean
+}
+
+/** An error that is retried and shown goes first, so that no other is forgotten. */
+export function mostUrgent(errors: readonly unknown[]): unknown {
+  const rank = (error: unknown): number => (error instanceof TerminalError ? 2 : error instanceof WaitingError ? 1 : 0)
+  return errors.toSorted((a, b) => rank(a) - rank(b))[0]
 }
 
 /** @returns The context, and a function to call when the handler has returned, which throws what was put off until then. */
@@ -118,11 +124,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
 
   const finish = (): void => {
     signal.throwIfAborted()
-    // An error that is retried and shown goes first, so that no other is forgotten.
-    const rank = (error: unknown): number =>
-      error instanceof TerminalError ? 2 : error instanceof WaitingError ? 1 : 0
-    for (const errors of [deferred, children.deferred])
-      if (errors.length > 0) throw errors.toSorted((a, b) => rank(a) - rank(b))[0]
+    for (const errors of [deferred, children.deferred]) if (errors.length > 0) throw mostUrgent(errors)
     trimEnsured(record, ensured)
   }
   return [context as AnyContext, finish]

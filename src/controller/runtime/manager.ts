@@ -112,7 +112,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
   }
 }
 
-function conditionsOf(controller: Controller, all: readonly Controller[]): KeptConditions {
+export function conditionsOf(controller: Controller, all: readonly Controller[]): KeptConditions {
   const ofKind = all.filter(({ kind }) => resourceName(kind) === resourceName(controller.kind))
   const keeper =
     ofKind.find(({ conditions }) => conditions) ??

@@ -125,7 +125,10 @@ export function resyncOf({ resync }: Controller): number | undefined {
   return resync === undefined ? undefined : parseDuration(resync)
 }
 
-function handlerOf({ reconcile, finalize = () => {}, gone = () => {} }: Controller, { phase }: Target): Handler {
+export function handlerOf(
+  { reconcile, finalize = () => {}, gone = () => {} }: Controller,
+  { phase }: Pick<Target, 'phase'>,
+): Handler {
   if (phase === 'gone') return { name: 'gone', run: gone, keepsStatus: true }
   if (phase === 'left') return { name: 'leave', run() {}, keepsStatus: true }
   return phase === 'live' ? { name: 'reconcile', run: reconcile } : { name: 'finalize', run: finalize }

@@ -13,7 +13,11 @@ import { asReason, type StatusWriter } from '../reconcile/status.ts'
 /** Resolves with the result, which is given a retry if status could not be written. */
 export type ShowFailure = (reconcile: Reconcile, result: Result) => Promise<Result>
 
-export function failureShower(parent: Parent, status: StatusWriter, events: EventQueue): ShowFailure {
+export function failureShower(
+  parent: Pick<Parent, 'isGone' | 'latest'>,
+  status: StatusWriter,
+  events: EventQueue,
+): ShowFailure {
   return async ({ controller, failures, edited, keepsConditions, context }, result) => {
     const { outcome, reason = 'ReconcileFailed', message = '', error, transient } = result
     if (transient || parent.isGone || isFinallyDeleted(parent.latest)) return result

@@ -1,0 +1,62 @@
+import type { Call } from '../../client/api.ts'
+import type { Result } from '../../controller/api/middleware.ts'
+import type { BodyOf, Kind, StatusOf } from '../../resource/kind.ts'
+import type { ObjectKey } from '../../resource/object.ts'
+import type { ServiceOverride } from '../../services/service.ts'
+import type { LogLine } from '../operator-under-test.ts'
+import type { Given, GivenBody } from './given.ts'
+
+/** The object to reconcile. It gets its schema's defaults, and by default the name `test` in the namespace `default`. */
+export type ParentInput<K extends Kind> = BodyOf<K> & Pick<GivenBody<K>, 'metadata' | ('status' & keyof GivenBody<K>)>
+
+/** The options of {@link reconcileOnce}. */
+export interface ReconcileOnceOptions<K extends Kind = Kind> {
+  /** All else that exists, from {@link given} and {@link givenChild}. */
+  readonly objects?: readonly Given[]
+  /** A service that has a `start` must be here, as `withValue(fake)` or, to really start it, `withSettings({ ... })`. */
+  readonly services?: readonly ServiceOverride[]
+  /** What `now()` gives, and when given objects were created. Default: the present. */
+  readonly now?: Date | string
+  /** For a watcher, the version that it last handled. It then calls `update` or `sync`, and without it `add`. */
+  readonly old?: ParentInput<K>
+  /** Runs a watcher's `leave` or a controller's `gone`. To run the cleanup, set `metadata.deletionTimestamp`. */
+  readonly phase?: 'left' | 'gone'
+  /** The `optional` kinds for which `served` gives false. */
+  readonly unserved?: readonly Kind[]
+}
+
+/** One write that a handler asked for. */
+export interface IntendedWrite extends ObjectKey {
+  /** The call on the context or on a store. `remove`, `prune` and a store's `delete` give `delete`; its `add` gives `create`. */
+  readonly verb: Exclude<Call['verb'], 'get'> | 'ensure' | 'replace'
+  /** Such as `Deployment`. */
+  readonly kind: string
+  readonly subresource?: string
+  /** As the handler gave it. */
+  readonly body?: object
+  /** The call's options, such as `retain`. */
+  readonly options?: object
+}
+
+/** One Event that a reconcile recorded. */
+export interface IntendedEvent {
+  readonly type: 'Normal' | 'Warning'
+  readonly reason: string
+  readonly message: string
+  /** The object that it is on, if not the one that was reconciled. */
+  readonly about?: ObjectKey & { readonly kind: string }
+}
+
+/** What one reconcile did. */
+export interface Reconciled<K extends Kind = Kind> {
+  /** A handler's error is in here, with the `outcome` that the engine would give it. */
+  readonly result: Result
+  /** The object's status afterwards, with the conditions that the engine keeps. */
+  readonly status: StatusOf<K> | undefined
+  /** In order, and without those of status and of the engine's own marks. */
+  readonly writes: readonly IntendedWrite[]
+  readonly events: readonly IntendedEvent[]
+  readonly logs: readonly LogLine[]
+  /** The last whole body that was written for an object. Throws if there is none. For `create`, the name is the prefix. */
+  written<Child extends Kind>(kind: Child, name: string | ObjectKey): BodyOf<Child>
+}

@@ -1,0 +1,64 @@
+import type { RetainOptions } from '../../controller/api/context.ts'
+import type { DraftOf, Kind } from '../../resource/kind.ts'
+import type { ObjectKey } from '../../resource/object.ts'
+
+/** Any part of a value, at every depth. */
+export type Parts<T> = T extends readonly (infer Item)[]
+  ? readonly Parts<Item>[]
+  : T extends object
+    ? { readonly [P in keyof T]?: Parts<T[P]> }
+    : T
+
+/** As much of a stored object as the handler reads. */
+export type GivenBody<K extends Kind> = Parts<DraftOf<K>>
+
+/** How a given child was made. `prune` deletes only those from `apply` that are not retained. */
+export interface GivenChildOptions extends RetainOptions {
+  /** Default `apply`. */
+  readonly madeBy?: 'apply' | 'ensure' | 'replace' | 'create'
+}
+
+/** An entry of the `objects` of {@link reconcileOnce}. */
+export interface Given {
+  readonly kind: Kind
+  readonly name: string | ObjectKey
+  readonly body: object
+  /** Present if it is a child of the object that is reconciled. */
+  readonly child?: GivenChildOptions
+}
+
+/**
+ * An object that exists for {@link reconcileOnce}, and is no child. A plain name is in the parent's namespace.
+ *
+ * @example
+ * ```ts
+ * given(Secret, 'credentials', { data: { password: btoa('secret') } })
+ * ```
+ */
+export function given<K extends Kind>(kind: K, name: string | ObjectKey, body?: GivenBody<K>): Given
+export function given(kind: Given['kind'], name: string | ObjectKey, body: object = {}): Given {
+  return { kind, name, body }
+}
+
+/**
+ * A child from an earlier reconcile, for {@link reconcileOnce}. `apply` gives back its status.
+ *
+ * @example
+ * ```ts
+ * givenChild(Deployment, 'blog', { status: { readyReplicas: 1 } })
+ * ```
+ */
+export function givenChild<K extends Kind>(
+  kind: K,
+  name: string | ObjectKey,
+  body?: GivenBody<K>,
+  options?: GivenChildOptions,
+): Given
+export function givenChild(
+  kind: Given['kind'],
+  name: string | ObjectKey,
+  body: object = {},
+  child: GivenChildOptions = {},
+): Given {
+  return { kind, name, body, child }
+}

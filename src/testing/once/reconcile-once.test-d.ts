@@ -1,0 +1,28 @@
+import { expectTypeOf, test } from 'vitest'
+import { z } from 'zod'
+import { defineController, defineKind } from '../../index.ts'
+import { Deployment } from '../../kinds/index.ts'
+import { givenChild, reconcileOnce } from '../index.ts'
+
+const Site = defineKind({
+  group: 'example.com',
+  version: 'v1',
+  kind: 'Site',
+  spec: z.object({ image: z.string(), replicas: z.int().default(1) }),
+  status: z.object({ url: z.string() }),
+})
+const sites = defineController(Site, { owns: [Deployment], reconcile() {} })
+
+test('a unit test needs no cast', async () => {
+  const { status, written } = await reconcileOnce(
+    sites,
+    { metadata: { name: 'a', generation: 2, deletionTimestamp: '' }, spec: { image: 'a' }, status: { url: '' } },
+    { objects: [givenChild(Deployment, 'a', { status: { conditions: [{ type: 'Available' }] } })] },
+  )
+  expectTypeOf(status?.url).toEqualTypeOf<string | undefined>()
+  expectTypeOf(written(Deployment, 'a').spec?.replicas).toEqualTypeOf<number | undefined>()
+  // @ts-expect-error The spec needs an image.
+  await reconcileOnce(sites, { spec: {} })
+  // @ts-expect-error A Deployment's status has no such field.
+  givenChild(Deployment, 'a', { status: { ready: 1 } })
+})
