@@ -26,7 +26,7 @@ test('a start that fails is named, measured and tried again with backoff, and ho
     defineService({ uses: { pool }, start: () => 'backend' }),
     defineService({ start: () => 1 }),
   ]
-  const { host, clock, registry, warnings } = hosted({ uses: { other }, owns: [{ uses: { backend } }] })
+  const { host, clock, registry, warnings } = hosted({ uses: { other }, externals: [{ uses: { backend } }] })
   await clock.advance(60_000)
   await host.tried([backend])
   expect(signals.length).toBeLessThan(12)

@@ -9,7 +9,14 @@ export { type TestCluster, testCluster } from './cluster.ts'
 export { eventually, type WaitOptions } from './eventually.ts'
 export type { TestOperator, TestOptions, TestStartOptions } from './kit-api.ts'
 export type { IntendedEvent, IntendedWrite, ParentInput, Reconciled, ReconcileOnceOptions } from './once/api.ts'
-export { given, type Given, type GivenBody, givenChild, type GivenChildOptions } from './once/given.ts'
+export {
+  given,
+  type Given,
+  type GivenBody,
+  givenChild,
+  type GivenChildOptions,
+  type GivenExternal,
+} from './once/given.ts'
 export { reconcileOnce } from './once/reconcile-once.ts'
 export type { LogLine } from './operator-under-test.ts'
 export type { Exit, Hold, SimulatedNode } from './node.ts'

@@ -1,4 +1,5 @@
 import type { Call } from '../../client/api.ts'
+import type { External } from '../../controller/api/external.ts'
 import type { Result } from '../../controller/api/middleware.ts'
 import type { BodyOf, Kind, StatusOf } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
@@ -29,7 +30,7 @@ export interface ReconcileOnceOptions<K extends Kind = Kind> {
 export interface IntendedWrite extends ObjectKey {
   /** The call on the context or on a store. `remove`, `prune` and a store's `delete` give `delete`; its `add` gives `create`. */
   readonly verb: Exclude<Call['verb'], 'get'> | 'ensure' | 'replace'
-  /** Such as `Deployment`. */
+  /** Such as `Deployment`, or the name of an external. */
   readonly kind: string
   readonly subresource?: string
   /** As the handler gave it. */
@@ -59,4 +60,6 @@ export interface Reconciled<K extends Kind = Kind> {
   readonly logs: readonly LogLine[]
   /** The last whole body that was written for an object. Throws if there is none. For `create`, the name is the prefix. */
   written<Child extends Kind>(kind: Child, name: string | ObjectKey): BodyOf<Child>
+  /** The last spec that was applied for a thing outside the cluster. */
+  written<Spec>(external: External<string, Spec>, name: string): Spec
 }

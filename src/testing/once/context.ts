@@ -3,6 +3,7 @@ import { matcherOf } from '../../cache/matching.ts'
 import { listableIn } from '../../controller/api/access.ts'
 import type { AnyContext, ChildOptions } from '../../controller/api/context.ts'
 import type { Controller } from '../../controller/api/define-controller.ts'
+import { type External, isExternal } from '../../controller/api/external.ts'
 import { childId } from '../../controller/api/report.ts'
 import type { Query } from '../../controller/api/uses.ts'
 import { ownershipConflict } from '../../controller/children/apply.ts'
@@ -15,13 +16,15 @@ import { cloneJson, fieldOf } from '../../resource/json.ts'
 import { type Kind, resourceName, sameKind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { IntendedWrite } from './api.ts'
-import type { GivenChildOptions } from './given.ts'
+import { GivenExternals } from './externals.ts'
+import type { Given, GivenChildOptions } from './given.ts'
 import { completed, type GivenObjects, type Refuse } from './objects.ts'
 import { recordingStore } from './store.ts'
 
 interface Dependencies extends Pick<AnyContext, 'log' | 'signal' | 'services'> {
   readonly controller: Controller
   readonly objects: GivenObjects
+  readonly given: readonly Given[]
   readonly unserved: readonly Kind[]
   readonly status: StatusWriter
   readonly events: EventQueue
@@ -33,17 +36,23 @@ export interface Recording {
   readonly writes: IntendedWrite[]
   /** The last whole body of each object, by its id. */
   readonly bodies: Map<string, object>
+  readonly externals: GivenExternals
   /** Throws what `attempt` has put off. */
   finish(): void
 }
 
 type ChildVerb = NonNullable<GivenChildOptions['madeBy']>
 
+function nameOf(name: string | ObjectKey): string {
+  return typeof name === 'string' ? name : name.name
+}
+
 export function recordingContext(dependencies: Dependencies): Recording {
   const { controller, objects, unserved, status, events, refuse, log, signal, services } = dependencies
   const { parent, now } = objects
   const [writes, bodies] = [[] as IntendedWrite[], new Map<string, object>()]
   const [named, deferred] = [new Set<string>(), [] as unknown[]]
+  const externals = new GivenExternals(controller, dependencies.given, writes)
 
   function record(kind: Kind, write: Omit<IntendedWrite, 'kind'>): void {
     // A copy, since the handler may go on to change its body.
@@ -96,7 +105,10 @@ export function recordingContext(dependencies: Dependencies): Recording {
 
   const declared = (kind: Kind): Kind => (assertDeclared(controller, kind), kind)
   const context: Erased<AnyContext> = {
-    apply: async (kind, name, body, options) => keep('apply', kind, ownedKey(kind, name), body, options),
+    apply: async (kind: Kind | External, name, body, options) =>
+      isExternal(kind)
+        ? externals.apply(kind, nameOf(name), body, options)
+        : keep('apply', kind, ownedKey(kind, name), body, options),
     replace: async (kind, name, body, options) => keep('replace', kind, ownedKey(kind, name), body, options),
     create: async (kind, prefix, body, options) => keep('create', kind, ownedKey(kind, prefix), body, options),
     async ensure(kind, name, make, options) {
@@ -105,13 +117,15 @@ export function recordingContext(dependencies: Dependencies): Recording {
       return objects.find(kind, key)?.object ?? keep('ensure', kind, key, await make(), options)
     },
     children: (kind) => objects.list(kind).flatMap(({ object, child }) => (child ? [object] : [])),
-    remove: async (kind, name, options) => remove(kind, ownedKey(kind, name), options),
+    remove: async (kind: Kind | External, name, options) =>
+      isExternal(kind) ? externals.remove(kind, nameOf(name)) : remove(kind, ownedKey(kind, name), options),
     async prune() {
       if (deferred.length > 0) return
       for (const { kind, object, child } of controller.owns.flatMap((each) => objects.list(each))) {
         const { madeBy = 'apply', retain } = child ?? {}
         if (madeBy === 'apply' && !retain && !named.has(childId(kind, object.metadata))) remove(kind, object.metadata)
       }
+      externals.prune()
     },
     async attempt(work) {
       try {
@@ -139,5 +153,5 @@ export function recordingContext(dependencies: Dependencies): Recording {
   const finish = (): void => {
     if (deferred.length > 0) throw mostUrgent(deferred)
   }
-  return { context: context as AnyContext, writes, bodies, finish }
+  return { context: context as AnyContext, writes, bodies, externals, finish }
 }

@@ -1,4 +1,5 @@
 import type { RetainOptions } from '../../controller/api/context.ts'
+import type { External } from '../../controller/api/external.ts'
 import type { DraftOf, Kind } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
 
@@ -12,6 +13,12 @@ export type Parts<T> = T extends readonly (infer Item)[]
 /** As much of a stored object as the handler reads. */
 export type GivenBody<K extends Kind> = Parts<DraftOf<K>>
 
+/** What is observed of a thing outside the cluster. */
+export interface GivenExternal<Spec, Status> {
+  readonly spec?: Parts<Spec>
+  readonly status?: Parts<Status>
+}
+
 /** How a given child was made. `prune` deletes only those from `apply` that are not retained. */
 export interface GivenChildOptions extends RetainOptions {
   /** Default `apply`. */
@@ -20,7 +27,7 @@ export interface GivenChildOptions extends RetainOptions {
 
 /** An entry of the `objects` of {@link reconcileOnce}. */
 export interface Given {
-  readonly kind: Kind
+  readonly kind: Kind | External
   readonly name: string | ObjectKey
   readonly body: object
   /** Present if it is a child of the object that is reconciled. */
@@ -36,6 +43,12 @@ export interface Given {
  * ```
  */
 export function given<K extends Kind>(kind: K, name: string | ObjectKey, body?: GivenBody<K>): Given
+/** A thing outside the cluster that exists, and is not the parent's. */
+export function given<Spec, Status>(
+  external: External<string, Spec, Status>,
+  name: string,
+  observed?: NoInfer<GivenExternal<Spec, Status>>,
+): Given
 export function given(kind: Given['kind'], name: string | ObjectKey, body: object = {}): Given {
   return { kind, name, body }
 }
@@ -53,6 +66,13 @@ export function givenChild<K extends Kind>(
   name: string | ObjectKey,
   body?: GivenBody<K>,
   options?: GivenChildOptions,
+): Given
+/** A thing outside the cluster that an earlier reconcile made. */
+export function givenChild<Spec, Status>(
+  external: External<string, Spec, Status>,
+  name: string,
+  observed?: NoInfer<GivenExternal<Spec, Status>>,
+  options?: RetainOptions,
 ): Given
 export function givenChild(
   kind: Given['kind'],

@@ -1,6 +1,6 @@
 import { expectTypeOf, test } from 'vitest'
 import { z } from 'zod'
-import { defineController, defineKind } from '../../index.ts'
+import { defineController, defineKind, type External } from '../../index.ts'
 import { Deployment } from '../../kinds/index.ts'
 import { givenChild, reconcileOnce } from '../index.ts'
 
@@ -11,6 +11,7 @@ const Site = defineKind({
   spec: z.object({ image: z.string(), replicas: z.int().default(1) }),
   status: z.object({ url: z.string() }),
 })
+declare const Bucket: External<'bucket', { size: number }, { url: string }>
 const sites = defineController(Site, { owns: [Deployment], reconcile() {} })
 
 test('a unit test needs no cast', async () => {
@@ -21,6 +22,10 @@ test('a unit test needs no cast', async () => {
   )
   expectTypeOf(status?.url).toEqualTypeOf<string | undefined>()
   expectTypeOf(written(Deployment, 'a').spec?.replicas).toEqualTypeOf<number | undefined>()
+  expectTypeOf(written(Bucket, 'a').size).toEqualTypeOf<number>()
+  givenChild(Bucket, 'a', { status: { url: '' } })
+  // @ts-expect-error A bucket's status has no such field.
+  givenChild(Bucket, 'a', { status: { size: 1 } })
   // @ts-expect-error The spec needs an image.
   await reconcileOnce(sites, { spec: {} })
   // @ts-expect-error A Deployment's status has no such field.

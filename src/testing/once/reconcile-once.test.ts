@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { isApiError } from '../../client/errors.ts'
+import { bucketSystem } from '../../controller/externals/fixtures/buckets.ts'
 import {
   defineController,
   defineKind,
@@ -170,6 +171,34 @@ test('takes replacements, and starts a service only if told to', async () => {
 
 const deleted = { ...site, metadata: { deletionTimestamp: '2030-01-01T00:00:00Z' } }
 const paused = { ...site, metadata: { annotations: { 'setpoint.dev/paused': 'true' } } }
+
+test('notes what is asked of an outside system, and calls none', async () => {
+  const system = bucketSystem()
+  const { Bucket } = system
+  const declaration = {
+    owns: [Bucket],
+    async reconcile(_, { apply, prune, setStatus }) {
+      const { status } = await apply(Bucket, 'kept', { size: 1 })
+      await apply(Bucket, 'shared', {}, { observeOnly: true })
+      await prune()
+      await setStatus({ note: status.url })
+    },
+  }
+  const objects = [
+    givenChild(Bucket, 'kept', { status: { url: 's3://kept' } }),
+    givenChild(Bucket, 'dropped'),
+    givenChild(Bucket, 'retained', {}, { retain: true }),
+    given(Bucket, 'shared'),
+  ]
+  const live = await once(declaration, { objects })
+  expect(outline(live)).toEqual(['apply bucket kept', 'delete bucket dropped'])
+  expect([live.written(Bucket, 'kept'), live.status.note]).toEqual([{ size: 1 }, 's3://kept'])
+  expect(outline(await once(declaration, { objects }, deleted))).toEqual([
+    'delete bucket dropped',
+    'delete bucket kept',
+  ])
+  expect(system.writes).toEqual([])
+})
 
 test.each([
   [['reconcile', 'add'], site, {}],

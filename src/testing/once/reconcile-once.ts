@@ -1,6 +1,7 @@
 /** Runs a handler once on a recording context. Conditions, results and the choice of callback come from the engine's own code. */
 import type { AnyContext } from '../../controller/api/context.ts'
 import type { Controller } from '../../controller/api/define-controller.ts'
+import { type External, isExternal } from '../../controller/api/external.ts'
 import { type Middleware, type Reconcile, type Result, runMiddleware } from '../../controller/api/middleware.ts'
 import { isNextStep, nextStep } from '../../controller/api/next-step.ts'
 import { pausing } from '../../controller/api/pause.ts'
@@ -64,7 +65,8 @@ export async function reconcileOnce(
   const operatorLog = operatorLogger(recordingLogger(logs), new Masker())
   const masker = maskerOf(operatorLog).about(object)
   const objects = new GivenObjects(kind, object, now, masker)
-  for (const each of options.objects ?? []) objects.give(each.kind, each.name, each.body, each.child)
+  for (const each of options.objects ?? [])
+    if (!isExternal(each.kind)) objects.give(each.kind, each.name, each.body, each.child)
 
   let refusal: Error | undefined
   const refuse: Refuse = (problem) => {
@@ -122,10 +124,11 @@ async function run(
     recorded.push(cloneJson({ type, reason, message: mask(message), about: other }))
   }, scene.log)
   const abort = new AbortController()
-  const { context, writes, bodies, finish } = recordingContext({
+  const { context, writes, bodies, externals, finish } = recordingContext({
     ...scene,
     controller,
     objects,
+    given: options.objects ?? [],
     unserved: options.unserved ?? [],
     status,
     events,
@@ -146,6 +149,7 @@ async function run(
     memory: old ? { handled: old } : {},
     unchanged: [],
     fights: [],
+    writes: [],
     handler: handlerOf(controller, { phase }),
     handled: () => parent.latest,
     async holdDeletion() {},
@@ -168,6 +172,7 @@ async function run(
     finish()
     if (isNextStep(returned)) return nextStep()
     const isUnfinished = phase === 'deleting' && (status.health.ready === false || status.health.stalled)
+    if (phase === 'deleting' && !askedFor && !isUnfinished) externals.finalize()
     return askedFor ?? { outcome: isUnfinished ? 'requeue' : 'success' }
   }
   const timeOut = (error: Error): Result => (abort.abort(error), resultOf(error))
@@ -181,15 +186,17 @@ async function run(
   const result = withDelay(await runMiddleware(layers, reconcile, runHandler, resultOf), now.getTime())
   await events.flush()
 
-  function written(type: Kind, named: string | ObjectKey): object {
-    const key = keyOf(object, type, named)
-    const body = bodies.get(childId(type, key))
+  function written(type: Kind | External, named: string | ObjectKey): object {
+    const [body, what] = isExternal(type)
+      ? [
+          writes.findLast((each) => each.kind === type.name && each.name === named && each.body)?.body,
+          `${type.name} ${JSON.stringify(named)}`,
+        ]
+      : [bodies.get(childId(type, keyOf(object, type, named))), describe(type, keyOf(object, type, named))]
     if (body) return body
     const others = writes.map((write) => `${write.verb} ${write.kind} ${formatKey(write)}`).join(', ') || 'none'
     const ending = `${result.outcome}${result.message ? `: ${result.message}` : ''}`
-    throw new Error(
-      `No body was written for ${describe(type, key)}. The writes were: ${others}. The outcome was ${ending}`,
-    )
+    throw new Error(`No body was written for ${what}. The writes were: ${others}. The outcome was ${ending}`)
   }
   // Each body is the one that the handler gave for that kind.
   return {
