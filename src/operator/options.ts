@@ -83,7 +83,7 @@ export interface RunningOperator {
   /** The base URL of each server that is on. */
   readonly urls: Readonly<Partial<Record<'metrics' | 'health' | 'webhooks' | 'inspector', string>>>
   /**
-   * Whether no handler is running, no object waits for its turn, and no free Lease is being taken.
+   * Whether no handler or periodic task is running, no object waits for its turn, and no free Lease is being taken.
    * Planned retries and requeues do not count.
    */
   readonly idle: boolean

@@ -10,7 +10,7 @@ import { WriteGuard } from '../controller/reconcile/interceptors.ts'
 import type { LeaseGuard } from '../lease/elector.ts'
 import { backoff } from '../resource/backoff.ts'
 import { realClock, sleep } from '../resource/clock.ts'
-import { milliseconds } from '../resource/duration.ts'
+import { parseDuration } from '../resource/duration.ts'
 import { fullMessageOf } from '../resource/errors.ts'
 import { usedBy, valuesOf } from '../services/uses.ts'
 import type { Task, TaskHost } from './task.ts'
@@ -48,13 +48,16 @@ export function runTasks(tasks: readonly Task[], host: TaskHost): () => Promise<
     }
     try {
       while (!signal.aborted) {
+        if (task.every !== undefined) host.busy.add(task)
         await task.run(context)
+        host.busy.delete(task)
         succeeded()
-        if (task.every !== undefined) await sleep(clock, milliseconds(task.every), signal)
+        if (task.every !== undefined) await sleep(clock, parseDuration(task.every), signal)
         // It may have left timers or listeners that work until the signal fires.
         else if (!signal.aborted) await once(signal, 'abort')
       }
     } finally {
+      host.busy.delete(task)
       end(new Error('The task has failed.'))
       await writes.close()
     }

@@ -29,6 +29,7 @@ import { ownNamespace } from './own-namespace.ts'
 import { observeRequests, registerProcessMetrics } from './process-metrics.ts'
 import { loadInspector } from './serve-inspector.ts'
 import { hostServices } from './services.ts'
+import type { Task } from './task.ts'
 
 /** Closes one thing that `start` opened. They run last to first. */
 type Closer = () => Promise<void>
@@ -229,10 +230,11 @@ async function assemble(
     })
   }
   let stopTasks: Closer | undefined
+  const busy = new Set<Task>()
   closers.push(() => drain(manager, stopTasks?.(), shutdownTimeout, log))
   services.start(registry, (error) => void stop(error))
   manager.start()
-  stopTasks = tasks[0]?.runAll(tasks, { ...host, elector: manager.elector, clock: options.clock })
+  stopTasks = tasks[0]?.runAll(tasks, { ...host, elector: manager.elector, clock: options.clock, busy })
   log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
 
   return {
@@ -242,7 +244,7 @@ async function assemble(
     stopped,
     problems,
     get idle() {
-      return manager.idle
+      return manager.idle && busy.size === 0
     },
     async ready() {
       while (problems().length > 0) {

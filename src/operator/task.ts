@@ -46,4 +46,6 @@ export interface TaskHost {
   readonly registry: Registry
   /** Times `every` and `now()`. */
   readonly clock?: Clock
+  /** The tasks with `every` that are in a run. Any other may never return, so nobody waits for it. */
+  readonly busy: Set<Task>
 }

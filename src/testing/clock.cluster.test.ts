@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { describe, expect, test } from 'vitest'
-import { defineController, defineOperator, requeueAfter, requeueAt } from '../index.ts'
+import { defineController, defineOperator, defineTask, requeueAfter, requeueAt } from '../index.ts'
 import { ConfigMap } from '../kinds/index.ts'
-import { testOperator } from './index.ts'
+import { eventually, testOperator } from './index.ts'
 
 const HOUR = 3_600_000
 const nextHour = (time: Date) => new Date((Math.floor(time.getTime() / HOUR) + 1) * HOUR)
@@ -67,6 +68,15 @@ describe.concurrent('the clock of the kit', () => {
     await t.start()
     await t.settled()
     expect(ages).toEqual({ a: 20, b: 10, c: 0 })
+  })
+
+  test('waits for each run of a periodic task', async () => {
+    let runs = 0
+    const task = defineTask({ name: 'sweep', every: '1h', run: () => sleep(20).then(() => runs++) })
+    await using t = await testOperator(defineOperator({ name: 'clock-task', tasks: [task] }))
+    await eventually(() => runs === 1)
+    await t.clock.advance('5h')
+    expect(runs).toBe(6)
   })
 
   test('runs on by itself, and a time that has passed does not spin', async () => {
