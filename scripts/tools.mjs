@@ -16,11 +16,18 @@ const PACKAGES = {
   crane: 'crane',
   etcdctl: 'etcd',
   prometheus: 'prometheus',
+  initdb: 'postgresql',
 }
 
 /** The `bin` folder of a conda-forge package, installed on first use. */
 export async function installed(spec, env = process.env) {
-  const folder = join(cacheFolder(env), 'tools', `${spec.replace('=', '-')}-${process.platform}-${process.arch}`)
+  // PostgreSQL refuses to run as root, and the user that the tests run it as cannot read root's home.
+  const isShared = spec === 'postgresql' && process.getuid() === 0 && !env.SETPOINT_CACHE_DIR
+  const folder = join(
+    isShared ? '/var/cache/setpoint' : cacheFolder(env),
+    'tools',
+    `${spec.replace('=', '-')}-${process.platform}-${process.arch}`,
+  )
   if (!existsSync(folder)) {
     const conda = findConda(env)
     if (!conda) throw new ConfigError(`Cannot install ${spec}: put it on PATH, or install micromamba, mamba or conda.`)
@@ -31,7 +38,7 @@ export async function installed(spec, env = process.env) {
 }
 
 /**
- * A PATH that has the control plane, kubectl, helm, crane, etcdctl and prometheus.
+ * A PATH that has the control plane, kubectl, helm, crane, etcdctl, prometheus and PostgreSQL.
  *
  * @param {object} [options]
  * @param {string[]} [options.tools] - Only these, beside the control plane.

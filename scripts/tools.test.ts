@@ -22,12 +22,13 @@ test('installs once what PATH lacks, and puts another Node first', async () => {
   const { env, asked } = machineWith('micromamba', 'kubectl', 'crane', 'etcdctl')
   const path = await toolsPath({ env, node: 99 })
   expect(await toolsPath({ env, node: 99 })).toBe(path)
-  expect(asked()).toEqual(['kubernetes-helm', 'prometheus', 'nodejs=99'])
+  expect(asked()).toEqual(['kubernetes-helm', 'prometheus', 'postgresql', 'nodejs=99'])
   expect(path.split(delimiter)).toEqual([
     expect.stringContaining('nodejs-99'),
     env.PATH,
     expect.stringContaining('kubernetes-helm'),
     expect.stringContaining('prometheus'),
+    expect.stringContaining('postgresql'),
   ])
 })
 

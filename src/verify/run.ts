@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Controller } from '../controller/api/define-controller.ts'
 import type { ReconcileReport } from '../controller/api/report.ts'
 import { defineOperator, type Operator } from '../operator/define-operator.ts'
 import type { RunningOperator, StartOptions } from '../operator/options.ts'
@@ -23,6 +25,9 @@ export class NeedsWholeCluster extends Error {}
 /** A step's move of the clock stops at this many planned runs. The rest are missed, as by a machine that slept. */
 const MOST_STOPS = 10
 
+/** A crash waits for the user's step, which may need the webhooks, but only this long: the step may be waiting for the operator. */
+const LONGEST_STEP = 5000
+
 export function succeeded({ code = 500 }: ProxiedRequest): boolean {
   return code < 300
 }
@@ -45,6 +50,8 @@ export class Run {
   starting: Promise<unknown> = Promise.resolve()
   /** The operator that is running, if one is. */
   instance: { readonly operator: Operator; readonly running: RunningOperator } | undefined
+  /** Wraps each write of an external. */
+  aroundExternal: NonNullable<Controller['aroundExternal']> = (_, send) => send()
   readonly #settler: Settler = new Settler(this)
   #services: readonly ServiceOverride[] | undefined
   #dead: boolean = false
@@ -111,6 +118,11 @@ export class Run {
       this.#onlyConverts = false
       await this.stop()
     }
+  }
+
+  /** Resolves when neither a step nor a start is in the way of a crash. */
+  async crashable(): Promise<void> {
+    await Promise.race([Promise.allSettled([this.acting, this.starting]), sleep(LONGEST_STEP, null, { ref: false })])
   }
 
   /** From this instant no request gets through, until a new operator starts. */
@@ -202,7 +214,7 @@ export class Run {
   }
 
   async #launch(options: StartOptions): Promise<RunningOperator> {
-    const whole = await this.target.fresh()
+    const whole = this.#withExternalsWrapped(await this.target.fresh())
     const conversions = whole.webhooks.filter(({ type }) => type === 'conversion')
     const fresh = this.#onlyConverts ? defineOperator({ name: whole.name, webhooks: conversions }) : whole
     const operator = this.target.wide ? limitedTo(this.kit.namespace, fresh) : fresh
@@ -220,6 +232,15 @@ export class Run {
     })
     this.instance = { operator, running }
     return running
+  }
+
+  #withExternalsWrapped(operator: Operator): Operator {
+    if (!operator.controllers.some(({ externals }) => externals)) return operator
+    const aroundExternal: Controller['aroundExternal'] = (write, send) => this.aroundExternal(write, send)
+    return defineOperator({
+      ...operator,
+      controllers: operator.controllers.map((each) => ({ ...each, aroundExternal })),
+    })
   }
 
   async #close(): Promise<void> {

@@ -71,6 +71,8 @@ export interface ParentRecord {
   externals?: readonly ExternalRecord[]
   /** A hash of the version of the parent that `externals` is complete for. */
   externalsFor?: string
+  /** Whether its deletion has been found to orphan its externals. */
+  orphaned?: true
 }
 
 const MOST_ANCESTORS = 4

@@ -78,9 +78,8 @@ export class ExternalClient {
 
   async remove(given: External, name: string): Promise<void> {
     const [, ref] = [this.checked(given, name), { type: given.name, name }]
-    const entry = this.inventory.get(ref) ?? ref
-    if (this.inventory.get(ref)?.keep === 'observe' || (await this.isOrphaned())) return this.inventory.forget(ref)
-    await this.#delete(entry)
+    const entry: ExternalRecord = this.inventory.get(ref) ?? ref
+    await this.#drop([{ ...entry, keep: entry.keep === 'observe' ? 'observe' : undefined }])
   }
 
   /** Lets go of what this reconcile has not applied, dependents first. One that stays holds up those before it. */
@@ -149,7 +148,7 @@ export class ExternalClient {
   async #drop(entries: readonly ExternalRecord[]): Promise<void> {
     if (entries.length === 0) return
     if (await this.isOrphaned()) {
-      for (const entry of this.inventory.entries) this.inventory.forget(entry)
+      this.#children.parent.record.orphaned = true
       // The anchor is deleted next, and after a crash nothing else would show that these were orphaned.
       return this.inventory.save()
     }
@@ -181,7 +180,8 @@ export class ExternalClient {
   async isOrphaned(): Promise<boolean> {
     const { client, parent } = this.#children
     const { propagation } = this.#reconcile.engine.target
-    if (!parent.isDeleting || propagation) return parent.isDeleting && propagation === 'Orphan'
+    if (!parent.isDeleting) return false
+    if (parent.record.orphaned || propagation) return parent.record.orphaned ?? propagation === 'Orphan'
     const anchor = await findAnchor(client, parent)
     return anchor !== undefined && !isOwnedBy(anchor, parent.object)
   }

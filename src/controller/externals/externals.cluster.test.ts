@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { defineController, defineOperator, RetryError } from '../../index.ts'
+import { defineController, defineOperator, RetryError, TerminalError } from '../../index.ts'
 import { Secret } from '../../kinds/index.ts'
 import { planOperator } from '../../plan/plan.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
@@ -123,6 +123,40 @@ describe.concurrent('the life of an external', () => {
     await t.make('early', { text: 'a', target: 'adopt' })
     await t.destroy('early')
     expect([...t.system.buckets.keys()]).toEqual(['b', 'c'])
+  })
+
+  test('remove deletes even what is retained, and a stalled part does not end the polling of the others', async () => {
+    const declare = ({ Bucket }) => ({
+      owns: [Bucket],
+      async reconcile({ spec }, { apply, remove }) {
+        await apply(Bucket, 'a', {})
+        if (!spec.text) return void (await apply(Bucket, 'b', {}, { retain: true }))
+        await remove(Bucket, 'b')
+        await remove(Bucket, 'theirs')
+        throw new TerminalError('No.')
+      },
+    })
+    await using t = await setUp({ declare })
+    t.system.buckets.set('theirs', { spec: {} })
+    await t.make('w', {})
+    await t.apply(Widget, 'w', { spec: { text: 'remove' } })
+    await t.because('w', 'TerminalError')
+    await t.settled()
+    t.system.buckets.delete('a')
+    await t.clock.advance('5m')
+    await eventually(() => expect(t.system.writes).toEqual(['create a', 'create b', 'delete b', 'create a']))
+  })
+
+  test('the inspector lists them, and shows their writes', async () => {
+    await using t = await setUp({ startOptions: { inspectorBindAddress: '127.0.0.1:0' } })
+    await t.make('w', { text: 'a', target: 'retain' })
+    await t.settled()
+    const url = new URL(`/api/object?controller=widget&key=${t.namespace}/w`, t.operator.urls.inspector)
+    const { children, timeline } = await (await fetch(url)).json()
+    expect(children).toMatchObject([{ kind: 'bucket', name: 'a', origin: 'external, retained', state: 'ready' }])
+    expect(timeline.flatMap(({ writes }) => writes)).toContainEqual(
+      expect.objectContaining({ kind: 'bucket', action: 'created', changes: [{ path: 'spec.size', after: '0' }] }),
+    )
   })
 
   test('what is only observed is waited for, and never written', async () => {
@@ -294,6 +328,8 @@ describe.concurrent('limits', () => {
     await using t = await setUp({ declare })
     await t.apply(Widget, 'unawaited', {})
     expect((await late.opened).message).toContain('Await every call')
+    await t.settled()
+    t.clear()
     // The last thing before the write is a read of the parent, which does not obey the signal.
     t.proxy.intercept(async ({ verb, name }, forward) => {
       const parent = verb === 'get' && name === 'w' && (await t.get(Widget, 'w'))
@@ -315,8 +351,8 @@ describe.concurrent('limits', () => {
     hooks['after update'] = () => (buckets.get('a').spec = { size: 0 })
     await t.apply(Widget, 'w', { spec: { text: 'a', size: 1 } })
     expect(await t.because('w', 'FieldConflict')).toContain('bucket "a" (spec.size) keeps differing')
-    await t.clock.advance('10m')
-    expect(writes.length).toBeLessThan(15)
+    await t.clock.advance('1m')
+    expect(writes.length).toBeLessThan(11)
     expect((await t.events(Widget, 'w')).map(({ reason }) => reason)).toContain('FieldConflict')
     delete hooks['after update']
     await t.make('w', { text: 'a', size: 2 })

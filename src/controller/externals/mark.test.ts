@@ -23,6 +23,11 @@ test('a renamed controller still knows what a restored parent had', () => {
   expect(standingOf(renamed, markFor(original))).toBe('restored')
 })
 
+test('another operator of the same object has no claim', () => {
+  const original = parent('w', '1')
+  expect(standingOf({ ...original, marks: marksOf('others', { name: 'widget' }) }, markFor(original))).toBe('foreign')
+})
+
 test('through any copies and restores, one object holds a thing, and only a restore takes it over', () => {
   const steps = fc.array(fc.record({ from: fc.nat(), name: fc.constantFrom('w', 'copy') }), { maxLength: 4 })
   const holds = fc.property(steps, (all) => {

@@ -31,9 +31,8 @@ export function standingOf(owner: Owner, mark: string | undefined, wasHeld: bool
   const [, place, first = '', last = ''] = MARK.exec(mark ?? '') ?? []
   const { for: own, was = [] } = owner.record
   if (!place) return 'unmarked'
-  // No other object has this UID, so the mark holds even after the controller was renamed without `formerNames`.
-  if (last === own) return 'own'
   if (!placesOf(owner).includes(place)) return 'foreign'
+  if (last === own) return 'own'
   if (wasHeld || first === own) return 'superseded'
   return was.includes(first) || was.includes(last) ? 'restored' : 'namesake'
 }

@@ -66,7 +66,10 @@ export async function keepingExternals(reconcile: EngineReconcile, next: () => P
 
   const result = await next()
   const intervals = inventory.entries.flatMap(({ type }) => externals.declared(type)?.pollInterval ?? [])
-  if (phase !== 'live' || !succeeded(result) || intervals.length === 0) return result
+  // One part that is stalled must not end the repair of the others.
+  const isPartlyStalled =
+    result.outcome === 'stalled' && result.reason !== 'RetriesExhausted' && externals.applied.size > 0
+  if (phase !== 'live' || !(succeeded(result) || isPartlyStalled) || intervals.length === 0) return result
   const poll = Math.min(...intervals) * (1 - JITTER * Math.random())
   return { ...result, requeueAfter: Math.min(poll, result.requeueAfter ?? Infinity) }
 }

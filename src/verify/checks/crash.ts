@@ -4,10 +4,10 @@
  * One run does that at every write, so all of them are covered for the price of one. A second fault can undo the harm
  * of the first, though, so each write also has a run of its own.
  */
-import { setTimeout as sleep } from 'node:timers/promises'
 import { type AcceptedWrite, type Baseline, playDisturbed, writeOf } from '../baseline.ts'
 import { asWord, type Case, type Symptom } from '../case.ts'
 import { succeeded } from '../run.ts'
+import { externalCrashCases } from './crash-external.ts'
 
 type CrashMode = 'stop' | 'lose' | 'before'
 
@@ -20,9 +20,6 @@ const STORY_LINES: Readonly<Record<CrashMode, (write: string) => string>> = {
 /** Whether to inject the fault at the `nth` write of one sort in a part. */
 type CrashPoint = (part: number, sort: string, nth: number) => boolean
 
-/** A crash waits for the user's step, which may need the webhooks, but only this long: the step may be waiting for the operator. */
-const LONGEST_STEP = 5000
-
 function sortOf({ masks }: Baseline, write: AcceptedWrite): string {
   return `${write.verb}.${asWord(masks.group(write))}${write.subresource ? `.${write.subresource}` : ''}`
 }
@@ -33,7 +30,7 @@ function play(baseline: Baseline, mode: CrashMode, isCrashPoint: CrashPoint): Pr
     const counts = new Map<string, number>()
     run.kit.proxy.intercept(async (request, forward) => {
       if (request.method === 'GET' || !run.kit.writes.includes(request)) return undefined
-      await Promise.race([Promise.allSettled([run.acting, run.starting]), sleep(LONGEST_STEP, null, { ref: false })])
+      await run.crashable()
       if (!run.instance) return 'drop'
       const { instance } = run
       if (mode !== 'before') await forward()
@@ -62,7 +59,7 @@ export async function crashCases(baseline: Baseline): Promise<Case[]> {
   const sorts = writes.map((some) => some.map((write) => sortOf(baseline, write)))
   // In the cluster, dying before a write is the same as dying after the one before it.
   const modes: CrashMode[] = baseline.target.verification.outside ? ['stop', 'lose', 'before'] : ['stop', 'lose']
-  return modes.flatMap((mode) => {
+  const inCluster = modes.flatMap((mode) => {
     const prefix = `crash/${baseline.script.name}/${mode}`
     const narrower = sorts.flatMap((some, part) =>
       some.map((sort, i): Case => {
@@ -80,4 +77,5 @@ export async function crashCases(baseline: Baseline): Promise<Case[]> {
     const atEach: CrashPoint = (part, sort, nth) => nth <= (sorts[part]?.filter((each) => each === sort).length || 1)
     return [{ name: `${prefix}/every`, narrower, run: () => play(baseline, mode, atEach) }, ...narrower]
   })
+  return [...inCluster, ...externalCrashCases(baseline)]
 }

@@ -19,6 +19,12 @@ async function writesAfter(run: Run, { masks }: Baseline, line: string, action: 
   const records = kit.reconciles.slice(reported).flatMap(({ writes }) => writes)
   const accepted = kit.writes.slice(sent).filter(succeeded)
   const targets = new Map(accepted.flatMap((each) => run.identityOf(each) ?? []).map((each) => [each.label, each]))
+  const outside = records.find(({ external, error }) => external && !error)
+  if (outside)
+    return [
+      { object: outside.kind.kind, path: '(writes)', expected: 'none', actual: `one ${outside.verb}` },
+      ...effectOf(outside, kit.namespace),
+    ]
   return [...targets.values()]
     .filter((target) => !isWatched(run, target.kind) && !masks.isIgnored(target))
     .flatMap((target) => {
