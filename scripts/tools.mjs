@@ -2,7 +2,8 @@
  * The programs that the tests and benchmarks run. Each comes from PATH, or else from conda-forge into the
  * user's cache. Needs `npm run compile` first. As a command, it prints the PATH to use.
  */
-import { existsSync } from 'node:fs'
+import { randomUUID } from 'node:crypto'
+import { existsSync, symlinkSync } from 'node:fs'
 import { delimiter, dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { findBinaries } from '../dist/cluster/binaries.js'
@@ -32,7 +33,13 @@ export async function installed(spec, env = process.env) {
     const conda = findConda(env)
     if (!conda) throw new ConfigError(`Cannot install ${spec}: put it on PATH, or install micromamba, mamba or conda.`)
     console.error(`Installing ${spec} from conda-forge into ${folder}`)
-    await fillOnce(folder, (draft) => condaCreate(conda, draft, [spec], { env }))
+    await fillOnce(folder, async (draft) => {
+      if (spec !== 'postgresql') return condaCreate(conda, draft, [spec], { env })
+      // Its programs hold the path that they were installed at, so only a link to that can be renamed.
+      const fixed = `${folder}.${randomUUID().slice(0, 8)}`
+      await condaCreate(conda, fixed, [spec], { env })
+      symlinkSync(fixed, draft)
+    })
   }
   return join(folder, 'bin')
 }

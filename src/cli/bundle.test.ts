@@ -101,3 +101,14 @@ test('holds the cron library only if a schedule is used', async () => {
   expect(await bundle(tempFolder(program('nextRun')))).toContain('CronPattern')
   expect(await bundle(tempFolder(program('requeueAt')))).not.toMatch(/CronPattern|@midnight/)
 })
+
+test('holds the code for outside systems only if an external is defined', async () => {
+  const program = (name) => ({
+    'src/operator.ts': `import { defineOperator, ${name} } from 'setpoint'
+      globalThis.kept = [defineOperator({ name: 'outside' }), ${name}]
+      export default { main() {} }`,
+  })
+  const phrases = /RecordFull|ExternalLeft|ask for adoption|keeps going missing|masked, and changed/g
+  expect(new Set((await bundle(tempFolder(program('defineExternal')))).match(phrases)).size).toBe(5)
+  expect(await bundle(tempFolder(program('defineController')))).not.toMatch(phrases)
+})
