@@ -29,7 +29,8 @@ test.concurrent('a schedule fires where a step moves the clock, at the same time
   const counts = new Set()
   const steps = {
     'three seconds pass': (t) => t.clock.advance('3s'),
-    count: async (t) => counts.add((await t.list(ConfigMap)).filter((each) => /^run-/.test(each.metadata.name)).length),
+    count: async (t) =>
+      counts.add((await t.list(ConfigMap)).filter((each) => each.metadata.name.startsWith('run-')).length),
   }
   const options = { scenarios: { timed: { steps } }, only: ['crash', 'stale', 'quiet'] }
   const { findings, masked, text } = await verify({ ...scheduled('@every 1s', true), ...options })
