@@ -95,7 +95,7 @@ function find(setting: Setting, { flags, env = {} }: SettingSources): Given | un
   const [text, path] = [env[variable], isSecret ? env[`${variable}_FILE`] : undefined]
   if (text && path) throw new ConfigError(`Both ${variable} and ${variable}_FILE are set. Keep one of them.`)
   if (path) return { value: fromText(setting, readSecret(`${variable}_FILE`, path)), source: `${variable}_FILE` }
-  return text ? { value: fromText(setting, text), source: variable } : undefined
+  return text ? { value: fromText(setting, isSecret ? withoutPadding(text) : text), source: variable } : undefined
 }
 
 function readSecret(variable: string, path: string): string {
@@ -114,8 +114,13 @@ function readSecret(variable: string, path: string): string {
   if (!bytes) return refuse('it must be a regular file of up to 1 MiB')
   const text = bytes.toString()
   if (text.includes('\0') || !Buffer.from(text).equals(bytes)) refuse('it must hold UTF-8 text')
-  // Editors and `echo` add a byte order mark and a last line break, which are no part of the secret.
-  return text.replace(/^\uFEFF|\r?\n$/g, '') || refuse('it is empty')
+  return withoutPadding(text) || refuse('it is empty')
+}
+
+/** Editors and `echo` add a byte order mark and a line break, also to what becomes a Secret. A key of several lines needs its last break. */
+function withoutPadding(secret: string): string {
+  const text = secret.replace(/^\uFEFF/, '')
+  return text.trimEnd().includes('\n') ? text : text.trimEnd()
 }
 
 /** Text that does not have the setting's type stays text, for the schema to refuse. */

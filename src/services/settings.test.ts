@@ -114,6 +114,11 @@ describe('a secret setting', () => {
 
   test.each(['unix', 'windows'])('is read from a %s file', (name) => expect(read([], inFile(name)).token).toBe(TOKEN))
 
+  test('loses the white space at its end, unless it has several lines', () => {
+    const tokens = ['a b \n\n', 'a\nb\n'].map((text) => read([], { MY_APP_BACKEND_TOKEN: text }).token)
+    expect(tokens).toEqual(['a b', 'a\nb\n'])
+  })
+
   test.each([
     [[`--backend-token=${TOKEN}`], {}, /^Cannot take --backend-token as a flag/],
     [['--backend-token', TOKEN], {}, /^Cannot take --backend-token as a flag/],
