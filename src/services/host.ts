@@ -58,8 +58,8 @@ export function createServiceHost(options: ServiceHostOptions, clock: Clock = re
   return {
     get,
     whyUnavailable: (some) => among(some).find(({ current }) => !current)?.problem,
-    tried: async (some) => void (await Promise.all(among(some).map(({ tried }) => tried))),
-    started: async (some) => void (await Promise.all(among(some).map(({ started }) => started))),
+    tried: (some) => Promise.all(among(some).map(({ tried }) => tried)).then(() => {}),
+    started: (some) => Promise.all(among(some).map(({ started }) => started)).then(() => {}),
     problems: () => all.flatMap(({ problem }) => problem ?? []),
     start(registry, fatal) {
       const ready: Gauge = new Gauge({

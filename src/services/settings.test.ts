@@ -21,7 +21,7 @@ const backend = defineService({
     ports: z.array(z.int()).optional(),
     zones: z.array(z.string()).optional(),
     labels: z.record(z.string(), z.string()).optional(),
-    token: z.string().refine((text) => !text.includes('!'), { error: ({ input }) => `${input} has a !` }),
+    token: z.string().refine((text) => !text.includes('!'), { error: ({ input }) => `${String(input)} has a !` }),
   }),
   secrets: ['token'],
 })
