@@ -1,6 +1,8 @@
 import type { BodyOf, DraftOf, Kind, ObjectOf } from '../resource/kind.ts'
 import type { Frozen, KubeObject, ObjectKey } from '../resource/object.ts'
 import type { Labels } from '../resource/selector.ts'
+import type { Transport } from './http/transport.ts'
+import type { StreamCall, StreamEnd } from './streams/api.ts'
 
 /** Options of every request. */
 export interface RequestOptions {
@@ -129,7 +131,10 @@ export interface WatchCall extends WatchOptions {
  *
  * @example
  * ```ts
- * const readOnly: Interceptor = { call: (call, next) => next(call.verb === 'get' ? call : { ...call, dryRun: true }) }
+ * const readOnly: Interceptor = {
+ *   call: (call, next) => next(call.verb === 'get' ? call : { ...call, dryRun: true }),
+ *   stream: (stream, next) => next({ ...stream, dryRun: true }),
+ * }
  * ```
  */
 export interface Interceptor {
@@ -141,7 +146,12 @@ export interface Interceptor {
     watch: WatchCall,
     next: (watch: WatchCall) => AsyncIterable<WatchEvent<KubeObject>>,
   ): AsyncIterable<WatchEvent<KubeObject>>
+  /** Wraps each exec, read of a log and port-forward. `next` resolves when the stream has ended. */
+  stream?(stream: StreamCall, next: (stream: StreamCall) => Promise<StreamEnd>): Promise<StreamEnd>
 }
+
+/** Runs a stream. The caller brings it, so that it is in no bundle that opens none. @internal */
+export type SendStream = (transport: Transport, call: StreamCall) => Promise<StreamEnd>
 
 /**
  * A typed client for any kind. Objects are plain JSON exactly as on the wire.
@@ -152,6 +162,8 @@ export interface Client {
   readonly server: string
   /** The namespace of the kubeconfig's context or of the pod, or else `default`. */
   readonly namespace: string
+  /** The signal that was given to `intercept`. @internal */
+  readonly signal: AbortSignal | undefined
 
   /** Reads one object, and throws if there is none. */
   get<K extends Kind>(kind: K, key: ObjectKey, options?: GetOptions): Promise<DraftOf<K>>
@@ -180,6 +192,8 @@ export interface Client {
   delete(kind: Kind, key: ObjectKey, options?: DeleteOptions): Promise<boolean>
   /** Any single call, untyped: the way to subresources of another type, such as `scale`, `token` and `eviction`. */
   call<T = KubeObject>(call: Call): Promise<T>
+  /** Passes a stream through the interceptors to `send`. @internal */
+  stream(call: StreamCall, send: SendStream): Promise<StreamEnd>
   /** The kind that the server serves under these names, from discovery, or `undefined` if it serves none. */
   discover(apiVersion: string, kind: string, options?: RequestOptions): Promise<Kind | undefined>
   /** A client on the same connections whose requests pass through `interceptor`, and obey `signal` unless they bring their own. */

@@ -20,5 +20,22 @@ export type {
 export { connect, type ConnectOptions } from './connect.ts'
 export { ApiError, ConnectionError, isApiError, type RequestTarget, type Status } from './errors.ts'
 export type { KubeConfigObject } from './config/kubeconfig-object.ts'
+export type {
+  ExecCall,
+  ExecOptions,
+  ExecResult,
+  ListenOptions,
+  LogCall,
+  LogOptions,
+  LogSelection,
+  Pods,
+  PortForwardCall,
+  PortListener,
+  StreamCall,
+  StreamEnd,
+  StreamOptions,
+} from './streams/api.ts'
+export { ExitError } from './streams/errors.ts'
+export { createPods, type PodsOptions } from './streams/pods.ts'
 export { createStore, type Store } from './store.ts'
 export type { Scale, StoreApplyOptions, StrategicPatch, Subresource } from './store-types.ts'

@@ -1,9 +1,9 @@
-import type { Call, Interceptor, ListCall, WatchCall } from './api.ts'
+import type { Interceptor } from './api.ts'
 
 /** One interceptor made of several, of which the first is the outermost. Those added to the array later count too. */
 export function chain(interceptors: readonly Interceptor[]): Required<Interceptor> {
   const through =
-    <Request extends Call | ListCall | WatchCall, Reply>(
+    <Request, Reply>(
       use: (interceptor: Interceptor, request: Request, next: (request: Request) => Reply) => Reply | undefined,
     ) =>
     (first: Request, last: (request: Request) => Reply): Reply => {
@@ -18,5 +18,6 @@ export function chain(interceptors: readonly Interceptor[]): Required<Intercepto
     call: through((each, call, next) => each.call?.(call, next)),
     list: through((each, list, next) => each.list?.(list, next)),
     watch: through((each, watch, next) => each.watch?.(watch, next)),
+    stream: through((each, stream, next) => each.stream?.(stream, next)),
   }
 }

@@ -8,12 +8,14 @@ import { parseReply } from './codec/explain.ts'
 import { listPages, withType } from './codec/list.ts'
 import type { Transport } from './http/transport.ts'
 import { watchEvents } from './codec/watch.ts'
+import type { StreamCall, StreamEnd } from './streams/api.ts'
 
-/** The three sorts of request, as the next layer takes them. */
+/** The four sorts of request, as the next layer takes them. */
 interface Layer {
   call(call: api.Call): Promise<KubeObject>
   list(list: api.ListCall): Promise<string>
   watch(watch: api.WatchCall): AsyncIterable<api.WatchEvent<KubeObject>>
+  stream(call: StreamCall, send: api.SendStream): Promise<StreamEnd>
 }
 
 export function createClient(transport: Transport, namespace: string, fieldManager: string): api.Client {
@@ -26,6 +28,7 @@ export function createClient(transport: Transport, namespace: string, fieldManag
     call,
     list: (list) => listPages(transport, list),
     watch: (watch) => watchEvents(transport, watch),
+    stream: (stream, send) => send(transport, stream),
   })
 }
 
@@ -35,14 +38,14 @@ class RestClient implements api.Client {
   readonly namespace: string
   readonly #transport: Transport
   readonly #next: Layer
-  readonly #signal: AbortSignal | undefined
+  readonly signal: AbortSignal | undefined
 
   constructor(transport: Transport, namespace: string, next: Layer, signal?: AbortSignal) {
     this.server = transport.server
     this.namespace = namespace
     this.#transport = transport
     this.#next = next
-    this.#signal = signal
+    this.signal = signal
   }
 
   get<K extends Kind>(kind: K, key: ObjectKey, options?: api.GetOptions): Promise<DraftOf<K>> {
@@ -60,11 +63,11 @@ class RestClient implements api.Client {
   }
 
   listEach<K extends Kind>(kind: K, options: api.ListOptions, onItem: (object: DraftOf<K>) => void): Promise<string> {
-    return this.#next.list({ ...options, kind, onItem, signal: options.signal ?? this.#signal })
+    return this.#next.list({ ...options, kind, onItem, signal: options.signal ?? this.signal })
   }
 
   watch<K extends Kind>(kind: K, options: api.WatchOptions): AsyncIterable<api.WatchEvent<DraftOf<K>>> {
-    return this.#next.watch({ ...options, kind, signal: options.signal ?? this.#signal })
+    return this.#next.watch({ ...options, kind, signal: options.signal ?? this.signal })
   }
 
   create<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
@@ -99,21 +102,26 @@ class RestClient implements api.Client {
     const namespace = kind.scope === 'Namespaced' ? call.namespace || this.namespace : undefined
     const isWhole = (verb === 'create' || verb === 'update' || verb === 'apply') && subresource === 'status'
     const body = isWhole ? { apiVersion: kind.apiVersion, kind: kind.kind, ...call.body } : call.body
-    return (await this.#next.call({ ...call, namespace, body, signal: call.signal ?? this.#signal })) as T
+    return (await this.#next.call({ ...call, namespace, body, signal: call.signal ?? this.signal })) as T
+  }
+
+  async stream(call: StreamCall, send: api.SendStream): Promise<StreamEnd> {
+    return this.#next.stream(call, send)
   }
 
   discover(apiVersion: string, kind: string, options?: api.RequestOptions): Promise<Kind | undefined> {
-    return discoverKind(this.#transport, apiVersion, kind, options?.signal ?? this.#signal)
+    return discoverKind(this.#transport, apiVersion, kind, options?.signal ?? this.signal)
   }
 
   intercept(interceptor: api.Interceptor, options?: api.RequestOptions): api.Client {
-    const { call, list, watch } = this.#next
+    const { call, list, watch, stream } = this.#next
     const next: Layer = {
       call: (each) => interceptor.call?.(each, call) ?? call(each),
       list: (each) => interceptor.list?.(each, list) ?? list(each),
       watch: (each) => interceptor.watch?.(each, watch) ?? watch(each),
+      stream: (each, send) => interceptor.stream?.(each, (last) => stream(last, send)) ?? stream(each, send),
     }
-    return new RestClient(this.#transport, this.namespace, next, options?.signal ?? this.#signal)
+    return new RestClient(this.#transport, this.namespace, next, options?.signal ?? this.signal)
   }
 
   close(): Promise<void> {

@@ -25,7 +25,7 @@ export function redactorFor({ target, body }: Request, identity?: Identity): (te
   return (text) => values.reduce(hide, isSecret ? text.replace(DUMP, HIDDEN) : text)
 }
 
-function hide(text: string, value: string): string {
+export function hide(text: string, value: string): string {
   if (value.trim() === '') return text
   if (value.length >= SHORT) return text.replaceAll(value, HIDDEN)
   return text.replace(new RegExp(`(?<![\\w-])${value.replace(/[^\w]/g, '\\$&')}(?![\\w-])`, 'g'), HIDDEN)

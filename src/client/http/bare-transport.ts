@@ -12,7 +12,7 @@ import { Credentials } from '../config/credentials.ts'
 import { cannot } from '../codec/explain.ts'
 import { currentHome, type Home } from '../config/home.ts'
 import type { Request, Sink } from './request.ts'
-import { Transport, type TransportOptions } from './transport.ts'
+import { type Endpoint, Transport, type TransportOptions } from './transport.ts'
 
 /** Stands in while the operator has no cluster. Nothing is sent to it. */
 export function noAccess(): Access {
@@ -40,8 +40,19 @@ export class BareTransport extends Transport {
   }
 
   override async stream(request: Request, sink: Sink): Promise<void> {
+    const other = await this.#route(request)
+    return other ? other.stream(request, sink) : super.stream(request, sink)
+  }
+
+  override async endpoint(request: Request): Promise<Endpoint> {
+    const other = await this.#route(request)
+    return other ? other.endpoint(request) : super.endpoint(request)
+  }
+
+  /** The transport of the operator that makes the request, unless that is this one. */
+  async #route(request: Request): Promise<Transport | undefined> {
     const home = currentHome() ?? this.#maker
-    if (!home) return super.stream(request, sink)
+    if (!home) return undefined
     const refuse = (problem: string): never => {
       throw new ConfigError(`${cannot(request.target)} with a client from connect(): ${problem}.`)
     }
@@ -56,10 +67,10 @@ export class BareTransport extends Transport {
         `it was made outside the operator, for ${this.server}, and the operator runs against ${home.upstream ?? server}. ` +
           'Call connect() inside the handler, or give it a `kubeconfig` or `context` if you mean another cluster',
       )
-    if (!this.#maker || home === this.#maker || this.#closed) return super.stream(request, sink)
+    if (!this.#maker || home === this.#maker || this.#closed) return undefined
     const other = this.#others.get(access) ?? new Transport(borrowed(access), this.#options)
     this.#others.set(access, other)
-    return other.stream(request, sink)
+    return other
   }
 
   override async close(): Promise<void> {

@@ -8,7 +8,7 @@ import { hostOf, portOf, printable, type Access } from '../config/access.ts'
 import type { Certificates } from '../config/credentials.ts'
 import { openTunnel } from './tunnel.ts'
 
-export async function dial(access: Access, { ca, cert, key }: Certificates, signal: AbortSignal): Promise<Socket> {
+export async function dial(access: Access, { ca, cert, key }: Certificates, signal: AbortSignal, protocols: string[] = ['h2', 'http/1.1']): Promise<Socket> {
   const { server, proxy } = access
   const opened: Socket[] = []
   const ready = async <S extends Socket>(socket: S, event: string): Promise<S> => {
@@ -38,7 +38,7 @@ export async function dial(access: Access, { ca, cert, key }: Certificates, sign
     // Like Go, trust any certificate that the kubeconfig lists, even one that is not a root.
     const trust = { ca, allowPartialTrustChain: true, rejectUnauthorized: !access.insecure }
     const name = access.serverName ?? hostOf(server)
-    return await secure(socket, name, { ...trust, cert, key, ALPNProtocols: ['h2', 'http/1.1'] })
+    return await secure(socket, name, { ...trust, cert, key, ALPNProtocols: protocols })
   } catch (error) {
     for (const socket of opened.reverse()) socket.destroy()
     throw signal.aborted ? signal.reason : error

@@ -11,9 +11,9 @@ import { Http1Connection } from './http1-connection.ts'
 import { Http2Connection } from './http2-connection.ts'
 import { Deadline } from './waiting.ts'
 
-export type Lane = 'requests' | 'watches' | 'leases' | 'urgent'
+export type Lane = 'requests' | 'watches' | 'leases' | 'urgent' | 'logs'
 
-const CONNECT_TIMEOUT = 6000
+export const CONNECT_TIMEOUT: number = 6000
 
 export class Pool {
   readonly #access: Access
@@ -22,6 +22,7 @@ export class Pool {
     watches: new Set(),
     leases: new Set(),
     urgent: new Set(),
+    logs: new Set(),
   }
   readonly #growing = new Map<Lane, Promise<void>>()
   readonly #dials = new Set<AbortController>()

@@ -16,6 +16,8 @@ export interface Request {
   readonly body?: string
   readonly signals: Signals
   readonly beforeSend?: () => void
+  /** For a reply that may take any time: how many milliseconds it may be quiet. */
+  readonly quiet?: number
 }
 
 /** Takes the body of a successful reply as it arrives. What it throws fails the request. */

@@ -26,6 +26,15 @@ export interface TransportOptions {
   readonly observer: RequestObserver | undefined
 }
 
+/** What a request needs to make a connection of its own, as an upgrade must. */
+export interface Endpoint {
+  readonly access: Access
+  readonly options: TransportOptions
+  readonly prefix: string
+  readonly closed: AbortSignal
+  observe(request: Request): ReturnType<RequestObserver> | undefined
+}
+
 const MAX_RETRIES = 10
 const LONGEST_WAIT = 60_000
 const REMEMBERED_WARNINGS = 1000
@@ -94,7 +103,7 @@ export class Transport {
           report = undefined
           sink.start?.(exchange)
         }
-        const observed = request.lane === 'watches' ? { ...sink, start } : sink
+        const observed = request.lane === 'watches' || request.quiet ? { ...sink, start } : sink
         attempt = this.#send(request, identity, connection, observed, signals)
         outcome = await attempt.outcome
       } finally {
@@ -121,6 +130,12 @@ export class Transport {
         await sleep(wait, signals)
       }
     }
+  }
+
+  /** Where a request would go. */
+  async endpoint(_: Request): Promise<Endpoint> {
+    const observe: Endpoint['observe'] = (request) => this.#observe(request)
+    return { access: this.#access, options: this.#options, prefix: this.#prefix, closed: this.#closed.signal, observe }
   }
 
   async close(): Promise<void> {
@@ -155,7 +170,7 @@ export class Transport {
     if (contentType) headers['content-type'] = contentType
     let path = `${this.#prefix}${request.path}${request.query && '?'}${request.query}`
     let reply = this.#options.requestTimeout
-    let quiet: number | undefined
+    let { quiet } = request
     if (request.lane === 'watches') {
       // Without pings, the only sign of life that a quiet watch can give is to end on time, so it is kept short.
       const [shortest, spread, grace] = connection.checksHealth ? [300, 300, 30] : [5, 3, 3]
