@@ -33,9 +33,12 @@ export type {
 } from './controller/api/external.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
 export { nextStep } from './controller/api/next-step.ts'
-export type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './controller/api/report.ts'
+export { podAccess } from './controller/api/pod-access.ts'
+export type { Fight, ObjectId, ReconcileReport, StreamRecord, Trigger, WriteRecord } from './controller/api/report.ts'
 export {
   type Filter,
+  type PodAccess,
+  type PodRight,
   type Query,
   reading,
   type ReadingOptions,

@@ -39,6 +39,22 @@ export function storyOf(report: ReconcileReport, redact: Redact): Story {
     const more = all.length - changes.length
     return { ...named(write), ...actionOf(write), subresource: write.subresource, changes, more }
   })
+  const { streams = [] } = report
+  for (const { subresource, program = 'The command', exitCode, error, ...pod } of streams.slice(0, MOST_WRITES)) {
+    const note = error
+      ? clip(error, LONGEST_MESSAGE)
+      : exitCode === undefined
+        ? undefined
+        : `${program} exited with ${exitCode}.`
+    writes.push({
+      ...nameOf('Pod', pod, report.object),
+      action: error ? 'failed' : 'opened',
+      subresource,
+      note,
+      changes: [],
+      more: 0,
+    })
+  }
   const skipped = report.skipped.slice(0, MOST_SKIPPED).map(named)
   return {
     handler: report.handler,
@@ -50,7 +66,7 @@ export function storyOf(report: ReconcileReport, redact: Redact): Story {
       fields: fields?.map((field) => clip(field, 200)),
     })),
     writes,
-    moreWrites: report.writes.length - writes.length,
+    moreWrites: report.writes.length + streams.length - writes.length,
     skipped,
     moreSkipped: report.skipped.length - skipped.length,
   }

@@ -110,7 +110,7 @@ export interface FieldChange {
 }
 
 export interface Write extends Named {
-  readonly action: 'created' | 'updated' | 'reverted' | 'deleted' | 'failed'
+  readonly action: 'created' | 'updated' | 'reverted' | 'deleted' | 'opened' | 'failed'
   readonly subresource?: string
   /** The error, the manager whose change was undone, or why there is no diff. */
   readonly note?: string

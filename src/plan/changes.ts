@@ -2,14 +2,14 @@
 import type { WriteRecord } from '../controller/api/report.ts'
 import { maskObject } from '../operator/mask-report.ts'
 import { cloneJson, equalJson, fieldOf, mergePatch, omit } from '../resource/json.ts'
-import type { AnyObject } from '../resource/object.ts'
+import { type AnyObject, formatKey } from '../resource/object.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
 import { type DryRun, idOf, patched } from './dry-run.ts'
 
 /** What would happen to one object. The values of Secrets are masked. */
 export interface PlannedChange {
   /** `recreate` is a delete and a create. */
-  readonly action: 'create' | 'update' | 'recreate' | 'delete'
+  readonly action: 'create' | 'update' | 'recreate' | 'delete' | 'exec' | 'port-forward'
   readonly apiVersion: string
   readonly kind: string
   readonly namespace?: string
@@ -17,6 +17,7 @@ export interface PlannedChange {
   /** Whether running pods would be replaced or stopped. */
   readonly restartsPods: boolean
   readonly before?: object
+  /** For `exec` the container and the command, and for `port-forward` the port. */
   readonly after?: object
 }
 
@@ -115,6 +116,25 @@ function scalingOf(write: WriteRecord, { scaled }: DryRun): PlannedChange | unde
   if (!replicas || replicas.from === replicas.to) return undefined
   const [before, after] = [replicas.from, replicas.to].map((count) => ({ kind: 'Scale', spec: { replicas: count } }))
   return { action: 'update', ...identityOf(write), restartsPods: replicas.to < replicas.from, before, after }
+}
+
+/** What would be done inside pods, by pod and then in order. Input is never shown. */
+export function streamsOf({ streams }: DryRun, mask: Mask): PlannedChange[] {
+  return streams
+    .toSorted((a, b) => formatKey(a).localeCompare(formatKey(b)))
+    .map((call) => ({
+      action: call.subresource === 'exec' ? 'exec' : 'port-forward',
+      apiVersion: 'v1',
+      kind: 'Pod',
+      namespace: call.namespace,
+      name: call.name,
+      restartsPods: false,
+      after: cloneJson(
+        call.subresource === 'exec'
+          ? { container: call.container, command: call.command.map(mask), stdin: call.input && '(not shown)' }
+          : { port: call.port },
+      ),
+    }))
 }
 
 export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: Mask): PlannedChange[] {

@@ -9,6 +9,7 @@ import { once } from 'node:events'
 import { matcherOf } from '../cache/matching.ts'
 import type { Call, Interceptor, ListCall, WatchCall } from '../client/api.ts'
 import { ApiError, isApiError } from '../client/errors.ts'
+import type { ExecCall, PortForwardCall, StreamCall, StreamEnd } from '../client/streams/api.ts'
 import { repairManager } from '../controller/api/marks.ts'
 import { Event } from '../kinds/core.ts'
 import { cloneJson, fieldOf, isJsonObject } from '../resource/json.ts'
@@ -45,6 +46,8 @@ export class DryRun implements Interceptor {
   readonly orphaning: Set<string> = new Set()
   /** By id: the replicas before and after writes to `scale`, whose replies are not the object. */
   readonly scaled: Map<string, { readonly from: number; readonly to: number }> = new Map()
+  /** The commands that would be run, and the ports that would be connected to. */
+  readonly streams: (ExecCall | PortForwardCall)[] = []
   /** Rejects when a list fails, which a cache would retry for ever. */
   readonly failure: Promise<never>
   /** By id: what an object would be by now, or `undefined` if it would be gone. */
@@ -88,6 +91,13 @@ export class DryRun implements Interceptor {
     if (signal && !signal.aborted) await once(signal, 'abort')
     signal?.throwIfAborted()
     yield* []
+  }
+
+  async stream(call: StreamCall, next: (call: StreamCall) => Promise<StreamEnd>): Promise<StreamEnd> {
+    if (call.subresource === 'log') return next(call)
+    const end = await next({ ...call, dryRun: true })
+    this.streams.push(call)
+    return end
   }
 
   async call(call: Call, next: Send): Promise<KubeObject> {

@@ -36,7 +36,7 @@ export function formatSummary({ objects, changes, errors }: Plan): string {
   const scope = `${objects} object${objects === 1 ? '' : 's'}`
   const incomplete = errors.length > 0 ? ' The plan is incomplete.' : ''
   if (changes.length === 0) return `No changes for ${scope}.${incomplete}`
-  const counts = (['create', 'update', 'recreate', 'delete'] as const).flatMap((action) => {
+  const counts = (['create', 'update', 'recreate', 'delete', 'exec', 'port-forward'] as const).flatMap((action) => {
     const { length } = changes.filter((each) => each.action === action)
     return length > 0 ? `${length} to ${action}` : []
   })

@@ -21,7 +21,7 @@ import { usedBy } from '../services/uses.ts'
 import { silentLogger } from '../telemetry/logger.ts'
 import { operatorLogger } from '../telemetry/masked-logger.ts'
 import { noTracing } from '../telemetry/tracing.ts'
-import { changesOf, type PlannedChange } from './changes.ts'
+import { changesOf, type PlannedChange, streamsOf } from './changes.ts'
 import { DryRun, idOf } from './dry-run.ts'
 import { defaulter, INSTALL_CRDS, outdated, unserved } from './installed.ts'
 import { tryManifest } from './manifests.ts'
@@ -201,5 +201,6 @@ async function plan(
     result === 'error' || result === 'stalled' ? some.filter(({ subresource }) => subresource !== 'status') : some,
   )
   const changes = changesOf([...tried, ...writes], dryRun, (text) => secrets.mask(text))
+  changes.push(...streamsOf(dryRun, (text) => secrets.mask(text)))
   return { server: client.server, objects, changes, warnings: [...warnings], errors: [...errors] }
 }

@@ -29,6 +29,16 @@ export type {
   ProxyReply,
   RequestMatch,
 } from './proxy/proxy.ts'
+export type {
+  Answering,
+  ExecAnswer,
+  ExecRequest,
+  ForwardRequest,
+  LogAnswer,
+  LogRequest,
+  NodeScripts,
+  Script,
+} from './scripts.ts'
 export { testOperator } from './test-operator.ts'
 export {
   type Check,

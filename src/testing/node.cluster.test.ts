@@ -4,6 +4,7 @@ import { testCluster } from './cluster.ts'
 import { eventually } from './eventually.ts'
 import { claim, job, workload } from './fixtures/workloads.ts'
 import { simulatedNode } from './node.ts'
+import { ScriptedKubelet } from './scripts.ts'
 import { pendingWork } from './settle/pending-work.ts'
 
 const { DaemonSet, Deployment, EndpointSlice, Job, PersistentVolume, Pod, Secret, Service, StatefulSet } = kinds
@@ -21,7 +22,7 @@ async function scope() {
   return {
     client,
     namespace,
-    node: simulatedNode(client, namespace),
+    node: simulatedNode(client, namespace, new ScriptedKubelet(client)),
     rest,
     pods,
     get: (kind, name) => client.get(kind, { name, namespace }),

@@ -3,6 +3,7 @@ import type { Client } from '../client/api.ts'
 import { type NodeTarget, type Rule, RULE_PREFIX } from '../cluster/node/rules.ts'
 import { Namespace } from '../kinds/core.ts'
 import { formatLabels } from '../resource/selector.ts'
+import type { NodeScripts, ScriptedKubelet } from './scripts.ts'
 
 /** An order to the simulated node, in force until it is released. */
 export interface Hold {
@@ -20,7 +21,7 @@ export interface Exit {
  * Orders for the simulated node in one namespace. A target is a workload's, pod's or claim's name, or a
  * {@link NodeTarget}; with none, all are meant. An order covers what exists and what is created later.
  */
-export interface SimulatedNode {
+export interface SimulatedNode extends NodeScripts {
   /** Pods run but fail their readiness probes. */
   holdUnready(target?: string | NodeTarget): Promise<Hold>
   /** Containers wait with a reason, by default `ImagePullBackOff`. */
@@ -42,7 +43,7 @@ export interface SimulatedNode {
 
 let lastOrder = 0
 
-export function simulatedNode(client: Client, namespace: string): SimulatedNode {
+export function simulatedNode(client: Client, namespace: string, kubelet: ScriptedKubelet): SimulatedNode {
   const annotate = async (annotations: Record<string, string | null>): Promise<void> => {
     await client.patch(Namespace, { name: namespace }, { metadata: { annotations } })
   }
@@ -56,6 +57,7 @@ export function simulatedNode(client: Client, namespace: string): SimulatedNode 
     return { release: () => annotate({ [key]: null }) }
   }
   return {
+    ...kubelet.scripts,
     holdUnready: (target) => order(target, { effect: 'unready' }),
     holdWaiting: (target, reason, message) => order(target, { effect: 'wait', reason, message }),
     holdUnschedulable: (target, message) => order(target, { effect: 'unschedulable', message }),
@@ -65,6 +67,7 @@ export function simulatedNode(client: Client, namespace: string): SimulatedNode 
     failJob: (target, exit) => order(target, { ...exit, effect: 'fail' }),
     holdClaim: (target) => order(target, { effect: 'pending' }),
     async releaseAll() {
+      kubelet.releaseAll()
       const { annotations = {} } = (await client.get(Namespace, { name: namespace })).metadata
       const keys = Object.keys(annotations).filter((key) => key.startsWith(RULE_PREFIX))
       await annotate(Object.fromEntries(keys.map((key) => [key, null])))

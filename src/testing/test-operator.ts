@@ -18,6 +18,8 @@ import { simulatedNode } from './node.ts'
 import { OperatorUnderTest } from './operator-under-test.ts'
 import { type ProxiedRequest, startProxy } from './proxy/proxy.ts'
 import { objectsIn } from './settle/pending-work.ts'
+import { scriptedStreams } from './scripted-streams.ts'
+import { ScriptedKubelet } from './scripts.ts'
 import { createWaits, keyOf } from './waits.ts'
 
 /**
@@ -31,8 +33,10 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   const limited = options.watchNamespaces === 'all' ? operator : limitedTo(namespace, operator)
   const made: KubeObject[] = []
   const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
-  const client = claiming(namespace, operator, admin, made)
-  const proxy = await startProxy({ kubeconfig: environment.kubeconfig })
+  const kubelet = new ScriptedKubelet(admin)
+  const streams = scriptedStreams(cluster.kubeconfig, kubelet)
+  const client = claiming(namespace, operator, admin.intercept(streams), made)
+  const proxy = await startProxy({ kubeconfig: environment.kubeconfig, kubelet })
   const underTest = new OperatorUnderTest()
   const { started, idle, caughtUp, ...waits } = createWaits(client, environment.scope, underTest, options)
 
@@ -59,7 +63,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     try {
       await t.stop()
     } finally {
-      await Promise.all([proxy.close(), admin.close()])
+      await Promise.all([proxy.close(), streams.close(), admin.close()])
       const created = clusterWrites.filter(({ code, response }) => code === 201 && isJsonObject(response))
       await environment.teardown([...made, ...created.map(({ response }) => response as KubeObject)])
     }
@@ -72,7 +76,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     namespace,
     operatorNamespace,
     proxy,
-    node: simulatedNode(client, namespace),
+    node: simulatedNode(client, namespace, kubelet),
     clock: testClock(underTest.clock, { settled: waits.settled, seeObjects, idle, caughtUp, writes: () => writeCount }),
     reconciles: underTest.reconciles,
     logs: underTest.logs,

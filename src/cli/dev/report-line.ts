@@ -90,6 +90,10 @@ export function reportLine(report: ReconcileReport): string {
   const wasRetried = (write: WriteRecord, index: number): boolean =>
     write.error !== undefined && writes.slice(index + 1).some((later) => !later.error && isSame(later, write))
   const written = writes.filter((write, index) => !wasRetried(write, index)).map((write) => what(write, object))
+  for (const { subresource, name, program = 'a command', error } of report.streams ?? []) {
+    const done = { exec: `ran ${program} in`, log: 'read the log of', portforward: 'connected to' }[subresource]
+    written.push(`${error ? `${subresource} failed on` : done} Pod ${name}`)
+  }
   return [
     paint('dim', new Date(report.startedAt).toTimeString().slice(0, 8)),
     paint('bold', `${object.kind.kind} ${oneLine(formatKey(object))}`) + (by && ` (${by})`),

@@ -8,7 +8,12 @@ import { hostOf, portOf, printable, type Access } from '../config/access.ts'
 import type { Certificates } from '../config/credentials.ts'
 import { openTunnel } from './tunnel.ts'
 
-export async function dial(access: Access, { ca, cert, key }: Certificates, signal: AbortSignal, protocols: string[] = ['h2', 'http/1.1']): Promise<Socket> {
+export async function dial(
+  access: Access,
+  { ca, cert, key }: Certificates,
+  signal: AbortSignal,
+  protocols: string[] = ['h2', 'http/1.1'],
+): Promise<Socket> {
   const { server, proxy } = access
   const opened: Socket[] = []
   const ready = async <S extends Socket>(socket: S, event: string): Promise<S> => {

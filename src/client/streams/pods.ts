@@ -73,13 +73,24 @@ export function createPods(client: Client, defaults: PodsOptions = {}): Pods {
       }
       if (onStdout) unknown()
       // A handler that only runs the command goes on. One that reads its result must not decide on an invented one.
-      const members = { exitCode: { get: check ? () => 0 : unknown }, stdout: { get: unknown }, stderr: { get: unknown } }
+      const members = {
+        exitCode: { get: check ? () => 0 : unknown },
+        stdout: { get: unknown },
+        stderr: { get: unknown },
+      }
       return Object.defineProperties({ exitCode: 0, stdout: '', stderr: '' }, members)
     }
     if (exitCode === undefined) throw new Error(`${cannot(target)}: an interceptor answered with no exit code.`)
-    const result = { exitCode, stdout: Buffer.concat(kept.stdout).toString(), stderr: Buffer.concat(kept.stderr).toString() }
+    const result = {
+      exitCode,
+      stdout: Buffer.concat(kept.stdout).toString(),
+      stderr: Buffer.concat(kept.stderr).toString(),
+    }
     if (exitCode === 0 || !check) return result
-    throw new ExitError(`Running ${what} failed with exit code ${exitCode}. Its output is in the error's "stderr".`, result)
+    throw new ExitError(
+      `Running ${what} failed with exit code ${exitCode}. Its output is in the error's "stderr".`,
+      result,
+    )
   }
 
   function logCall(pod: StoreKey, options: LogOptions, follow: boolean): Omit<LogCall, 'onOutput'> {

@@ -38,7 +38,7 @@ export function rulesFor(namespace: AnyObject, object: AnyObject, images: readon
     .flatMap(([, text]) => {
       try {
         const rule = parseRule(text)
-        return rule && matches(rule, object, images) ? [rule] : []
+        return rule && matchesTarget(rule, object, images) ? [rule] : []
       } catch {
         return []
       }
@@ -50,7 +50,11 @@ function parseRule(text: string): Rule | undefined {
   return isJsonObject(rule) && EFFECTS.some((effect) => effect === rule.effect) ? (rule as unknown as Rule) : undefined
 }
 
-function matches({ name, labels, image }: Rule, { metadata }: AnyObject, images: readonly unknown[]): boolean {
+export function matchesTarget(
+  { name, labels, image }: NodeTarget,
+  { metadata }: AnyObject,
+  images: readonly unknown[],
+): boolean {
   const owner = metadata.ownerReferences?.find(({ controller }) => controller)?.name
   const deployment = owner?.replace(`-${metadata.labels?.['pod-template-hash']}`, '')
   return (

@@ -71,6 +71,7 @@ export function accessOf(loop: Controller): Access[] {
     ...reads.map(readAccess),
     ...watches.map(watchAccess),
     ...writes.flatMap(writeAccess),
+    ...(loop.pods?.access ?? []),
   ]
 }
 

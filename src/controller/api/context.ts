@@ -1,13 +1,15 @@
 import type { DeleteOptions } from '../../client/api.ts'
 import type { Store } from '../../client/store.ts'
 import type { SubresourceOf } from '../../client/store-types.ts'
+import type { Pods } from '../../client/streams/api.ts'
+import type { Pod } from '../../kinds/core.ts'
 import type { OperatorState, StandardStatus } from '../../resource/conditions.ts'
 import type { BodyOf, DraftOf, GroupKindOf, Kind, ObjectOf, StatusOf } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { External, WithExternals } from './external.ts'
-import type { GetOnly, Query, Watch, WatchedKind, Writes } from './uses.ts'
+import type { GetOnly, PodRight, Query, Watch, WatchedKind, Writes } from './uses.ts'
 
 /** A kind listed in `owns`. */
 export interface DeclaredInOwns<GroupKind extends string> extends Kind {
@@ -135,6 +137,13 @@ export type StoreFor<K extends Kind, W extends Writes, More extends keyof Store<
 > &
   ([Extract<W, { readonly subresources: readonly string[] }>] extends [never] ? unknown : DeclaredSubresources<K, W>)
 
+/** The methods of a context's `pods` that each right gives. */
+export interface PodMethods {
+  exec: 'exec'
+  logs: 'logs' | 'followLogs'
+  portForward: 'portForward' | 'listen'
+}
+
 /** Spells out entries of `writes` and indexes, such as `delete Pod` or `index node of Pod`, so that two contexts can be compared. */
 export type Abilities<Entry> = Entry extends Writes
   ? `${Entry['verbs'][number]} ${GroupKindOf<Entry['kind']>}${Entry extends { subresources: readonly string[] } ? `/${Entry['subresources'][number]}` : ''}`
@@ -155,6 +164,8 @@ export interface ContextNeeds {
   readonly writes?: Writes
   /** Services by their keys, such as `{ backend: typeof backend }`. */
   readonly uses?: Uses
+  /** Such as `'exec' | 'logs'`. */
+  readonly pods?: PodRight
 }
 
 /**
@@ -171,7 +182,8 @@ export type ContextWith<Needs extends ContextNeeds & Record<Exclude<keyof Needs,
   WatchedKind<Needs['reads']> | WatchedKind<Needs['watches']>,
   Extract<Needs['writes'], Writes>,
   Extract<Needs['watches'], Watch>,
-  Needs extends { uses: infer Used extends Uses } ? ServiceValues<Used> : NoServices
+  Needs extends { uses: infer Used extends Uses } ? ServiceValues<Used> : NoServices,
+  Extract<Needs['pods'], PodRight>
 > &
   WithExternals<Needs['owns']>
 
@@ -190,6 +202,7 @@ export interface Context<
   Written extends Writes = never,
   Indexed extends Watch = Watch,
   Values = NoServices,
+  Rights extends PodRight = never,
 > {
   /** Keeps a child as described, by server-side apply. Sends nothing if it already is, and repairs drift. */
   apply<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
@@ -270,6 +283,8 @@ export interface Context<
    */
   now(): Date
 
+  /** Exec, logs and port-forward, as far as the option `pods` declares them. What is still open is cut when the reconcile ends. */
+  readonly pods: Pick<Pods<NameOrKey<Parent, typeof Pod>>, PodMethods[Rights]>
   /** The started services in `uses`. */
   readonly services: Values
   /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */

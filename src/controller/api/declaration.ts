@@ -14,6 +14,8 @@ import {
   type Indexes,
   type Limits,
   limitsProblem,
+  type PodAccess,
+  type PodRight,
   type Reading,
   type Watch,
   type Writes,
@@ -76,6 +78,7 @@ export interface LoopOptions<
   Written = readonly Writes[],
   Index extends string = string,
   Used extends Uses = Uses,
+  Rights extends PodRight = PodRight,
 > extends Filter {
   /** Names it in logs, metrics and its finalizer. Default: the kind, in lower case. */
   readonly name?: string
@@ -89,6 +92,8 @@ export interface LoopOptions<
   readonly watches?: Watched
   /** Kinds that it changes through `store` without owning them. */
   readonly writes?: Written
+  /** What it may do inside pods, from `podAccess`: exec, logs and port-forward. */
+  readonly pods?: PodAccess<Rights>
   /** Services that its handlers get in `context.services`. No handler runs until they have started. */
   readonly uses?: Used
   /** Indexes over its own kind, for `list` and for a watch's `map`. */
@@ -179,6 +184,7 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
   ]
   if (others.some(({ reading }) => reading)) refuse('reading() narrows only an entry of "reads"')
   if ('namespace' in options) refuse('there is no option "namespace". Give a list as "namespaces"')
+  if (options.pods && !options.pods.access) refuse('"pods" must come from podAccess()')
   checkLimits('', kind, options)
   for (const watch of declared) checkLimits(`in its watch of ${watch.watched.kind}, `, watch.watched, watch)
   for (const write of writes) {

@@ -4,7 +4,7 @@ import type { Context } from './context.ts'
 import { declareLoop, type LoopDeclaration, type LoopOptions } from './declaration.ts'
 import { type External, type ExternalWrite, isExternal, type WithExternals } from './external.ts'
 import type { Handler, Middleware, Outcome } from './middleware.ts'
-import type { Watch, WatchedKind, Writes } from './uses.ts'
+import type { PodRight, Watch, WatchedKind, Writes } from './uses.ts'
 
 /** The handlers of a controller. */
 export interface ControllerHandlers<T, C> {
@@ -58,9 +58,10 @@ export function defineController<
   const Written extends readonly Writes[] = [],
   Index extends string = never,
   Used extends Uses = NoServices,
+  Rights extends PodRight = never,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used, Rights> &
     ControllerHandlers<
       ObjectOf<K>,
       Context<
@@ -69,7 +70,8 @@ export function defineController<
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
         Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>,
-        ServiceValues<Used>
+        ServiceValues<Used>,
+        NoInfer<Rights>
       > &
         WithExternals<Owned[number]>
     >,

@@ -16,7 +16,7 @@ import type { Controller } from './define-controller.ts'
 import { withoutMarks } from './marks.ts'
 import { type Handler, type Middleware, type Outcome, type Reconcile, succeeded } from './middleware.ts'
 import { isEdit } from './report.ts'
-import type { Watch, WatchedKind, Writes } from './uses.ts'
+import type { PodRight, Watch, WatchedKind, Writes } from './uses.ts'
 
 /** The callbacks of a watcher. Each may run more than once for the same state, so make them safe to repeat. */
 export interface WatcherCallbacks<T, C> {
@@ -56,9 +56,10 @@ export function defineWatcher<
   const Written extends readonly Writes[] = [],
   Index extends string = never,
   Used extends Uses = NoServices,
+  Rights extends PodRight = never,
 >(
   kind: K,
-  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used> &
+  options: LoopOptions<ObjectOf<K>, Owned, Read, Watched, Written, Index, Used, Rights> &
     WatcherCallbacks<
       ObjectOf<K>,
       Context<
@@ -67,7 +68,8 @@ export function defineWatcher<
         Read[number] | WatchedKind<Watched[number]>,
         Written[number],
         Watch<NoInfer<K>, NoInfer<Index>> | Extract<Watched[number], Watch>,
-        ServiceValues<Used>
+        ServiceValues<Used>,
+        NoInfer<Rights>
       >
     >,
 ): Watcher<K> {

@@ -51,6 +51,15 @@ export interface WriteRecord extends ObjectId {
   readonly external?: true
 }
 
+/** One exec, read of a log or port-forward. It holds no arguments, input or output, since any may be secret. */
+export interface StreamRecord extends ObjectKey {
+  readonly subresource: 'exec' | 'log' | 'portforward'
+  /** The first word of a command. */
+  readonly program?: string
+  readonly exitCode?: number
+  readonly error?: string
+}
+
 /** A child that is written again and again, or that the server does not store as it is applied. */
 export interface Fight {
   readonly child: ObjectId
@@ -73,6 +82,8 @@ export interface ReconcileReport {
   readonly handler: 'reconcile' | 'finalize' | 'add' | 'update' | 'delete' | 'sync' | 'leave' | 'gone'
   readonly triggers: readonly Trigger[]
   readonly writes: readonly WriteRecord[]
+  /** What it did inside pods. Absent if nothing. */
+  readonly streams?: readonly StreamRecord[]
   /** Children that were already as described. */
   readonly skipped: readonly ObjectId[]
   /** The fights in which it has written a round. */

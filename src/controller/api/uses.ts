@@ -1,3 +1,5 @@
+import type { Client } from '../../client/api.ts'
+import type { Pods } from '../../client/streams/api.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import type { DraftOf, Kind, ObjectOf } from '../../resource/kind.ts'
 import type { Frozen, KubeObject, ObjectKey } from '../../resource/object.ts'
@@ -88,7 +90,7 @@ export function watching<K extends Kind, const MetadataOnly extends boolean = fa
 }
 
 /** A misspelt option would be ignored, and the operator would get the rights that it was meant to give up. */
-function unknownOption(options: object | undefined, known: readonly string[]): string | undefined {
+export function unknownOption(options: object | undefined, known: readonly string[]): string | undefined {
   const unknown = Object.keys(options ?? {}).find((option) => !known.includes(option))
   return unknown === undefined ? undefined : `there is no option "${unknown}". The options are ${known.join(', ')}`
 }
@@ -178,6 +180,19 @@ export function writesProblem(write: Writes): string | undefined {
   if (!read && verbs.includes('update'))
     return 'an update reads the object first, so use "patch" or leave out "read: false"'
   return limitsProblem(kind, write)
+}
+
+/** Something that a handler may do inside pods. */
+export type PodRight = 'exec' | 'logs' | 'portForward'
+
+/** The option `pods`, as `podAccess` makes it. */
+export interface PodAccess<Right extends PodRight = PodRight> {
+  /** Carries its rights as a type; it has no value at run time. */
+  readonly '~rights'?: readonly Right[]
+  /** What RBAC must grant. @internal */
+  readonly access: readonly (Limits & { kind: Kind; verbs: readonly string[]; subresource?: string })[]
+  /** Reached through the declaration, so that an operator that reaches into no pod bundles none of this. @internal */
+  bind(client: Client, namespace: string | undefined): Pods
 }
 
 /** The kind of an entry of `watches`. */

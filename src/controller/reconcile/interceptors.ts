@@ -2,6 +2,8 @@
 import type { Cache } from '../../cache/cache.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
+import { onAbort } from '../../client/http/waiting.ts'
+import type { StreamCall, StreamEnd } from '../../client/streams/api.ts'
 import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { AnyObject, KubeObject, MetadataInput } from '../../resource/object.ts'
 import { type ObjectId, targetId } from '../api/report.ts'
@@ -16,11 +18,13 @@ export interface ReconcileCall extends Call {
 
 /** A write in flight gets this long to finish after an abort, so that the next Lease holder sees its result. */
 const WRITE_GRACE = 1000
+const STREAM_TOO_LATE = 'Cannot reach into a pod after the handler has returned. Await every call on the context.'
 
-/** Lets no write leave once its signal has fired, the Lease has lapsed or the reconcile is over. */
+/** Lets no write leave, and no stream go on, once its signal has fired, the Lease has lapsed or the reconcile is over. */
 export class WriteGuard implements Interceptor {
   readonly #checkLease: () => void
   readonly #inFlight: Set<Promise<unknown>> = new Set()
+  #streams: Set<AbortController> | undefined
   #closed: boolean = false
 
   /** @param checkLease - Throws unless the Lease is valid at this instant. */
@@ -56,9 +60,29 @@ export class WriteGuard implements Interceptor {
     }
   }
 
-  /** Refuses further writes, and resolves once none is in flight, as one may be after a `Promise.all` has failed. */
+  async stream(call: StreamCall, next: (call: StreamCall) => Promise<StreamEnd>): Promise<StreamEnd> {
+    const wire = new AbortController()
+    const beforeSend = (): void => {
+      call.signal?.throwIfAborted()
+      if (this.#closed) throw new Error(STREAM_TOO_LATE)
+      this.#checkLease()
+    }
+    beforeSend()
+    const end = next({ ...call, signal: wire.signal, beforeSend })
+    const stopListening = onAbort([call.signal], (reason) => wire.abort(reason))
+    ;(this.#streams ??= new Set()).add(wire)
+    this.#inFlight.add(end)
+    return end.finally(() => {
+      stopListening()
+      this.#streams?.delete(wire)
+      this.#inFlight.delete(end)
+    })
+  }
+
+  /** Cuts streams, refuses further writes, and resolves once none is in flight, as one may be after a `Promise.all` has failed. */
   async close(): Promise<void> {
     this.#closed = true
+    this.#streams?.forEach((wire) => wire.abort(new Error(STREAM_TOO_LATE)))
     if (this.#inFlight.size === 0) return
     await Promise.allSettled(this.#inFlight)
     // The interceptors around this one have yet to see the replies.

@@ -20,7 +20,7 @@ import { asReason, type StatusWriter } from '../reconcile/status.ts'
 /** A context without the link from each kind to its objects' type, which only the API server can vouch for. */
 export type Erased<T> = { [P in keyof T]: T[P] extends (...args: infer A) => unknown ? (...args: A) => unknown : T[P] }
 
-interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun' | 'services'> {
+interface Dependencies extends Pick<AnyContext, 'now' | 'log' | 'signal' | 'dryRun' | 'services' | 'pods'> {
   readonly client: Client
   readonly children: ChildClient
   readonly reader: Reader
@@ -120,6 +120,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     signal,
     dryRun,
     services: dependencies.services,
+    pods: dependencies.pods,
   }
 
   const finish = (): void => {

@@ -217,6 +217,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       signal,
       dryRun,
       services,
+      pods: controller.pods?.bind(client, object.metadata.namespace) ?? {},
     })
 
     const reconcile: Reconcile = {

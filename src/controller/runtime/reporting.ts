@@ -3,6 +3,7 @@ import type { Cache } from '../../cache/cache.ts'
 import { displacedManager } from '../../cache/transform.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { ConnectionError, isApiError } from '../../client/errors.ts'
+import { programOf } from '../../client/streams/errors.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
 import { maskSecret } from '../../resource/secrets.ts'
@@ -11,7 +12,14 @@ import type { Logger } from '../../telemetry/logger.ts'
 import { TimeoutError } from '../api/errors.ts'
 import { repairManager } from '../api/marks.ts'
 import { type Middleware, type Reconcile, succeeded } from '../api/middleware.ts'
-import { childId, type Fight, type ReconcileReport, targetId, type WriteRecord } from '../api/report.ts'
+import {
+  childId,
+  type Fight,
+  type ReconcileReport,
+  type StreamRecord,
+  targetId,
+  type WriteRecord,
+} from '../api/report.ts'
 import type { ReconcileCall } from '../reconcile/interceptors.ts'
 
 /** Gets each report, and a function that masks the values of the Secrets which that reconcile saw. */
@@ -21,6 +29,8 @@ export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener):
   return async (reconcile, next) => {
     const { controller, kind, object, triggers, failures, writes, mask } = reconcile
     reconcile.intercept(recordingWrites(writes, reconcile, cache))
+    const streams: StreamRecord[] = []
+    reconcile.intercept(recordingStreams(streams))
     const [startedAt, started] = [reconcile.context.now().getTime(), performance.now()]
     const result = await next()
     if (result.outcome === 'skipped') return result
@@ -31,6 +41,13 @@ export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener):
       handler: reconcile.handler.name,
       triggers,
       writes: writes.map((write) => (write.error ? { ...write, error: mask(write.error) } : write)),
+      ...(streams.length > 0 && {
+        streams: streams.map((each) => ({
+          ...each,
+          program: each.program && mask(each.program),
+          error: each.error && mask(each.error),
+        })),
+      }),
       skipped: reconcile.unchanged,
       fights: reconcile.fights.map((fight) => ({ ...fight, message: mask(fight.message) })),
       startedAt,
@@ -81,6 +98,31 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
       if (after) replies.set(childId(kind, after.metadata), after)
       record(after)
       return reply
+    },
+  }
+}
+
+function recordingStreams(streams: StreamRecord[]): Interceptor {
+  return {
+    async stream(call, next) {
+      const { subresource, namespace, name } = call
+      const record = {
+        subresource,
+        namespace,
+        name,
+        program: subresource === 'exec' ? programOf(call.command) : undefined,
+      }
+      streams.push(record)
+      try {
+        const end = await next(call)
+        Object.assign(record, { exitCode: end.exitCode })
+        return end
+      } catch (error) {
+        // Being cut by its caller is how a port-forward or a followed log ordinarily ends.
+        if (subresource === 'exec' || isApiError(error) || error instanceof ConnectionError)
+          Object.assign(record, { error: messageOf(error) })
+        throw error
+      }
     },
   }
 }

@@ -28,6 +28,7 @@ const ACTION_TONES: Readonly<Record<Write['action'], Tone>> = {
   updated: 'calm',
   reverted: 'flag',
   deleted: 'busy',
+  opened: 'calm',
   failed: 'bad',
 }
 

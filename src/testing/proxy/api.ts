@@ -1,4 +1,5 @@
 import type { Duration } from '../../resource/duration.ts'
+import type { ScriptedKubelet } from '../scripts.ts'
 import type { ProxiedRequest, RequestMatch } from './request.ts'
 
 /** The options of {@link startProxy}. */
@@ -9,6 +10,8 @@ export interface ProxyOptions {
   readonly http1?: boolean
   /** False keeps no log of requests, for long runs. */
   readonly record?: boolean
+  /** Answers the streams that reach the simulated node. */
+  readonly kubelet?: ScriptedKubelet
 }
 
 /** An answer that the proxy gives in the server's place. */

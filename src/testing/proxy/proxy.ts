@@ -21,13 +21,14 @@ export type { ProxiedRequest, RequestMatch } from './request.ts'
 type Action = (fault: ActiveFault<unknown>, forward: () => Promise<void>) => ReturnType<ProxyInterceptor>
 
 /** Starts a proxy on loopback in front of a kubeconfig's cluster. Point a client or an operator at its `kubeconfig`. */
-export async function startProxy({ kubeconfig, http1 = false, record = true }: ProxyOptions): Promise<FaultProxy> {
+export async function startProxy(options: ProxyOptions): Promise<FaultProxy> {
+  const { kubeconfig, http1 = false, record = true, kubelet } = options
   const access = await findAccess({ kubeconfig })
   const certificates = await loopbackCertificates()
   const folder = await mkdtemp(join(tmpdir(), 'setpoint-proxy-'))
   const requests: ProxiedRequest[] = []
   const upstream = new Upstream(access)
-  const relay = new Relay(upstream, (request) => record && requests.push(request))
+  const relay = new Relay(upstream, (request) => record && requests.push(request), kubelet)
 
   const sessions = new Set<Http2Session>()
   // The stream limit is the API server's. Node's own limits on memory and resets would add faults that nobody asked for.
@@ -40,6 +41,8 @@ export async function startProxy({ kubeconfig, http1 = false, record = true }: P
           sessions.add(session.on('close', () => sessions.delete(session)))
         },
       )
+  // A command travels in the URL, for which the API server allows 1 MiB.
+  Object.assign(tls, { maxHeaderSize: 1 << 20 }).on('upgrade', relay.handleUpgrade)
   const network = new Network(await listen(tls))
   const server = `https://127.0.0.1:${await listen(network.server)}`
   const user = { server, ca: certificates.authority.cert, token: upstream.token, namespace: access.namespace }
@@ -108,6 +111,7 @@ export async function startProxy({ kubeconfig, http1 = false, record = true }: P
     async close() {
       const stopped = [network.server, tls].map((each) => new Promise((resolve) => each.close(resolve)))
       network.reset()
+      for (const socket of relay.upgrades) socket.destroy()
       for (const session of sessions) session.destroy()
       await Promise.all([...stopped, upstream.close(), rm(folder, { recursive: true, force: true })])
     },

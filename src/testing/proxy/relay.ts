@@ -1,12 +1,14 @@
 /** Carries one request through the faults in force, to the server and back. */
 import { type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse, STATUS_CODES } from 'node:http'
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2'
-import { Readable, type Writable } from 'node:stream'
+import { type Duplex, Readable, type Writable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
+import type { ScriptedKubelet } from '../scripts.ts'
 import type { ProxyInterceptor, ProxyReply } from './api.ts'
 import { Faults } from './faults.ts'
+import { scripted } from './kubelet.ts'
 import { describeRequest, matches, nameIn, parseJson, type ProxiedRequest, type RequestMatch } from './request.ts'
-import type { Answer, Upstream } from './upstream.ts'
+import { type Answer, headOf, type Upstream } from './upstream.ts'
 import { type Lag, WatchRelay } from './watch.ts'
 
 type Incoming = IncomingMessage | Http2ServerRequest
@@ -19,11 +21,14 @@ export class Relay {
   readonly lags: Faults<Lag> = new Faults()
   readonly trickles: Faults<{ readonly match: RequestMatch; readonly bytes: number }> = new Faults()
   readonly watches: Set<WatchRelay> = new Set()
+  readonly upgrades: Set<Duplex> = new Set()
   readonly #upstream: Upstream
+  readonly #kubelet: ScriptedKubelet | undefined
   readonly #onRequest: (request: ProxiedRequest) => void
 
-  constructor(upstream: Upstream, onRequest: (request: ProxiedRequest) => void) {
+  constructor(upstream: Upstream, onRequest: (request: ProxiedRequest) => void, kubelet?: ScriptedKubelet) {
     this.#upstream = upstream
+    this.#kubelet = kubelet
     this.#onRequest = onRequest
   }
 
@@ -34,9 +39,18 @@ export class Relay {
     this.#relay(incoming, response).catch(() => response.destroy(new Error('Cut off.')))
   }
 
-  async #relay(incoming: Incoming, response: Response): Promise<void> {
+  /** Faults act on the request to upgrade. After that, bytes pass as they are. */
+  readonly handleUpgrade = (incoming: IncomingMessage, socket: Duplex): void => {
+    this.upgrades.add(socket.on('error', () => {}).once('close', () => this.upgrades.delete(socket)))
+    const writeHead = (code: number, headers: OutgoingHttpHeaders): unknown =>
+      socket.write(headOf(code, { ...headers, connection: 'close' }))
+    const upgrade = (answer: Answer): void => answer.upgrade?.(incoming, socket)
+    this.#relay(incoming, Object.assign(socket, { writeHead }), upgrade).catch(() => socket.destroy())
+  }
+
+  async #relay(incoming: Incoming, response: Response, upgrade?: (answer: Answer) => void): Promise<void> {
     const closed = new Promise((resolve) => response.once('close', resolve))
-    const bytes = await buffer(incoming)
+    const bytes = upgrade ? Buffer.alloc(0) : await buffer(incoming)
     const request = describeRequest(incoming.method ?? 'GET', incoming.url ?? '/', incoming.headers, bytes)
     this.#onRequest(request)
     let forwarded: Promise<Answer> | undefined
@@ -48,10 +62,12 @@ export class Relay {
       forward,
     )
     if (reply === 'drop') throw new Error('Dropped.')
-    const { code, headers, body } = reply ? answerOf(reply) : await forward()
+    const answer = reply ? answerOf(reply) : await forward()
+    const { code, headers, body } = answer
     request.code = code
+    if (upgrade && answer.upgrade) return upgrade(answer)
     response.writeHead(code, headers)
-    if (request.verb === 'watch') response.flushHeaders?.()
+    if (request.verb === 'watch' || request.subresource === 'log') response.flushHeaders?.()
     let chunks: AsyncIterable<Buffer> = body
     if (!reply && request.verb === 'watch' && code === 200 && headers['content-type']?.includes('json')) {
       if (body.destroyed) throw new Error('The watch is over.')
@@ -82,9 +98,10 @@ export class Relay {
     bytes: Buffer,
     closed: Promise<unknown>,
   ): Promise<Answer> {
-    const answer = await this.#upstream.send(request, rawHeaders, bytes)
+    const real = await this.#upstream.send(request, rawHeaders, bytes)
+    const answer = this.#kubelet ? await scripted(this.#kubelet, request, real) : real
     request.code = answer.code
-    if (request.method === 'GET') {
+    if (request.method === 'GET' || answer.upgrade) {
       void closed.then(() => answer.body.destroy())
       return answer
     }

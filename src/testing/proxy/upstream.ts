@@ -1,9 +1,18 @@
 import { randomBytes } from 'node:crypto'
-import type { IncomingHttpHeaders } from 'node:http'
-import { PassThrough, type Readable } from 'node:stream'
+import {
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request,
+  STATUS_CODES,
+} from 'node:http'
+import { type Duplex, PassThrough, type Readable } from 'node:stream'
 import type { Access } from '../../client/config/access.ts'
-import type { Connection } from '../../client/http/connection.ts'
+import type { Certificates } from '../../client/config/credentials.ts'
+import type { Connection, Outgoing } from '../../client/http/connection.ts'
+import { dial } from '../../client/http/dial.ts'
 import { Pool } from '../../client/http/pool.ts'
+import { onAbort } from '../../client/http/waiting.ts'
 import type { ProxiedRequest } from './request.ts'
 
 /** Hop-by-hop headers, and `accept-encoding`, so that replies are not compressed and the proxy can read them. */
@@ -14,6 +23,20 @@ export interface Answer {
   readonly code: number
   readonly headers: IncomingHttpHeaders
   readonly body: Readable
+  /** With the code 101: answers the client's request, and takes over its socket. */
+  readonly upgrade?: (incoming: IncomingMessage, socket: Duplex) => void
+}
+
+/** The start of an HTTP/1.1 response. */
+export function headOf(code: number, headers: OutgoingHttpHeaders): string {
+  const lines = Object.entries(headers).flatMap(([name, values = []]) =>
+    [values].flat().map((each) => `${name}: ${each}`),
+  )
+  return [`HTTP/1.1 ${code} ${STATUS_CODES[code]}`, ...lines, '', ''].join('\r\n')
+}
+
+function forwarded(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !NOT_FORWARDED.test(name)))
 }
 
 /** The proxy's way to the real server. */
@@ -23,7 +46,7 @@ export class Upstream {
   readonly #access: Access
   readonly #own: Pool
   readonly #others: Pool
-  #closed = false
+  readonly #closing = new AbortController()
 
   constructor(access: Access) {
     this.#access = access
@@ -31,7 +54,11 @@ export class Upstream {
     this.#others = new Pool(access)
   }
 
-  async send({ method, path, verb }: ProxiedRequest, rawHeaders: readonly string[], bytes: Buffer): Promise<Answer> {
+  async send(
+    { method, path, verb, headers: { upgrade } }: ProxiedRequest,
+    rawHeaders: readonly string[],
+    bytes: Buffer,
+  ): Promise<Answer> {
     const { credentials, server } = this.#access
     const identity = credentials.current ?? (await credentials.refresh())
     const headers: Record<string, string | string[]> = {}
@@ -44,31 +71,29 @@ export class Upstream {
       delete headers.authorization
       Object.assign(headers, identity.headers)
     }
-    const pool = isOwn ? this.#own : this.#others
-    const lane = verb === 'watch' ? 'watches' : 'requests'
-    pool.present(isOwn ? identity : { ca: identity.ca })
-    let connection: Connection | undefined
-    while (!(connection = pool.pick(lane))) {
-      if (this.#closed) throw new Error('The proxy was closed.')
-      await pool.grow(lane)
-    }
-
     const outgoing = {
       method,
       path: server.pathname.replace(/\/+$/, '') + path,
       headers,
       body: bytes.length > 0 ? bytes : undefined,
     }
+    const certificates = isOwn ? identity : { ca: identity.ca }
+    if (upgrade) return this.#upgrade(outgoing, upgrade, certificates)
+    const pool = isOwn ? this.#own : this.#others
+    const lane = verb === 'watch' ? 'watches' : 'requests'
+    pool.present(certificates)
+    let connection: Connection | undefined
+    while (!(connection = pool.pick(lane))) {
+      this.#closing.signal.throwIfAborted()
+      await pool.grow(lane)
+    }
+
     return new Promise((resolve, reject) => {
       const body = new PassThrough().on('error', reject)
       const exchange = connection.send(outgoing, {
         head(code, all) {
           if (code === 401 && isOwn) credentials.refused(identity)
-          resolve({
-            code,
-            body,
-            headers: Object.fromEntries(Object.entries(all).filter(([name]) => !NOT_FORWARDED.test(name))),
-          })
+          resolve({ code, body, headers: forwarded(all) })
         },
         data: (chunk) => body.writable && body.write(chunk),
         end: () => body.end(),
@@ -79,8 +104,36 @@ export class Upstream {
     })
   }
 
+  async #upgrade({ method, path, headers }: Outgoing, upgrade: string, certificates: Certificates): Promise<Answer> {
+    const { signal } = this.#closing
+    const socket = await dial(this.#access, certificates, signal, ['http/1.1'])
+    socket.once(
+      'close',
+      onAbort([signal], () => socket.destroy()),
+    )
+    const all = { ...headers, host: this.#access.server.host, connection: 'Upgrade', upgrade }
+    return new Promise((resolve, reject) => {
+      request({ method, path, headers: all, createConnection: () => socket })
+        .on('error', reject)
+        .on('response', (body) => {
+          body.once('close', () => socket.destroy())
+          resolve({ code: body.statusCode ?? 0, headers: forwarded(body.headers), body })
+        })
+        .on('upgrade', (reply, _, head) => {
+          const join = (_: unknown, client: Duplex): void => {
+            client.write(headOf(101, reply.headers))
+            client.write(head)
+            client.pipe(socket).pipe(client)
+            socket.once('close', () => client.end())
+          }
+          resolve({ code: 101, headers: {}, body: socket, upgrade: join })
+        })
+        .end()
+    })
+  }
+
   async close(): Promise<void> {
-    this.#closed = true
+    this.#closing.abort(new Error('The proxy was closed.'))
     this.#access.credentials.close()
     await Promise.all([this.#own.close(), this.#others.close()])
   }
