@@ -1,4 +1,5 @@
 import type { Call } from '../../client/api.ts'
+import type { Pods } from '../../client/streams/api.ts'
 import type { External } from '../../controller/api/external.ts'
 import type { Result } from '../../controller/api/middleware.ts'
 import type { BodyOf, Kind, StatusOf } from '../../resource/kind.ts'
@@ -24,6 +25,8 @@ export interface ReconcileOnceOptions<K extends Kind = Kind> {
   readonly phase?: 'left' | 'gone'
   /** The `optional` kinds for which `served` gives false. */
   readonly unserved?: readonly Kind[]
+  /** Stands in for the context's `pods`. A call that is not here fails the test. */
+  readonly pods?: Partial<Pods>
 }
 
 /** One write that a handler asked for. */

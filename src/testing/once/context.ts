@@ -21,7 +21,7 @@ import type { Given, GivenChildOptions } from './given.ts'
 import { completed, type GivenObjects, type Refuse } from './objects.ts'
 import { recordingStore } from './store.ts'
 
-interface Dependencies extends Pick<AnyContext, 'log' | 'signal' | 'services'> {
+interface Dependencies extends Pick<AnyContext, 'log' | 'signal' | 'services' | 'pods'> {
   readonly controller: Controller
   readonly objects: GivenObjects
   readonly given: readonly Given[]
@@ -42,6 +42,8 @@ export interface Recording {
 }
 
 type ChildVerb = NonNullable<GivenChildOptions['madeBy']>
+
+const POD_CALLS = ['exec', 'logs', 'followLogs', 'portForward', 'listen']
 
 function nameOf(name: string | ObjectKey): string {
   return typeof name === 'string' ? name : name.name
@@ -104,6 +106,7 @@ export function recordingContext(dependencies: Dependencies): Recording {
   }
 
   const declared = (kind: Kind): Kind => (assertDeclared(controller, kind), kind)
+  const unanswered = (name: string): never => refuse(`no pod runs here. Give the option "pods: { ${name} }"`)
   const context: Erased<AnyContext> = {
     apply: async (kind: Kind | External, name, body, options) =>
       isExternal(kind)
@@ -145,6 +148,7 @@ export function recordingContext(dependencies: Dependencies): Recording {
     },
     event: (type, reason, message, about) => events.add({ type, reason: asReason(reason), message, about }),
     now: () => new Date(now),
+    pods: { ...Object.fromEntries(POD_CALLS.map((name) => [name, () => unanswered(name)])), ...dependencies.pods },
     services,
     log,
     signal,

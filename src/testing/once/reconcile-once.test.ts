@@ -7,6 +7,7 @@ import {
   defineKind,
   defineService,
   defineWatcher,
+  podAccess,
   requeueAt,
   TerminalError,
   watching,
@@ -213,4 +214,14 @@ test.each([
   await once(handlers('reconcile', 'finalize'), options, object)
   await reconcileOnce(defineWatcher(Site, handlers('add', 'update', 'sync', 'delete', 'leave')), object, options)
   expect(called).toEqual(expected)
+})
+
+test('answers calls into pods from the given functions, and says so if there is none', async () => {
+  const declaration = {
+    pods: podAccess({ logs: true }),
+    reconcile: async (_, { pods, setStatus }) => setStatus({ note: await pods.logs('web') }),
+  }
+  const { status } = await once(declaration, { pods: { logs: async (pod) => `log of ${pod}` } })
+  expect(status.note).toBe('log of web')
+  await expect(once(declaration)).rejects.toThrow('pods: { logs }')
 })

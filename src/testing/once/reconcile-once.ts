@@ -130,6 +130,7 @@ async function run(
     objects,
     given: options.objects ?? [],
     unserved: options.unserved ?? [],
+    pods: options.pods ?? {},
     status,
     events,
     signal: abort.signal,
