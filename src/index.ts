@@ -5,6 +5,7 @@
  */
 export * from './webhook/index.ts'
 export type {
+  ApplyAllOptions,
   ChildOptions,
   ConditionInput,
   Context,
@@ -32,6 +33,8 @@ export type {
   Observation,
 } from './controller/api/external.ts'
 export type { Handler, Middleware, Outcome, Reconcile, Result, StatusUpdate } from './controller/api/middleware.ts'
+export type { KindRule, RuntimeKinds } from './controller/api/runtime-kinds.ts'
+export { allowKinds, type AllowKindsOptions } from './controller/runtime-kinds/allow-kinds.ts'
 export { nextStep } from './controller/api/next-step.ts'
 export { podAccess } from './controller/api/pod-access.ts'
 export type { Fight, ObjectId, ReconcileReport, StreamRecord, Trigger, WriteRecord } from './controller/api/report.ts'

@@ -1,14 +1,16 @@
-import { setMaxListeners } from 'node:events'
+import { once, setMaxListeners } from 'node:events'
 import type { Client } from '../client/api.ts'
 import { onAbort } from '../client/http/waiting.ts'
+import { Namespace } from '../kinds/core.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
 import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
-import { formatLabels, namespacesProblem } from '../resource/selector.ts'
+import { formatLabels, type Labels, namespacesProblem } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { catchUp } from './catch-up.ts'
 import { Informer } from './informer.ts'
+import { type InformerPool, NamespaceSelection } from './namespace-selection.ts'
 import { transform } from './transform.ts'
 import { retryUntilDone } from './retry.ts'
 import { View, type ViewOptions } from './view.ts'
@@ -20,9 +22,13 @@ export interface CacheOptions {
   readonly log: Logger
   /** Absent for all. */
   readonly namespaces?: readonly string[]
+  /** Covers only the namespaces with these labels, in place of `namespaces`. */
+  readonly namespaceSelector?: Labels
   readonly pageSize?: number
   /** Every watch works again after a problem. */
   recovered?(): void
+  /** A namespace has begun to match the selector. */
+  joined?(): void
 }
 
 const QUIET_PERIOD = 30_000
@@ -37,10 +43,12 @@ export function isFinallyDeleted(object: AnyObject): boolean {
 
 /** An operator's watches: one for each kind and selector, however many controllers ask for it. */
 export class Cache {
+  /** Present under a namespace selector. */
+  readonly selection: NamespaceSelection | undefined
   readonly #options: CacheOptions
   readonly #informers: Map<string, Informer> = new Map()
   readonly #stopping: AbortController = new AbortController()
-  readonly #views: Set<View> = new Set()
+  readonly #uses: Map<Informer, { readonly id: string; readonly onDemand?: boolean; users: number }> = new Map()
   readonly #runs: Set<Promise<void>> = new Set()
   #started: boolean = false
   #warnedAt: number = -Infinity
@@ -51,6 +59,17 @@ export class Cache {
     if (problem) throw new ConfigError(`Cannot start the watches: ${problem}.`)
     this.#options = options
     setMaxListeners(0, this.#stopping.signal)
+    const pool: InformerPool = {
+      // A namespace that joins later must not make the operator unready, which would take its webhooks out of service.
+      acquire: (view, namespace) =>
+        (view.options.namespaces?.includes(namespace) ?? true)
+          ? this.#acquire(view, namespace, this.selection?.isSynced)
+          : undefined,
+      release: (informer) => this.#release(informer),
+    }
+    const { namespaceSelector: labels, joined = () => {} } = options
+    const matching = labels && this.view(Namespace, { labels, metadataOnly: true })
+    this.selection = matching && new NamespaceSelection(matching, pool, this.#stopping.signal, joined)
   }
 
   get informers(): Informer[] {
@@ -59,35 +78,22 @@ export class Cache {
 
   /** Opens a view, whose informers start with the cache, or at once if that runs. It covers the operator's namespaces by default. */
   view(kind: Kind, options: ViewOptions = {}): View {
-    const { client, log, manager, pageSize, namespaces: allowed } = this.#options
-    const { labels, fields, unconfined, metadataOnly = false } = options
+    const { log, namespaces: allowed } = this.#options
+    const { unconfined, ignoresSelector } = options
+    const isFixed = kind.scope === 'Cluster' || ignoresSelector || (unconfined && options.namespaces)
+    const selection = isFixed ? undefined : this.selection
+    const view: View = new View(kind, options, (informers) =>
+      selection ? selection.remove(view) : informers.forEach((informer) => this.#release(informer)),
+    )
+    if (selection) return (selection.add(view), view)
     const namespaces = options.namespaces?.filter((each) => unconfined || !allowed || allowed.includes(each)) ?? allowed
     if (namespaces?.length === 0)
       log.warn(
         `No ${resourceName(kind)} in ${options.namespaces?.join(', ')} are reconciled, because this install is limited to ` +
           `${allowed?.join(', ')}. Add one of those namespaces to --namespace, unless another install covers them.`,
       )
-    const informers = [...new Set((kind.scope === 'Namespaced' && namespaces) || [undefined])].map((namespace) => {
-      const id = [
-        kind.apiVersion,
-        kind.plural,
-        !kind.optional,
-        namespace,
-        formatLabels(labels),
-        fields,
-        metadataOnly,
-      ].join('|')
-      let informer = this.#informers.get(id)
-      if (!informer) {
-        informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
-        informer.on('health', () => this.#logHealth())
-        this.#informers.set(id, informer)
-        if (this.#started) this.#run(informer)
-      }
-      return informer
-    })
-    const view: View = new View(kind, options, informers, () => this.#release(view))
-    this.#views.add(view)
+    for (const namespace of new Set((kind.scope === 'Namespaced' && namespaces) || [undefined]))
+      view.attach(this.#acquire(view, namespace))
     return view
   }
 
@@ -105,6 +111,7 @@ export class Cache {
   /** Rejects if the cache stops first. An informer whose last view closes is no longer waited for. */
   async synced(informers: readonly Informer[] = this.informers): Promise<void> {
     await Promise.all(informers.map((informer) => informer.until(() => informer.synced, this.#stopping.signal)))
+    await this.selection?.synced()
   }
 
   /** Resolves once these watches have seen all that the server holds now. Retries until `signal` fires. */
@@ -119,6 +126,10 @@ export class Cache {
     const follow = (informer: Informer): Promise<void> =>
       retryUntilDone(() => catchUp(client, informer, signal, options.relistAfter), { signal, maxDelay: 2000, failed })
     try {
+      if (this.selection && !options.kind) {
+        await Promise.all(this.#informersOf(Namespace).map(follow))
+        await Promise.race([this.selection.synced(), once(signal, 'abort')])
+      }
       await Promise.all((options.kind ? this.#informersOf(options.kind) : this.informers).map(follow))
       signal.throwIfAborted()
     } finally {
@@ -162,11 +173,11 @@ export class Cache {
 
   /** Why some cache is unsynced or cut off. */
   problems(among: (kind: Kind) => boolean = () => true): string[] {
-    const problems = this.informers
-      .filter(({ kind }) => among(kind))
+    const problems = [...this.#uses]
+      .filter(([{ kind }]) => among(kind))
       .flatMap(
-        ({ problem, synced, kind }) =>
-          problem ?? (synced ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
+        ([{ problem, synced, kind }, { onDemand }]) =>
+          problem ?? (synced || onDemand ? [] : `The first list of ${resourceName(kind)} is not in yet.`),
       )
     return [...new Set(problems)]
   }
@@ -177,15 +188,42 @@ export class Cache {
     this.#runs.add(run)
   }
 
-  #release(view: View): void {
-    this.#views.delete(view)
-    const used = new Set([...this.#views].flatMap(({ informers }) => informers))
-    for (const [id, informer] of this.#informers) {
-      if (used.has(informer)) continue
-      this.#informers.delete(id)
-      informer.close()
-      if (informer.problem) this.#logHealth()
+  #acquire(
+    { kind, options }: View,
+    namespace: string | undefined,
+    onDemand: boolean | undefined = options.onDemand,
+  ): Informer {
+    const { client, manager, pageSize } = this.#options
+    const { labels, fields, metadataOnly = false } = options
+    const id = [
+      kind.apiVersion,
+      kind.plural,
+      !kind.optional,
+      namespace,
+      formatLabels(labels),
+      fields,
+      metadataOnly,
+    ].join('|')
+    let informer = this.#informers.get(id)
+    if (!informer) {
+      informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
+      informer.on('health', () => this.#logHealth())
+      this.#informers.set(id, informer)
+      this.#uses.set(informer, { id, onDemand, users: 0 })
+      if (this.#started) this.#run(informer)
     }
+    const use = this.#uses.get(informer)
+    if (use) use.users++
+    return informer
+  }
+
+  #release(informer: Informer): void {
+    const use = this.#uses.get(informer)
+    if (!use || --use.users > 0) return
+    this.#uses.delete(informer)
+    this.#informers.delete(use.id)
+    informer.close()
+    if (informer.problem) this.#logHealth()
   }
 
   #informersOf(kind: Kind): Informer[] {

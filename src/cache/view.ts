@@ -13,42 +13,86 @@ export interface ViewOptions {
   readonly labels?: Labels
   readonly fields?: string
   readonly metadataOnly?: boolean
+  /** Under a namespace selector: leaves out a namespace that is only pinned. */
+  readonly selectedOnly?: boolean
+  /** Under a namespace selector: covers the namespaces that do not match too. */
+  readonly ignoresSelector?: boolean
+  /** The operator is ready without its first list, since whoever opens it waits for that. */
+  readonly onDemand?: boolean
 }
+
+type Listener = (change: Change, initial: boolean) => void
 
 /** A kind's cached objects under one filter. The API watches one namespace or all, so a view may span several watches. */
 export class View {
   readonly kind: Kind
   readonly options: ViewOptions
-  #informers: readonly Informer[] | undefined
-  /** What `close` undoes. */
-  readonly #cleanups: (() => void)[]
+  /** By namespace, or under the empty name for all. */
+  readonly #informers: Map<string, Informer> = new Map()
+  readonly #indexers: Indexer[] = []
+  readonly #listeners: Listener[] = []
+  readonly #servedListeners: (() => void)[] = []
+  #onClose: ((informers: readonly Informer[]) => void) | undefined
 
-  constructor(kind: Kind, options: ViewOptions, informers: readonly Informer[], onClose: () => void) {
+  constructor(kind: Kind, options: ViewOptions, onClose: (informers: readonly Informer[]) => void) {
     this.kind = kind
     this.options = options
-    this.#informers = informers
-    this.#cleanups = [onClose]
+    this.#onClose = onClose
+  }
+
+  get informers(): readonly Informer[] {
+    return [...this.#open.values()]
   }
 
   /** Throws once the view is closed, since an empty answer would read as "no such object". */
-  get informers(): readonly Informer[] {
-    if (!this.#informers) throw new Error(`Cannot use a closed view of ${resourceName(this.kind)}: open another.`)
+  get #open(): Map<string, Informer> {
+    if (!this.#onClose) throw new Error(`Cannot use a closed view of ${resourceName(this.kind)}: open another.`)
     return this.#informers
   }
 
   /** Removes its listeners and indexes, and stops the informers that no other view uses. */
   close(): void {
-    this.#informers = undefined
-    for (const cleanup of this.#cleanups.splice(0)) cleanup()
+    const informers = [...this.#informers.values()]
+    for (const informer of informers) this.detach(informer)
+    this.#onClose?.(informers)
+    this.#onClose = undefined
+  }
+
+  attach(informer: Informer): void {
+    const { namespace = '' } = informer.selection
+    if (this.#informers.has(namespace)) return
+    this.#informers.set(namespace, informer)
+    for (const indexer of this.#indexers) informer.store.addIndex(indexer)
+    informer.on('change', this.#tell).on('served', this.#tellServed)
+  }
+
+  detach(informer: Informer): void {
+    if (!this.#informers.delete(informer.selection.namespace ?? '')) return
+    for (const indexer of this.#indexers) informer.store.removeIndex(indexer)
+    informer.off('change', this.#tell).off('served', this.#tellServed)
+  }
+
+  /** Tells the listeners of each object of an informer that has entered or left the view. */
+  announce({ store }: Informer, how: 'added' | 'removed', initial: boolean): void {
+    for (const object of this.#listeners.length > 0 ? store.values() : [])
+      this.#tell({ key: formatKey(object.metadata), [how === 'added' ? 'current' : 'old']: object }, initial)
+  }
+
+  readonly #tell: Listener = (change, initial) => {
+    for (const listener of this.#listeners) listener(change, initial)
+  }
+
+  readonly #tellServed = (): void => {
+    for (const listener of this.#servedListeners) listener()
   }
 
   get served(): boolean {
-    return this.informers.every(({ served }) => served)
+    return !this.kind.optional || this.informers.every(({ served }) => served)
   }
 
   /** Whether objects of this namespace, or of every namespace for `undefined`, can be in the view. */
   spans(namespace: string | undefined): boolean {
-    return this.informers.some(({ selection }) => !selection.namespace || selection.namespace === namespace)
+    return this.#informerOf(namespace) !== undefined
   }
 
   /** Whether the filter leaves out no object that has these labels. Only the server can vouch for other `fields` than its own. */
@@ -61,14 +105,11 @@ export class View {
   }
 
   selects(object: AnyObject): boolean {
-    return this.informers.some((informer) => informer.selects(object))
+    return this.#informerOf(object.metadata.namespace)?.selects(object) ?? false
   }
 
   get(key: ObjectKey): AnyObject | undefined {
-    const informer = this.informers.find(
-      ({ selection }) => !selection.namespace || selection.namespace === key.namespace,
-    )
-    return informer?.store.get(formatKey(key))
+    return this.#informerOf(key.namespace)?.store.get(formatKey(key))
   }
 
   *values(): Generator<AnyObject> {
@@ -76,10 +117,8 @@ export class View {
   }
 
   addIndex(indexer: Indexer): void {
-    for (const { store } of this.informers) {
-      store.addIndex(indexer)
-      this.#cleanups.push(() => store.removeIndex(indexer))
-    }
+    this.#indexers.push(indexer)
+    for (const { store } of this.informers) store.addIndex(indexer)
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
@@ -87,10 +126,16 @@ export class View {
   }
 
   /** Reports changes from now on. What a shared informer already holds is in `values()`. */
-  onChange(listener: (change: Change, initial: boolean) => void): void {
-    for (const informer of this.informers) {
-      informer.on('change', listener)
-      this.#cleanups.push(() => informer.off('change', listener))
-    }
+  onChange(listener: Listener): void {
+    this.#listeners.push(listener)
+  }
+
+  /** Reports when an optional kind's CRD comes or goes. */
+  onServed(listener: () => void): void {
+    this.#servedListeners.push(listener)
+  }
+
+  #informerOf(namespace: string = ''): Informer | undefined {
+    return this.#open.get('') ?? this.#informers.get(namespace)
   }
 }

@@ -16,6 +16,7 @@ interface GenerateFlags {
   readonly image?: string
   readonly namespace?: string
   readonly watchNamespace?: readonly string[]
+  readonly namespaceSelector?: string
   readonly allNamespaces?: boolean
   readonly helm?: boolean
 }
@@ -31,11 +32,17 @@ function withFlags(saved: ProjectSettings, flags: GenerateFlags): ProjectSetting
   checkSetting('image', flags.image, '--image')
   checkSetting('namespace', flags.namespace, '--namespace')
   checkSetting('watchNamespaces', watched, '--watch-namespace')
+  const selector = flags.namespaceSelector
+    ?.split(',')
+    .map((label) => /^\s*([^=]*?)\s*=\s*(.*?)\s*$/.exec(label)?.slice(1) ?? [label])
+  const labels = selector && Object.fromEntries(selector.map(([key, value = null]) => [key, value]))
+  checkSetting('namespaceSelector', labels, '--namespace-selector')
   return {
     ...saved,
     image: flags.image ?? saved.image,
     namespace: flags.namespace ?? saved.namespace,
-    watchNamespaces: flags.allNamespaces ? undefined : (watched ?? saved.watchNamespaces),
+    watchNamespaces: flags.allNamespaces || labels ? undefined : (watched ?? saved.watchNamespaces),
+    namespaceSelector: flags.allNamespaces || watched ? undefined : (labels ?? saved.namespaceSelector),
     helm: (flags.helm ?? saved.helm) || undefined,
   }
 }

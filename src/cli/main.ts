@@ -113,7 +113,14 @@ const generate = program
   .option('--image <ref>', "the operator's image (default: <name>:dev)")
   .option('--namespace <name>', 'the namespace that it runs in (default: <name>-system)')
   .option('--watch-namespace <name>', 'watch only this namespace, with Roles and no ClusterRole; repeatable', repeated)
-  .addOption(new Option('--all-namespaces', 'watch every namespace again').conflicts('watchNamespace'))
+  .addOption(
+    new Option('--namespace-selector <labels>', 'work only in namespaces with these labels, such as team=a').conflicts(
+      'watchNamespace',
+    ),
+  )
+  .addOption(
+    new Option('--all-namespaces', 'watch every namespace again').conflicts(['watchNamespace', 'namespaceSelector']),
+  )
   .option('--helm', 'also write a Helm chart to install/chart')
   .option('--no-helm', 'remove the chart again')
   .action(async (flags) => (await import('./install-files.ts')).generate(flags))

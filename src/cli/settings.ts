@@ -8,9 +8,12 @@ import { decode, fileError } from '../documents/text.ts'
 import { type InstallOptions, parseImage } from '../manifests/manifest.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { equalJson, isJsonObject, type JsonObject } from '../resource/json.ts'
-import { isNamespaceName } from '../resource/names.ts'
+import { isLabelValue, isNamespaceName } from '../resource/names.ts'
 
-export interface ProjectSettings extends Pick<InstallOptions, 'image' | 'namespace' | 'watchNamespaces'> {
+export interface ProjectSettings extends Pick<
+  InstallOptions,
+  'image' | 'namespace' | 'watchNamespaces' | 'namespaceSelector'
+> {
   /** Whether `generate` also writes a Helm chart. */
   readonly helm?: boolean
   /** The image on which `build --image` builds. */
@@ -35,6 +38,10 @@ const SETTINGS: Record<keyof ProjectSettings, z.ZodType> = {
   baseImage: image.describe('an image reference, such as node:24-alpine'),
   namespace: namespace.describe('a namespace name: up to 63 lower-case letters, digits and dashes'),
   watchNamespaces: z.array(namespace).describe('namespace names: up to 63 lower-case letters, digits and dashes each'),
+  namespaceSelector: z
+    .record(z.string().regex(/^[\w./-]+$/), z.string().refine(isLabelValue))
+    .refine((labels) => Object.keys(labels).length > 0)
+    .describe('one label or more, each with a value, such as team=a'),
   helm: z.boolean().describe('true or false'),
 }
 

@@ -74,7 +74,7 @@ export function treeOf(
     { name: controller, sources: { owned }, marks }: ControllerLoop,
     key: string,
   ): [AnyObject, string | undefined][] {
-    const children = owned.views.flatMap((view) => view.lookUp(owned.byParent, key))
+    const children = [...owned.views, ...owned.opened].flatMap((view) => view.lookUp(owned.byParent, key))
     const used = (history.get({ controller, key })?.uses ?? []).flatMap((id) => cached(owned, id) ?? [])
     return [
       ...children.map((child): [AnyObject, string | undefined] => [child, child.metadata.labels?.[marks.child]]),

@@ -12,7 +12,11 @@ const IMAGE =
   '(ternary (print ":" $.Values.image.tag) "" (ne (toString $.Values.image.tag) "")) ' +
   '(ternary (print "@" $.Values.image.digest) "" (ne (toString $.Values.image.digest) ""))'
 
-export async function valuesFile(deployment: ManagerDeployment, watchNamespaces: readonly string[]): Promise<string> {
+export async function valuesFile(
+  deployment: ManagerDeployment,
+  watchNamespaces: readonly string[],
+  namespaceSelector: object,
+): Promise<string> {
   const { image = '', imagePullPolicy = '', resources = {} } = managerContainer(deployment)
   const {
     imagePullSecrets = [],
@@ -34,6 +38,10 @@ export async function valuesFile(deployment: ManagerDeployment, watchNamespaces:
     ],
     ['Memory grows with the number of watched objects.', { resources }],
     ['Empty watches every namespace. With names, the operator gets Roles in only those.', { watchNamespaces }],
+    [
+      'In place of watchNamespaces: the labels of the namespaces to work in, as they come and go.',
+      { namespaceSelector },
+    ],
     ['More flags and environment variables for the operator.', { extraArgs: [], extraEnv: [] }],
     [
       'Serve metrics over TLS, to callers who hold the metrics-reader role.',
@@ -71,6 +79,9 @@ export function templatedDeployment(
       ...args.filter((arg) => !/^--metrics-secure(=|$)/.test(arg)),
       template.items(
         ...each('watchNamespaces', 'print "--namespace=" .'),
+        '{{- range $key, $value := $.Values.namespaceSelector }}',
+        '- {{ print "--namespace-selector=" $key "=" (toString $value) | toJson }}',
+        '{{- end }}',
         '{{- if $.Values.metrics.secure }}',
         '- --metrics-secure',
         '{{- end }}',

@@ -68,6 +68,21 @@ test.each([
   },
 )
 
+test('with a namespace selector, it gives the plain install, and refuses named namespaces beside it', async () => {
+  const options = { image, namespace: 'ops', namespaceSelector: { managed: 'true' } }
+  const isOwn = ({ kind, metadata }) =>
+    !/^(Namespace|CustomResourceDefinition)$/.test(kind) && !/metrics-(auth|reader)/.test(metadata.name)
+  const rendered = comparable((await render('ops', 'namespaceSelector.managed=true')).filter(isOwn))
+  expect(rendered).toEqual(comparable(cloneJson(installObjects(operator, options).filter(isOwn))))
+  for (const part of [
+    '"--namespace-selector=managed=true"',
+    '"matchLabels":{"managed":"true"}',
+    '"resources":["namespaces"]',
+  ])
+    expect(JSON.stringify(rendered)).toContain(part)
+  await expect(render('ops', 'namespaceSelector.a=b', 'watchNamespaces={c}')).rejects.toThrow('not both')
+})
+
 test('its values reach the objects', async () => {
   const objects = await render(
     'ops',

@@ -8,7 +8,15 @@ import { crdsOf } from './crds.ts'
 import { deploymentOf, metricsService } from './deployment.ts'
 import { labelled, serviceAccount, webhookObjects } from './install.ts'
 import { type InstallObject, type InstallOptions, managerName, podLabels } from './manifest.ts'
-import { clusterScopedRoles, clusterWideRoles, leaseRoles, metricsRoles, namedRoles, namespaceRoles } from './roles.ts'
+import {
+  clusterScopedRoles,
+  clusterWideRoles,
+  leaseRoles,
+  metricsRoles,
+  namedRoles,
+  namespaceRoles,
+  selectorRoles,
+} from './roles.ts'
 import { Template, when } from './template.ts'
 
 /** What a chart says about itself. */
@@ -18,6 +26,7 @@ export interface ChartAbout {
 }
 
 const SCOPED = '$.Values.watchNamespaces'
+const SELECTING = '$.Values.namespaceSelector'
 const SECURE = '$.Values.metrics.secure'
 
 function chartFile(name: string, { version = '0.1.0', description }: ChartAbout): object {
@@ -54,7 +63,7 @@ function kept(crd: InstallObject): InstallObject {
 /** The chart's files, by their paths inside it. */
 export async function chartFiles(
   operator: OperatorDeclaration,
-  { watchNamespaces = [], ...options }: InstallOptions,
+  { watchNamespaces = [], namespaceSelector = {}, ...options }: InstallOptions,
   about: ChartAbout,
 ): Promise<Map<string, string>> {
   const { name } = operator
@@ -67,6 +76,12 @@ export async function chartFiles(
     template.render([serviceMonitor(name, namespace, secure, template)])
   const eachWatched = `{{- range ${SCOPED} }}`
   const watchedList = template.items(eachWatched, '- {{ toString . | toJson }}', '{{- end }}')
+  // Helm reads `--set team=true` as a boolean, and a label's value is text.
+  const selector = template.entries(
+    `{{- range $key, $value := ${SELECTING} }}`,
+    '{{ $key | toJson }}: {{ toString $value | toJson }}',
+    '{{- end }}',
+  )
   const roles = await render(namespaceRoles(account, template.value('toString .')))
   const filterRoles = await Promise.all(
     namedRoles(account, 'filter').map(async ([within, objects]) =>
@@ -77,7 +92,9 @@ export async function chartFiles(
 
   const files = {
     'Chart.yaml': await toYaml([chartFile(name, about)]),
-    'values.yaml': (await valuesFile(deploymentOf(operator, options), watchNamespaces)) + settingsValues(operator),
+    'values.yaml':
+      (await valuesFile(deploymentOf(operator, options), watchNamespaces, namespaceSelector)) +
+      settingsValues(operator),
     'values.schema.json': settingsSchema(operator),
     'templates/crds.yaml': when('$.Values.crds.install', await render(crdsOf(operator, { namespace }).map(kept))),
     'templates/rbac.yaml':
@@ -86,6 +103,10 @@ export async function chartFiles(
         SCOPED,
         `${eachWatched}\n${roles}{{- end }}\n${await render(clusterScopedRoles(account))}`,
         await render(clusterWideRoles(account)),
+      ) +
+      when(
+        SELECTING,
+        `{{- if ${SCOPED} }}{{ fail "Set watchNamespaces or namespaceSelector, not both." }}{{- end }}\n${await render(selectorRoles(account))}`,
       ) +
       filterRoles.join('') +
       accessRoles,
@@ -99,7 +120,11 @@ export async function chartFiles(
     'templates/webhooks.yaml': when(
       SCOPED,
       await render(webhookObjects(account, { watchNamespaces: [watchedList] })),
-      await render(webhookObjects(account, {})),
+      when(
+        SELECTING,
+        await render(webhookObjects(account, { namespaceSelector: selector })),
+        await render(webhookObjects(account, {})),
+      ),
     ),
   }
   return new Map(Object.entries(files).filter(([, text]) => text))

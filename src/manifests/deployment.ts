@@ -7,6 +7,7 @@ import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { cloneJson } from '../resource/json.ts'
 import type { DraftOf } from '../resource/kind.ts'
+import { formatLabels } from '../resource/selector.ts'
 import { childName } from '../resource/names.ts'
 import {
   defaultNamespace,
@@ -23,13 +24,20 @@ type ManagerContainer = PodSpec['containers'][number]
 
 const CONTAINER = 'manager'
 
-function container(operator: OperatorDeclaration, { image, watchNamespaces = [] }: InstallOptions): ManagerContainer {
+function container(
+  operator: OperatorDeclaration,
+  { image, watchNamespaces = [], namespaceSelector }: InstallOptions,
+): ManagerContainer {
   // Conversions reach only ready pods, so readiness cannot wait for the caches that take conversions to fill.
   const readiness = operator.webhooks.some(isConversion) ? '/readyz/conversion' : '/readyz'
   return {
     name: CONTAINER,
     image: image ?? `${operator.name}:dev`,
-    args: ['--leader-elect', ...watchNamespaces.map((namespace) => `--namespace=${namespace}`)],
+    args: [
+      '--leader-elect',
+      ...watchNamespaces.map((namespace) => `--namespace=${namespace}`),
+      ...(namespaceSelector ? [`--namespace-selector=${formatLabels(namespaceSelector)}`] : []),
+    ],
     ports: [
       { name: 'metrics', containerPort: 8080 },
       { name: 'health', containerPort: 8081 },

@@ -20,6 +20,7 @@ import {
   metricsRoles,
   namedRoles,
   namespaceRoles,
+  selectorRoles,
 } from './roles.ts'
 
 /** Only the operator's default namespace gets a Pod Security label. One that must already exist is left out, so that an uninstall keeps it. */
@@ -64,6 +65,7 @@ export function installObjects(operator: OperatorDeclaration, options: InstallOp
       : clusterWideRoles(account)),
     ...namedRoles(account, 'filter').flatMap(([within, roles]) => (!scoped || watched.includes(within) ? roles : [])),
     ...namedRoles(account, 'access').flatMap(([, roles]) => roles),
+    ...(options.namespaceSelector ? selectorRoles(account) : []),
     ...leaseRoles(account),
     ...(!scoped || servesSecureMetrics(deployment) ? metricsRoles(account) : []),
     metricsService(operator.name, namespace),

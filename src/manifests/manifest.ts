@@ -18,6 +18,8 @@ export interface InstallOptions {
   readonly namespace?: string
   /** The only namespaces that it watches, and in which it gets Roles. Default: all, with a ClusterRole. */
   readonly watchNamespaces?: readonly string[]
+  /** In place of `watchNamespaces`: the labels of the namespaces that it works in. It gets a ClusterRole. */
+  readonly namespaceSelector?: Readonly<Record<string, string>>
   /** Default `<name>:dev`. */
   readonly image?: string
   /** Points the webhooks here in place of their Services, for an operator that runs outside the cluster. */
@@ -41,8 +43,16 @@ export function podLabels(operator: string): Record<string, string> {
 }
 
 export function webhookInstall({ name, webhooks }: OperatorDeclaration, options: InstallOptions): WebhookInstall {
-  const { namespace = defaultNamespace(name), watchNamespaces, webhookUrl, instance } = options
-  return { operator: name, namespace, webhooks, namespaces: watchNamespaces, url: webhookUrl, instance }
+  const { namespace = defaultNamespace(name), watchNamespaces, namespaceSelector, webhookUrl, instance } = options
+  return {
+    operator: name,
+    namespace,
+    webhooks,
+    namespaces: watchNamespaces,
+    namespaceSelector,
+    url: webhookUrl,
+    instance,
+  }
 }
 
 interface ImageReference {

@@ -8,7 +8,7 @@ import {
   TokenReview,
 } from '../kinds/access.ts'
 import { WATCH } from '../controller/api/access.ts'
-import { Lease } from '../kinds/core.ts'
+import { Lease, Namespace } from '../kinds/core.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Permission } from '../resource/permission.ts'
 import { definedKinds } from './crds.ts'
@@ -108,6 +108,11 @@ export function namedRoles(
 /** What a namespace-scoped install still needs for cluster-scoped kinds, which no Role can grant. */
 export function clusterScopedRoles(account: Account): InstallObject[] {
   return heldRole(account, 'manager', managerRules(account.operator, 'Cluster'))
+}
+
+/** For `--namespace-selector`. */
+export function selectorRoles(account: Account): InstallObject[] {
+  return heldRole(account, 'namespace-selector', toRules([grant(Namespace, ['list', 'watch'])]))
 }
 
 export function leaseRoles(account: Account): InstallObject[] {

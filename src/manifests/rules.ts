@@ -51,7 +51,10 @@ export function managerRules(operator: OperatorDeclaration, scope?: Scope): Perm
   const grants = managerGrants(operator).filter(
     ({ kind, namespaces }) => !namespaces && (!scope || kind.scope === scope),
   )
-  return [...toRules(grants), ...((scope !== 'Cluster' && operator.permissions) || [])]
+  const runtime = [...operator.controllers, ...operator.watchers]
+    .flatMap(({ runtimeKinds }) => runtimeKinds?.rules ?? [])
+    .map((rule) => ({ ...rule, verbs: [...WATCH, 'create', 'patch', 'delete'] }))
+  return [...toRules(grants), ...(scope === 'Cluster' ? [] : [...runtime, ...(operator.permissions ?? [])])]
 }
 
 /** The namespaces that the declarations name: in the filters of controllers and watchers, or else in what they use. */

@@ -28,6 +28,11 @@ export class Template {
     return placeholder
   }
 
+  /** A placeholder for a map, whose entries these lines give. */
+  entries(...lines: readonly string[]): Record<string, string> {
+    return { [this.items(...lines)]: 'entries' }
+  }
+
   /** Each object starts its own document, so that the text can be repeated or left out. */
   async render(objects: readonly object[]): Promise<string> {
     if (objects.length === 0) return ''
@@ -36,7 +41,7 @@ export class Template {
     const marked = JSON.parse(JSON.stringify(objects).replaceAll('<no value>', mark)) as object[]
     let text = `---\n${await toYaml(marked)}`.replaceAll(mark, '\\u003cno value>').replaceAll('{{', '{{ "{{" }}')
     for (const [placeholder, lines] of this.#lines)
-      text = text.replace(new RegExp(`^( *)- ${placeholder}$`, 'gm'), (_, indent: string) =>
+      text = text.replace(new RegExp(`^( *)(?:- ${placeholder}|${placeholder}: entries)$`, 'gm'), (_, indent: string) =>
         lines.map((line) => indent + line).join('\n'),
       )
     for (const [placeholder, expression] of this.#values)

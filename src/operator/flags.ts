@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { parseLabels } from '../resource/selector.ts'
 import type { Flag } from '../services/service.ts'
 import type { StartOptions } from './options.ts'
 
@@ -8,6 +9,7 @@ const FLAGS = {
   kubeconfig: { value: 'file', help: 'Default: KUBECONFIG, then in-cluster, then ~/.kube/config' },
   context: { value: 'name', help: "Default: the kubeconfig's current context" },
   namespace: { value: 'name', help: 'Watch only this namespace; repeatable. Default: WATCH_NAMESPACE, or all' },
+  'namespace-selector': { value: 'labels', help: 'Work only in the namespaces that match, such as team=a' },
   'operator-namespace': { value: 'name', help: "Where it is installed. Default: the pod's or the context's" },
   'metrics-bind-address': { value: 'address', help: 'Serves /metrics. Default :8080' },
   'metrics-secure': { help: 'Serve metrics over TLS, to callers whom the API server authorises' },
@@ -121,6 +123,9 @@ export function parseFlags(
     kubeconfig: text('kubeconfig'),
     context: text('context'),
     namespaces: namespaces.map((each) => each.trim()).filter(Boolean),
+    ...(given.has('namespace-selector') && {
+      namespaceSelector: parseLabels(given.get('namespace-selector')?.join() ?? ''),
+    }),
     operatorNamespace: text('operator-namespace'),
     metricsBindAddress: text('metrics-bind-address') ?? ':8080',
     metricsSecure: isOn('metrics-secure'),

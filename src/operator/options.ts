@@ -8,6 +8,7 @@ import type { Clock } from '../resource/clock.ts'
 import type { Duration } from '../resource/duration.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import type { ServiceOverride } from '../services/service.ts'
+import type { Labels } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 
 /**
@@ -17,6 +18,8 @@ import type { Logger } from '../telemetry/logger.ts'
 export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'context' | 'maxConcurrentRequests'> {
   /** Default: all. */
   readonly namespaces?: readonly string[]
+  /** In place of `namespaces`: works in those with these labels, as they come and go. */
+  readonly namespaceSelector?: Labels
   /** Default off. */
   readonly metricsBindAddress?: string
   /** Serve metrics over TLS, to callers whom the API server allows to get `/metrics`. */

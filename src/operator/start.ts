@@ -15,6 +15,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { isNamespaceName } from '../resource/names.ts'
 import { Masker } from '../resource/secrets.ts'
+import { formatLabels } from '../resource/selector.ts'
 import type { ServiceHost } from '../services/service.ts'
 import { createLogger } from '../telemetry/create-logger.ts'
 import type { Logger } from '../telemetry/logger.ts'
@@ -146,6 +147,7 @@ async function assemble(
     ...host,
     lease: lease && `${lease.namespace}/${lease.id}`,
     namespaces,
+    namespaceSelector: options.namespaceSelector,
     middleware: [...(options.middleware ?? []), ...(middleware ?? [])],
     controllers: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
@@ -235,7 +237,10 @@ async function assemble(
   services.start(registry, (error) => void stop(error))
   manager.start()
   stopTasks = tasks[0]?.runAll(tasks, { ...host, elector: manager.elector, clock: options.clock, busy })
-  log.info({ server: client.server, namespaces: namespaces ?? 'all', ...urls }, `Started ${name}.`)
+  log.info(
+    { server: client.server, namespaces: namespaces ?? (formatLabels(options.namespaceSelector) || 'all'), ...urls },
+    `Started ${name}.`,
+  )
 
   return {
     client,
@@ -267,6 +272,10 @@ async function assemble(
 
 function checkOptions({ name, controllers, watchers }: OperatorDeclaration, options: StartOptions): Checked {
   const namespaces = checkNamespaces(options.namespaces)
+  if (options.namespaceSelector && (namespaces || !formatLabels(options.namespaceSelector)))
+    throw new ConfigError(
+      `Cannot start ${name}: give --namespace-selector one label or more, and no --namespace or WATCH_NAMESPACE.`,
+    )
   const idle = [...controllers, ...watchers].map((loop) => whyIdle(loop, namespaces))
   if (idle.length > 0 && idle.every(Boolean)) throw new ConfigError(`Cannot start ${name}. ${idle.join(' ')}`)
   const addresses = {

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ConfigError } from './errors.ts'
-import { formatLabels, matchesLabels, requirementsOf } from './selector.ts'
+import { formatLabels, parseLabels, matchesLabels, requirementsOf } from './selector.ts'
 
 const expression = (requirement) => ({ matchExpressions: [requirement] })
 
@@ -44,4 +44,11 @@ test('a map with any entry is either refused or does not match an object with no
     }),
     { seed: 1 },
   )
+})
+
+test('reads a selector as kubectl takes it, and refuses one that would select more', () => {
+  const text = ' team = a,tier in (web, db),!legacy,example.com/x!=,y==1,z,w notin (1)'
+  expect(formatLabels(parseLabels(text))).toBe('!legacy,example.com/x!=,team=a,tier in (db,web),w!=1,y=1,z')
+  for (const bad of ['', 'a=b,', '=a', 'a in ()', '!a=b', 'a=b c', 'a:b'])
+    expect(() => parseLabels(bad), bad).toThrow('Cannot select')
 })

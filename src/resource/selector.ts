@@ -112,6 +112,21 @@ export function formatRequirement({ key, operator, values = [] }: LabelRequireme
   return `${key} ${operator.toLowerCase()} (${values.toSorted().join(',')})`
 }
 
+/** Reads a selector as `kubectl -l` takes it, such as `team=a,tier in (web,db),!legacy`. */
+export function parseLabels(text: string): LabelSelector {
+  const matchExpressions = text.split(/,(?![^(]*\))/).map((clause): LabelRequirement => {
+    const [, not, key = '', sign, value = '', word, list = ''] =
+      /^\s*(!?)\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w.\s,-]+)\))?\s*$/.exec(clause) ?? []
+    if (!key || (not && (sign || word)))
+      refuse(`${JSON.stringify(clause)} is not a requirement such as team=a, team!=a, team in (a,b), team or !team`)
+    if (!sign && !word) return { key, operator: not ? 'DoesNotExist' : 'Exists' }
+    const values = sign ? [value] : list.split(',').map((each) => each.trim())
+    return { key, operator: sign === '!=' || word === 'notin' ? 'NotIn' : 'In', values }
+  })
+  formatLabels({ matchExpressions })
+  return { matchExpressions }
+}
+
 /** The `labelSelector` query parameter. Equal selectors give equal text. */
 export function formatLabels(labels?: Labels): string {
   return requirementsOf(labels).map(formatRequirement).sort().join(',')

@@ -11,6 +11,7 @@ import { namedNamespaces } from '../manifests/rules.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { StartOptions } from '../operator/options.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
+import { childKinds } from './child-kinds.ts'
 import type { TestCluster } from './cluster.ts'
 import { storedKind } from './conversions.ts'
 import { isolatedInstall, TEST_LABEL } from './isolation.ts'
@@ -37,7 +38,7 @@ export async function setUpEnvironment(
   options: TestOptions,
 ): Promise<TestEnvironment> {
   const { client } = cluster
-  const { watchNamespaces: watch = [] } = options
+  const { namespaceSelector, watchNamespaces: watch = namespaceSelector ? 'all' : [] } = options
   const hasWebhooks = operator.webhooks.length > 0
   const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
   // Webhooks on built-in kinds skip the operator's own namespace.
@@ -46,7 +47,7 @@ export async function setUpEnvironment(
   const namespaces = [...new Set([namespace, ...(watch === 'all' ? [] : watch)])]
   const loops = [...operator.controllers, ...operator.watchers]
   const clusterLabels = { [TEST_LABEL]: namespace }
-  const kinds = [...loops.flatMap(({ kind, owns }) => [kind, ...owns]), ...definedKinds(operator)]
+  const kinds = [...loops.flatMap((loop) => [loop.kind, ...childKinds(loop)]), ...definedKinds(operator)]
   const scope = { namespaces, clusterLabels, kinds }
   const installed: KubeObject[] = []
   const named = (['filter', 'access'] as const).flatMap((use) => [...namedNamespaces(operator, use).keys()])
@@ -67,7 +68,13 @@ export async function setUpEnvironment(
 
   try {
     const instance = `test-${randomBytes(4).toString('hex')}`
-    const install = { namespace: operatorNamespace, watchNamespaces: namespaces, instance, ...WEBHOOKS }
+    const install = {
+      namespace: operatorNamespace,
+      watchNamespaces: namespaces,
+      namespaceSelector,
+      instance,
+      ...WEBHOOKS,
+    }
     await client.patch(Namespace, { name: namespace }, { metadata: { labels: clusterLabels } })
     await cluster.installCrds(...crdsOf(operator, install))
     for (const object of isolatedInstall(namespace, operator, install, watch === 'all')) {
@@ -81,7 +88,12 @@ export async function setUpEnvironment(
       operatorNamespace,
       scope,
       kubeconfig: await cluster.kubeconfigFor({ name: managerName(operator.name), namespace: operatorNamespace }),
-      startOptions: { operatorNamespace, ...(watch !== 'all' && { namespaces }), ...(hasWebhooks && WEBHOOKS) },
+      startOptions: {
+        operatorNamespace,
+        namespaceSelector,
+        ...(watch !== 'all' && { namespaces }),
+        ...(hasWebhooks && WEBHOOKS),
+      },
       teardown,
     }
   } catch (error) {

@@ -23,6 +23,8 @@ export interface TestOptions extends WaitOptions {
   readonly namespace?: string
   /** More namespaces to watch. With `all` the operator also sees the objects of tests that run beside this one. */
   readonly watchNamespaces?: readonly string[] | 'all'
+  /** Runs the operator as `--namespace-selector` does. Give your namespaces these labels, and no other test's. */
+  readonly namespaceSelector?: Readonly<Record<string, string>>
   /** False installs the operator and leaves `start()` to you. */
   readonly start?: boolean
   /** Settings and replacements, such as `[backend.withValue(fake)]`. They hold across restarts. */

@@ -7,6 +7,7 @@ import type { TestCluster } from '../testing/cluster.ts'
 import { groupVersions, type Versions } from '../webhook/conversion/conversion.ts'
 import type { SwapFinder } from './checks/swaps.ts'
 import type { SecretValues } from './report.ts'
+import { childKinds } from '../testing/child-kinds.ts'
 import type { Exception, Verification } from './verification.ts'
 
 /** An object from `samples/`. */
@@ -58,7 +59,7 @@ export function parentKinds({ controllers, watchers }: Operator): Kind[] {
 /** The kinds that the operator can change, and claims, which its StatefulSets make. */
 export function changedKinds(operator: Operator): Kind[] {
   const loops = [...operator.controllers, ...operator.watchers]
-  const others = loops.flatMap(({ owns, writes }) => [...owns, ...writes.map(({ kind }) => kind)])
+  const others = loops.flatMap((loop) => [...childKinds(loop), ...loop.writes.map(({ kind }) => kind)])
   return distinct([...parentKinds(operator), ...others, PersistentVolumeClaim])
 }
 

@@ -20,6 +20,8 @@ export interface WebhookInstall {
   readonly webhooks: readonly Webhook[]
   /** Review only objects in these namespaces. Default: all. */
   readonly namespaces?: readonly string[]
+  /** Review only objects in namespaces with these labels. Used as it is, so it may be a template's placeholder. */
+  readonly namespaceSelector?: Readonly<Record<string, string>>
   /** Names the cluster-scoped configurations in place of `operator`, so that several copies can share a cluster. */
   readonly instance?: string
   /** Point at this base URL in place of the Services. */
@@ -111,6 +113,7 @@ function entryOf(install: WebhookInstall, admission: Admission): object {
   )
   const namespaces = namespaceRequirements(install, admission)
   const labels = requirementsOf(admission.labels)
+  const matchLabels = install.namespaceSelector
   return {
     name: webhookName(install.operator, admission),
     admissionReviewVersions: ['v1'],
@@ -126,7 +129,12 @@ function entryOf(install: WebhookInstall, admission: Admission): object {
     ],
     // Requests in the kind's other versions are converted and reviewed too.
     matchPolicy: 'Equivalent',
-    ...(namespaces.length > 0 && { namespaceSelector: { matchExpressions: namespaces } }),
+    ...((namespaces.length > 0 || matchLabels) && {
+      namespaceSelector: {
+        ...(matchLabels && { matchLabels }),
+        ...(namespaces.length > 0 && { matchExpressions: namespaces }),
+      },
+    }),
     ...(labels.length > 0 && { objectSelector: { matchExpressions: labels } }),
     ...(conditions.length > 0 && { matchConditions: conditions }),
     failurePolicy,

@@ -169,14 +169,14 @@ export class Session {
       const { name } = loaded
       const account = { name: managerName(name), namespace: settings.namespace ?? defaultNamespace(name) }
       const options = this.#options.startOptions(loaded)
-      const { watchNamespaces: namespaces } = settings
+      const { watchNamespaces: namespaces, namespaceSelector } = settings
       const changed = await this.#installer.install(loaded)
       await this.#signIn(account)
 
       const former = this.#current
       this.#current = undefined
       await former?.worker.stop(500)
-      const own = { kubeconfig: this.#kubeconfig, operatorNamespace: account.namespace, namespaces }
+      const own = { kubeconfig: this.#kubeconfig, operatorNamespace: account.namespace, namespaces, namespaceSelector }
       const urls = await worker.ask('start', { ...options, ...own })
       this.#current = { worker, hash, loaded, account, urls, ready: worker.ask('ready', null).catch(() => {}) }
       const applied = changed.length > 0 ? ` Applied its ${changed.join(', ').replace(/, (\w+)$/, ' and $1')}.` : ''

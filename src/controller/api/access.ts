@@ -4,7 +4,7 @@
  */
 import { Event, PodTemplate } from '../../kinds/core.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
-import type { LoopDeclaration } from './declaration.ts'
+import { hasChildren, type LoopDeclaration } from './declaration.ts'
 import type { Controller } from './define-controller.ts'
 import type { Limits, Reading, Watch, Writes } from './uses.ts'
 
@@ -54,17 +54,16 @@ export function accessOf(loop: Controller): Access[] {
     namespaces,
     confined: true,
   })
-  const hasChildren = owns.length > 0
-  const writesMetadata = hasChildren || loop.finalize !== undefined
+  const writesMetadata = hasChildren(loop) || loop.finalize !== undefined
   return [
     own(writesMetadata ? [...WATCH, 'patch'] : WATCH),
     ...(kind.hasStatus ? [own(['patch'], 'status')] : []),
     // OwnerReferencesPermissionEnforcement asks for this before a child may block its owner's deletion.
-    ...(hasChildren ? [own(['update'], 'finalizers')] : []),
+    ...(hasChildren(loop) ? [own(['update'], 'finalizers')] : []),
     // Events about a cluster-scoped object live in a namespace that the operator may not watch.
     { ...own(['create', 'patch']), kind: { ...Event, scope: kind.scope } },
     // The anchor, by which an orphaning delete reaches children in other namespaces, and outside the cluster.
-    ...(loop.externals || (hasChildren && kind.scope === 'Namespaced')
+    ...(loop.externals || (hasChildren(loop) && kind.scope === 'Namespaced')
       ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: { ...PodTemplate, scope: kind.scope } }]
       : []),
     ...owns.map((owned) => ({ kind: owned, verbs: [...WATCH, 'create', 'patch', 'delete'] })),

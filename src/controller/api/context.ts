@@ -52,6 +52,12 @@ export interface ChildOptions extends RetainOptions {
   readonly recreate?: 'cascade' | 'orphan'
 }
 
+/** The options of a context's `applyAll`. */
+export interface ApplyAllOptions extends ChildOptions {
+  /** For namespaced objects that name none. Default: the parent's. */
+  readonly namespace?: string
+}
+
 /** A condition of your own. */
 export interface ConditionInput<Status extends boolean | 'Unknown' = boolean> {
   readonly status: Status
@@ -211,6 +217,11 @@ export interface Context<
     body: BodyOf<K>,
     options?: ChildOptions,
   ): Promise<ObjectOf<K>>
+  /**
+   * Applies objects, or the YAML of some, whose kinds the controller's `runtimeKinds` allows. Gives them in the same order.
+   * Namespaces and CRDs go first, and are retained.
+   */
+  applyAll(objects: string | readonly object[], options?: ApplyAllOptions): Promise<AnyObject[]>
   /** Creates a child once, and leaves it to its users. One that they made themselves is used, but not owned. */
   ensure<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,

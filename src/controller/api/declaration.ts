@@ -9,6 +9,7 @@ import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { isExternal } from './external.ts'
 import type { Middleware, Result } from './middleware.ts'
+import type { RuntimeKinds } from './runtime-kinds.ts'
 import {
   type Filter,
   type Indexes,
@@ -86,6 +87,8 @@ export interface LoopOptions<
   readonly formerNames?: readonly string[]
   /** Kinds of its children, and a controller's externals. Only this operator's children are watched, and a change to one triggers its parent. */
   readonly owns?: Owned
+  /** The kinds that `applyAll` may keep, from `allowKinds`. */
+  readonly runtimeKinds?: RuntimeKinds
   /** Kinds that it reads from the API server, with no watch and no memory cost. `reading` narrows one. */
   readonly reads?: Read
   /** Kinds that it caches. A change to an object that a reconcile has read triggers that reconcile again. */
@@ -136,6 +139,10 @@ export interface LoopDeclaration<K extends Kind = Kind> extends LoopOptions<AnyO
   readonly writes: readonly Writes[]
 }
 
+export function hasChildren({ owns, runtimeKinds }: Pick<LoopDeclaration, 'owns' | 'runtimeKinds'>): boolean {
+  return owns.length > 0 || runtimeKinds !== undefined
+}
+
 export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf<K>>): LoopDeclaration<K> {
   // The engine calls the author's functions only with objects of this kind.
   const options = typed as LoopOptions<unknown>
@@ -164,7 +171,7 @@ export function declareLoop<K extends Kind>(kind: K, typed: LoopOptions<ObjectOf
   }))
     if (value !== undefined && milliseconds(value) === 0) refuse(`${option} must be above zero, or left out`)
   if (options.operatorState && !kind.hasStatus) refuse('operatorState needs a kind with a status subresource')
-  if (upgrades && !(owns.length > 0 && (options.conditions ?? kind.definition)))
+  if (upgrades && !(hasChildren({ ...options, owns }) && (options.conditions ?? kind.definition)))
     refuse('upgrades needs children, and a controller that keeps the conditions')
   if (options.conditions && !kind.hasStatus) refuse('conditions needs a kind with a status subresource')
   const declared = watches.map((entry): Watch => ({

@@ -12,7 +12,7 @@ import type { Filter } from './uses.ts'
 
 /** One installation of a controller. Several may share a name, and so a finalizer, and split objects by their filters. */
 export interface Install {
-  readonly filter?: Pick<Filter, 'labels' | 'fields'>
+  readonly filter?: Pick<Filter, 'labels' | 'fields'> & { readonly namespaceSelector?: string }
   /** The key of its Lease, by which it knows itself after its filter has changed. */
   readonly lease?: string
 }
@@ -59,6 +59,8 @@ export interface ParentRecord {
   postponed?: true
   /** With paced upgrades, hashes of what its last finished reconcile was based on. */
   inputs?: Record<string, string>
+  /** The `apiVersion` and `kind` of each kind of which `applyAll` may have made a child. */
+  kinds?: readonly string[]
   /** Whether it has had children in other namespaces, and so an anchor. */
   anchored?: true
   /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
@@ -114,7 +116,7 @@ export function currentRecord(object: AnyObject, marks: Marks): ParentRecord {
   const key = formatKey(object.metadata)
   if (stored?.for === own) return { ...stored, key }
   const was = stored && [stored.for, ...(stored.was ?? [])].slice(0, MOST_ANCESTORS)
-  return { for: own, key, was, left: stored?.key === key ? stored.left : undefined }
+  return { for: own, key, was, kinds: stored?.kinds, left: stored?.key === key ? stored.left : undefined }
 }
 
 /** The finalizer of this controller that an object holds, under whichever name it was stored. */
@@ -126,9 +128,10 @@ export function heldFinalizer(object: AnyObject, marks: Marks): string | undefin
   )
 }
 
-export function installOf({ labels, fields }: Filter, lease: string | undefined): Install {
+export function installOf({ labels, fields }: Filter, lease: string | undefined, namespaceSelector?: string): Install {
   const matchExpressions = requirementsOf(labels)
-  return { filter: matchExpressions.length > 0 || fields ? { labels: { matchExpressions }, fields } : undefined, lease }
+  const isFiltered = matchExpressions.length > 0 || fields || namespaceSelector
+  return { filter: isFiltered ? { labels: { matchExpressions }, fields, namespaceSelector } : undefined, lease }
 }
 
 /**

@@ -33,7 +33,7 @@ import {
 export interface ChildClientOptions {
   readonly owned: Owned
   readonly parents: Pick<View, 'get'>
-  readonly cache: Pick<Cache, 'forget'>
+  readonly cache: Pick<Cache, 'forget' | 'selection'>
   /** Field managers of an operator that this one replaces. */
   readonly formerManagers?: readonly string[]
 }
@@ -74,6 +74,8 @@ export class ChildClient {
   readonly noteRead: NoteRead
   /** The children that were found as described. */
   readonly unchanged: ObjectId[] = []
+  /** The caches of its children's kinds. Middleware adds those that are known only at run time. */
+  readonly views: View[]
   readonly fights: Fights
   /** The errors that the handler was let past. The reconcile fails with one of them when the handler has returned. */
   readonly deferred: unknown[] = []
@@ -95,10 +97,11 @@ export class ChildClient {
     this.noteRead = noteRead
     this.warn = warn
     this.options = options
+    this.views = [...options.owned.views]
   }
 
   view(kind: Kind): View {
-    const view = this.options.owned.views.find((each) => sameKind(each.kind, kind))
+    const view = this.views.find((each) => sameKind(each.kind, kind))
     if (view) return view
     const [controller] = this.parent.marks.names
     throw new TerminalError(`Cannot manage ${kind.kind} (${kind.apiVersion}): add it to "owns" of ${controller}.`)
@@ -111,8 +114,10 @@ export class ChildClient {
       throw new TerminalError(`Cannot make ${describe(kind, key)}: ${why}`, { reason })
     }
     if (!view.served) refuse('KindNotServed', `the cluster does not serve ${kind.apiVersion}. Install its CRD.`)
+    const { selection } = this.options.cache
+    const remedy = selection ? 'Label it to match --namespace-selector.' : 'Add it to --namespace.'
     if (!view.spans(key.namespace))
-      refuse('NamespaceNotWatched', 'the operator does not watch that namespace. Add it to --namespace.')
+      refuse('NamespaceNotWatched', `the operator does not watch that namespace. ${remedy}`)
     return key
   }
 
@@ -123,9 +128,9 @@ export class ChildClient {
 
   /** The cached objects of every kind that name this parent, children or not. */
   named(): { kind: Kind; object: AnyObject }[] {
-    const { views, byParent } = this.options.owned
+    const { byParent } = this.options.owned
     const key = formatKey(this.parent.object.metadata)
-    return views.flatMap((view) => view.lookUp(byParent, key).map((object) => ({ kind: view.kind, object })))
+    return this.views.flatMap((view) => view.lookUp(byParent, key).map((object) => ({ kind: view.kind, object })))
   }
 
   /** The children that have no owner reference, and so are unknown to the garbage collector, but must go with the parent. */
@@ -218,7 +223,7 @@ export class ChildClient {
 
   /** Adopts the children that were restored with the parent, and brings the marks of earlier releases up to date. */
   async adopt(): Promise<void> {
-    for (const view of this.options.owned.views)
+    for (const view of this.views)
       for (const child of this.#candidates(view)) {
         const origin = child.metadata.labels?.[this.parent.marks.child] as Origin
         if (origin === 'used' || child.metadata.deletionTimestamp) continue

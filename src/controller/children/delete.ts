@@ -79,7 +79,7 @@ export async function remove(
 export async function prune(children: ChildClient, kept: ReadonlySet<string>): Promise<void> {
   const { marks, record } = children.parent
   if ((await children.mayChange?.()) === false) return
-  for (const { kind } of children.options.owned.views)
+  for (const { kind } of children.views)
     for (const child of children.list(kind).filter((each) => !isRetained(each, marks)))
       if (child.metadata.labels?.[marks.child] === 'applied' && !kept.has(childId(kind, child.metadata)))
         await deleteChild(children, kind, child)
@@ -102,6 +102,19 @@ function hasOrphanedChild(children: ChildClient): boolean {
 
 /** Does for a deleted parent's cross-namespace children what the garbage collector does for the others. */
 export async function collectCrossNamespace(children: ChildClient, propagation: Target['propagation']): Promise<void> {
+  const { client, parent, views, options } = children
+  const { selection } = options.cache
+  if (!selection || !parent.record.anchored) return collectCached(children, propagation)
+  // Some may be in a namespace that has left the selection, and so the cache.
+  const elsewhere = new Set<string>()
+  for (const view of views.filter(({ kind, served }) => served && kind.scope === 'Namespaced'))
+    await client.listEach(view.kind, { labels: view.options.labels, metadataOnly: true }, (child) => {
+      if (relationOf(parent, child) === 'child') elsewhere.add(child.metadata.namespace ?? '')
+    })
+  return selection.pinned([...elsewhere], () => collectCached(children, propagation))
+}
+
+async function collectCached(children: ChildClient, propagation: Target['propagation']): Promise<void> {
   const { client, parent } = children
   if (!parent.record.anchored && children.crossNamespace().length === 0) return
   const anchor = await findAnchor(client, parent)

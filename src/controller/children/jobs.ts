@@ -98,9 +98,9 @@ function recordOf(job: Job, marks: Marks): JobRecord {
 
 /** Records each Job that has a time to live, and gives those that have finished the one that they were asked to have. */
 export async function recordJobs(children: ChildClient): Promise<void> {
-  const { client, parent, state, options } = children
+  const { client, parent, state } = children
   const { marks, record } = parent
-  const kind = options.owned.views.map((view) => view.kind).find(isJob)
+  const kind = children.views.map((view) => view.kind).find(isJob)
   const all: Job[] = kind ? children.list(kind) : []
   const jobs = all.filter((job) => ttlOf(job, marks) !== undefined && job.metadata.labels?.[marks.child] !== 'created')
   if (!kind || jobs.length === 0) return

@@ -37,7 +37,7 @@ export function assertDeclared(controller: Controller, kind: Kind): void {
 export interface ReaderOptions {
   readonly controller: Controller
   readonly sources: readonly Source[]
-  readonly cache: Pick<Cache, 'freeze'>
+  readonly cache: Pick<Cache, 'freeze' | 'selection'>
   /** The operator's namespaces. Absent for all. */
   readonly namespaces?: readonly string[]
 }
@@ -80,7 +80,8 @@ export class Reader {
 
   async list(kind: Kind, query: Query = {}): Promise<AnyObject[]> {
     this.assertDeclared(kind)
-    const { controller, namespaces: watched } = this.#options
+    const { controller, cache, namespaces: fixed } = this.#options
+    const watched = cache.selection ? [...cache.selection.selected] : fixed
     const { labels, fields, index } = query
     const namespace = kind.scope === 'Namespaced' ? query.namespace : undefined
     const sources = this.#sourcesOf(kind)
@@ -89,7 +90,7 @@ export class Reader {
     if (index && !indexed)
       throw new TerminalError(`Cannot look up ${kind.kind} by an index without a watch. Add it to "watches".`)
     const namespaces = namespace ? [namespace] : listableIn(controller, kind, watched)
-    if (namespaces.length === 0 && !indexed)
+    if (namespaces.length === 0 && listableIn(controller, kind, fixed).length === 0 && !indexed)
       throw new TerminalError(
         `Cannot list ${resourceName(kind)}: ${controller.name} may only get them by name. Add the kind itself to "reads" or "watches".`,
       )
@@ -104,9 +105,12 @@ export class Reader {
     else if (source?.view.options.metadataOnly)
       objects = await Promise.all(cached().map(({ metadata }) => this.#client.find(kind, metadata)))
     else objects = cached()
+    // Another reconcile may have pinned a namespace that is not selected.
+    const listed = cache.selection && !namespaces.includes(undefined) && new Set(namespaces)
     // In the server's order, so that what a handler builds from a list does not depend on the order of events.
     return objects
       .filter((object) => object !== undefined)
+      .filter(({ metadata }) => !listed || listed.has(metadata.namespace))
       .sort((a, b) => (formatKey(a.metadata) < formatKey(b.metadata) ? -1 : 1))
   }
 

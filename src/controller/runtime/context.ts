@@ -65,6 +65,8 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     apply: guarded((kind, name, body, options) =>
       apply(children, kind, childKey(kind, name, applied), seenBody(kind, body), options),
     ),
+    applyAll: () =>
+      Promise.reject(new TerminalError('Cannot use applyAll: give the controller runtimeKinds: allowKinds([...]).')),
     ensure: guarded((kind, name, make, options) =>
       ensure(children, kind, childKey(kind, name, ensured), make, options),
     ),

@@ -16,7 +16,7 @@ import { TimeoutError } from '../api/errors.ts'
 import { type Marks, marksOf } from '../api/marks.ts'
 import { type Result, succeeded } from '../api/middleware.ts'
 import { isPaused } from '../api/pause.ts'
-import { installOf } from '../api/record.ts'
+import { installOf, ownRecord } from '../api/record.ts'
 import { isEdit, type Trigger } from '../api/report.ts'
 import { explainUnknownFinalizer, unknownFinalizers } from '../reconcile/finalizers.ts'
 import type { KeptConditions } from '../reconcile/status.ts'
@@ -35,6 +35,8 @@ export interface ControllerLoopOptions extends ReconcilerOptions {
   readonly elector: Pick<LeaderElector, 'owns' | 'enter'>
   /** The key of the Lease that the operator's replicas share, if they have one. */
   readonly lease?: string
+  /** The text of the operator's namespace selector, if it has one. */
+  readonly namespaceSelector?: string
   measure(loop: MeasuredLoop): LoopMetrics
 }
 
@@ -69,7 +71,11 @@ export class ControllerLoop implements MeasuredLoop {
     const [log, marks] = [options.log.child({ controller: controller.name }), marksOf(operator, controller)]
     const [sources, install] = [
       openSources(cluster.cache, controller, marks, log),
-      installOf(controller, options.lease),
+      installOf(
+        controller,
+        options.lease,
+        controller.kind.scope === 'Namespaced' ? options.namespaceSelector : undefined,
+      ),
     ]
     const reads = this.#reads
     this.controller = controller
@@ -155,7 +161,7 @@ export class ControllerLoop implements MeasuredLoop {
     const triggers = target.marked === target.object ? given : mergeTriggers(given, { cause: 'start' })
     const started = performance.now()
     const result = isWorkOwed(target, this.marks, this.#options.finalizers, Object.keys(state.memory).length > 0)
-      ? await this.#reconcile(target, state, triggers, turn)
+      ? await this.#withNamespace(target, () => this.#reconcile(target, state, triggers, turn))
       : leaveToOtherInstall(target, this.#log)
 
     // 4. Plan its next run.
@@ -185,6 +191,13 @@ export class ControllerLoop implements MeasuredLoop {
       guard.signal.removeEventListener('abort', lost)
       guard.release()
     }
+  }
+
+  /** Under a namespace selector, keeps an object's children in the cache while it is worked on, and brings them back for its cleanup. */
+  #withNamespace({ phase, marked }: Target, work: () => Promise<Result>): Promise<Result> {
+    const [{ selection }, { namespace }] = [this.#options.cluster.cache, marked.metadata]
+    const isAtRest = phase === 'left' && ownRecord(marked, this.marks)?.left
+    return selection && namespace && !isAtRest ? selection.pinned([namespace], work) : work()
   }
 
   #schedule(key: string, { outcome, requeueAfter, requeueAt }: Result): void {
@@ -294,6 +307,12 @@ export class ControllerLoop implements MeasuredLoop {
         this.#tracker.heard(key)
         this.#forget(key)
       }
+  }
+
+  /** Retries at once what may have failed for a namespace that was not selected. */
+  namespaceJoined(): void {
+    for (const [key, { failing }] of this.#states)
+      if (failing?.reason === 'NamespaceNotWatched') this.#enqueue(key, { cause: 'retry' }, 'background')
   }
 
   /** Retries at once what failed during an outage, which may have backed off far beyond its end. */

@@ -14,7 +14,7 @@ export function registerCount(
   count: ObjectCount,
 ): void {
   const { name, help, counted, labels, always = [], maxSeries = 100 } = count
-  const view = cache.view(counted)
+  const view = cache.view(counted, { selectedOnly: true })
   const readers = Object.entries(labels)
   const labelNames = Object.keys(labels)
   const overflow = JSON.stringify(labelNames.map(() => OTHER))
@@ -25,7 +25,7 @@ export function registerCount(
       labelNames,
       registers: [],
       async collect() {
-        if (!view.informers.every(({ synced }) => synced)) return this.reset()
+        if (!view.informers.every(({ synced }) => synced) || cache.selection?.isSynced === false) return this.reset()
         const counts = new Map(
           always.map((series) => [JSON.stringify(labelNames.map((label) => series[label] ?? '')), 0]),
         )

@@ -3,6 +3,7 @@ import { TerminalError } from '../../resource/errors.ts'
 import { validateSpec } from '../../schema/validate.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Health } from '../api/context.ts'
+import { hasChildren } from '../api/declaration.ts'
 import type { Controller } from '../api/define-controller.ts'
 import type { Marks } from '../api/marks.ts'
 import type { Result } from '../api/middleware.ts'
@@ -51,28 +52,29 @@ export function leaveToOtherInstall(target: Target, log: Logger): Result {
 
 /** A controller with neither cleanup nor children has nothing that a deletion could take. */
 export async function holdDeletion(
-  { owns, finalize, marksFirstSuccess }: Controller,
+  { finalize, marksFirstSuccess, ...controller }: Controller,
   { isNew, marked, phase }: Target,
   parent: Parent,
 ): Promise<void> {
   const { marks, record } = parent
-  if (phase !== 'live' || !(finalize || owns.length > 0)) return
+  if (phase !== 'live' || !(finalize || hasChildren(controller))) return
   if (!finalize && !heldFinalizer(marked, marks)) record.postponed = true
   await parent.saveMarks(isNew && marksFirstSuccess ? marks.pendingFinalizer : marks.finalizer)
 }
 
 export async function reconcileLive(
-  { kind, owns, finalize, marksFirstSuccess }: Controller,
+  controller: Controller,
   { isNew }: Target,
   children: ChildClient,
   runHandler: RunHandler,
 ): Promise<Result> {
   const { parent } = children
   const { marks, record } = parent
+  const { kind, finalize, marksFirstSuccess } = controller
   const hasCrossNamespace = children.crossNamespace().length > 0
   const finalizer = finalize || hasCrossNamespace ? marks.finalizer : undefined
   const saveMarks = async (wanted?: string | null): Promise<void> =>
-    finalize || owns.length > 0 ? parent.saveMarks(wanted) : undefined
+    finalize || hasChildren(controller) ? parent.saveMarks(wanted) : undefined
 
   record.left = undefined
   if (hasCrossNamespace) record.anchored = true

@@ -6,6 +6,7 @@ import { type LeaderElector, type ElectorHooks, soleReplica } from '../../lease/
 import { type Clock, realClock } from '../../resource/clock.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { resourceName } from '../../resource/kind.ts'
+import { formatLabels, type Labels } from '../../resource/selector.ts'
 import type { ObjectCount } from '../api/count-objects.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { marksOf } from '../api/marks.ts'
@@ -25,6 +26,7 @@ export interface ManagerOptions extends Pick<
   readonly client: Client
   /** Absent for all. */
   readonly namespaces?: readonly string[]
+  readonly namespaceSelector?: Labels
   /** Controllers before watchers: the first of a kind keeps its conditions. */
   readonly controllers: readonly Controller[]
   readonly counts?: readonly ObjectCount[]
@@ -46,10 +48,29 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
   /** Replace it before `start` to work only under a Lease. */
   elector: LeaderElector = soleReplica
 
-  constructor({ client, namespaces, controllers, counts = [], registry, pageSize, ...options }: ManagerOptions) {
+  constructor({
+    client,
+    namespaces,
+    namespaceSelector,
+    controllers,
+    counts = [],
+    registry,
+    pageSize,
+    ...options
+  }: ManagerOptions) {
     const { operator, log, onReconcile } = options
     const recovered = (): void => this.loops.forEach((loop) => loop.recovered())
-    this.cluster = createCluster({ client, log, namespaces, pageSize, recovered, manager: operator })
+    const joined = (): void => this.loops.forEach((loop) => loop.namespaceJoined())
+    this.cluster = createCluster({
+      client,
+      log,
+      namespaces,
+      namespaceSelector,
+      pageSize,
+      recovered,
+      joined,
+      manager: operator,
+    })
     const report: ReportListener = (...args) => {
       try {
         onReconcile?.(...args)
@@ -61,6 +82,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
       ...options,
       clock: options.clock ?? realClock,
       cluster: this.cluster,
+      namespaceSelector: namespaceSelector && formatLabels(namespaceSelector),
       events: new EventRecorder(operator),
       echoes: new EchoFilter(),
       finalizers: new Set(controllers.flatMap((each) => marksOf(operator, each).finalizers)),

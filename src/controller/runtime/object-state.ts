@@ -27,6 +27,8 @@ export interface Failing {
   readonly attempts: number
   /** The generation that they failed on. An edited spec starts afresh. */
   readonly generation?: number
+  /** The reason of the last one. */
+  readonly reason?: string
   /** Whether the API server was away for the last one. */
   readonly duringOutage?: boolean
   /** The ids of the objects that the last one wrote. */
@@ -63,7 +65,7 @@ export function isWorthKeeping({ memory, failing, edited, anchored, ...children 
 
 export function afterFailure(
   earlier: Failing | undefined,
-  { outcome, error }: Result,
+  { outcome, reason, error }: Result,
   { failedAt, delay }: { readonly failedAt: number; readonly delay: number },
   { changed, unconfirmed }: WriteLog,
   parent: { readonly id: string; readonly generation?: number },
@@ -73,6 +75,7 @@ export function afterFailure(
     count: (earlier?.count ?? 0) + 1,
     attempts: (earlier?.attempts ?? 0) + Number(outcome === 'error' && !duringOutage),
     generation: parent.generation,
+    reason,
     duringOutage,
     written: changed.length > 0 ? new Set(changed.map((each) => childId(each.kind, each))) : undefined,
     wroteParent: changed.findLast((each) => childId(each.kind, each) === parent.id),

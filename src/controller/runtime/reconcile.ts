@@ -42,6 +42,7 @@ import {
 import { Parent, type ParentOptions } from '../reconcile/parent.ts'
 import { Reader, type ReaderOptions } from '../reconcile/reads.ts'
 import { type KeptConditions, StatusWriter } from '../reconcile/status.ts'
+import type { Keeper } from '../runtime-kinds/keeper.ts'
 import type { EchoFilter } from '../watch/echo-filter.ts'
 import type { NoteRead, ReadTracker } from '../watch/read-tracker.ts'
 import { readableSources, type Sources } from '../watch/sources.ts'
@@ -152,6 +153,8 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   ]
   const now = (): Date => new Date(clock.wall())
   const services = valuesOf(controller.uses, options.services)
+  const { runtimeKinds } = controller
+  const keeper = runtimeKinds && new (runtimeKinds.Keeper as typeof Keeper)(runtimeKinds, sources)
   const innermost = [
     ...requiringServices(controller, options.services),
     ...(options.middleware ?? []),
@@ -318,6 +321,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       spanning,
       showingSuccess(status),
       ...innermost,
+      ...(keeper ? [keeper.middleware(children)] : []),
     ]
     const external = controller.externals?.[0]
     if (external) {

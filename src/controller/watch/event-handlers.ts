@@ -99,7 +99,7 @@ export function addEventHandlers(
     related: (object: AnyObject) => Iterable<string>,
   ): void => {
     const { view } = source
-    for (const informer of view.informers) informer.on('served', () => queue.enqueueAll({ cause: 'served' }))
+    view.onServed(() => queue.enqueueAll({ cause: 'served' }))
     view.onChange((change, initial) => {
       // Every object is reconciled anyway once the caches have synced.
       if (initial || !passes(change, source, log)) return
@@ -116,7 +116,8 @@ export function addEventHandlers(
   }
   follow({ view: parents.view }, () => [])
   for (const source of watched) follow(source, (object) => mapped(object, source.map, parents, log))
-  for (const view of owned.views) follow({ view }, (child) => [...owned.byParent(child), ...ownerOf(child, kind)])
+  owned.onOpen = (view) => follow({ view }, (child) => [...owned.byParent(child), ...ownerOf(child, kind)])
+  for (const view of owned.views) owned.onOpen(view)
 }
 
 /** Whether the engine itself must see a change to a parent, whatever `triggerOn` says. */

@@ -88,7 +88,7 @@ export class ParentTracker {
   async sweep(signal: AbortSignal, found: (key: string) => void): Promise<void> {
     const { cluster, parents, held, marks, install } = this.#options
     const { view } = parents
-    for (const { selection } of held && view.served ? view.informers : [])
+    for (const { selection } of held && view.served ? held.informers : [])
       await cluster.client.listEach(
         view.kind,
         { namespace: selection.namespace, metadataOnly: true, signal },

@@ -4,10 +4,12 @@ import { matcherOf } from '../../cache/matching.ts'
 import type { Indexer } from '../../cache/object-store.ts'
 import type { View } from '../../cache/view.ts'
 import { messageOf, TerminalError } from '../../resource/errors.ts'
+import type { Kind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { type Labels, requirementsOf } from '../../resource/selector.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { maskerOf } from '../../telemetry/masked-logger.ts'
+import { hasChildren } from '../api/declaration.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { type Marks, namedParent, placeOf } from '../api/marks.ts'
 import type { Indexes, Query, Watch } from '../api/uses.ts'
@@ -22,7 +24,14 @@ export interface Source {
 
 /** The cached children of all of a controller's objects. */
 export interface Owned {
+  /** Those of `owns`. */
   readonly views: readonly View[]
+  /** Those of kinds that are known only at run time, while any parent has such a child. */
+  readonly opened: ReadonlySet<View>
+  open(kind: Kind): View
+  close(view: View): void
+  /** Gets each view that `open` makes. */
+  onOpen?: (view: View) => void
   /** Files children under the key of the parent that they name. */
   readonly byParent: Indexer
   /** Files children that have no owner reference under the fingerprint of the parent that they were made for. */
@@ -42,7 +51,7 @@ function labelled(key: string): Labels {
 }
 
 export function openSources(cache: Cache, controller: Controller, marks: Marks, log: Logger): Sources {
-  const { kind, namespaces, labels, fields, owns, watches, finalize } = controller
+  const { kind, namespaces, labels, fields, watches, finalize } = controller
   const source = (
     view: View,
     { indexes = {}, map, triggerOn }: Pick<Watch, 'indexes' | 'map' | 'triggerOn'>,
@@ -51,12 +60,13 @@ export function openSources(cache: Cache, controller: Controller, marks: Marks, 
     for (const indexer of indexers.values()) view.addIndex(indexer)
     return { view, indexers, map, triggerOn }
   }
-  const mayHoldOutside = (requirementsOf(labels).length > 0 || fields) && (finalize || owns.length > 0)
+  const isFiltered = requirementsOf(labels).length > 0 || fields || (cache.selection && kind.scope === 'Namespaced')
+  const mayHoldOutside = isFiltered && (finalize || hasChildren(controller))
   return {
     owned: openOwned(cache, controller, marks),
-    parents: source(cache.view(kind, controller), controller),
+    parents: source(cache.view(kind, { namespaces, labels, fields, selectedOnly: true }), controller),
     held: mayHoldOutside
-      ? cache.view(kind, { namespaces, labels: labelled(marks.held), metadataOnly: true })
+      ? cache.view(kind, { namespaces, labels: labelled(marks.held), metadataOnly: true, ignoresSelector: true })
       : undefined,
     watched: watches.map((watch) => source(cache.view(watch.watched, watch), watch)),
   }
@@ -76,9 +86,29 @@ function openOwned(cache: Cache, { owns }: Controller, marks: Marks): Owned {
     const owner = metadata.annotations?.[marks.owner]
     return owner && !metadata.ownerReferences?.some(({ controller }) => controller) ? [owner] : []
   }
-  const views = owns.map((kind) => cache.view(kind, { labels: labelled(marks.child) }))
-  for (const view of views) for (const indexer of [byParent, byOwner]) view.addIndex(indexer)
-  return { views, byParent, byOwner }
+  const viewOf = (kind: Kind, onDemand?: boolean): View => {
+    const view = cache.view(kind, { labels: labelled(marks.child), onDemand })
+    for (const indexer of [byParent, byOwner]) view.addIndex(indexer)
+    return view
+  }
+  const opened = new Set<View>()
+  const owned: Owned = {
+    views: owns.map((kind) => viewOf(kind)),
+    opened,
+    byParent,
+    byOwner,
+    open(kind) {
+      const view = viewOf(kind, true)
+      opened.add(view)
+      owned.onOpen?.(view)
+      return view
+    },
+    close(view) {
+      opened.delete(view)
+      view.close()
+    },
+  }
+  return owned
 }
 
 /** Every source that a handler can read. */

@@ -1,4 +1,5 @@
 /** Stale and skipped views: some of the operator's watches fall behind the others, or all of them miss a state. */
+import { childKinds } from '../../testing/child-kinds.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import type { Fault, ProxiedRequest } from '../../testing/proxy/proxy.ts'
 import { type Baseline, playDisturbed } from '../baseline.ts'
@@ -70,7 +71,7 @@ export function staleCases(baseline: Baseline): Case[] {
   const parents = parentKinds(target.operator)
   const all = distinct([
     ...parents,
-    ...loops.flatMap(({ owns, watches }) => [...owns, ...watches.map((each) => each.watched)]),
+    ...loops.flatMap((loop) => [...childKinds(loop), ...loop.watches.map((each) => each.watched)]),
   ])
   const others = all.slice(parents.length)
   const holds = all.map((kind): Case => {

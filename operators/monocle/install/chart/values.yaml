@@ -22,6 +22,9 @@ resources:
 # Empty watches every namespace. With names, the operator gets Roles in only those.
 watchNamespaces: []
 
+# In place of watchNamespaces: the labels of the namespaces to work in, as they come and go.
+namespaceSelector: {}
+
 # More flags and environment variables for the operator.
 extraArgs: []
 extraEnv: []

@@ -35,6 +35,9 @@ spec:
             {{- range $.Values.watchNamespaces }}
             - {{ print "--namespace=" . | toJson }}
             {{- end }}
+            {{- range $key, $value := $.Values.namespaceSelector }}
+            - {{ print "--namespace-selector=" $key "=" (toString $value) | toJson }}
+            {{- end }}
             {{- if $.Values.metrics.secure }}
             - --metrics-secure
             {{- end }}

@@ -238,3 +238,36 @@ rules:
     verbs:
       - get
 {{- end }}
+{{- if $.Values.namespaceSelector }}
+{{- if $.Values.watchNamespaces }}{{ fail "Set watchNamespaces or namespaceSelector, not both." }}{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: issue-tracker-namespace-selector-role
+  labels:
+    app.kubernetes.io/name: issue-tracker
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: issue-tracker-namespace-selector-rolebinding
+  labels:
+    app.kubernetes.io/name: issue-tracker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: issue-tracker-namespace-selector-role
+subjects:
+  - kind: ServiceAccount
+    name: issue-tracker-controller-manager
+    namespace: {{ $.Release.Namespace | toJson }}
+{{- end }}

@@ -195,6 +195,196 @@ webhooks:
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
 {{- else }}
+{{- if $.Values.namespaceSelector }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: issue-tracker-webhook-role
+  labels:
+    app.kubernetes.io/name: issue-tracker
+rules:
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    resourceNames:
+      - issue-tracker-mutating-webhook-configuration
+    verbs:
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - validatingwebhookconfigurations
+    resourceNames:
+      - issue-tracker-validating-webhook-configuration
+    verbs:
+      - get
+      - list
+      - patch
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: issue-tracker-webhook-rolebinding
+  labels:
+    app.kubernetes.io/name: issue-tracker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: issue-tracker-webhook-role
+subjects:
+  - kind: ServiceAccount
+    name: issue-tracker-controller-manager
+    namespace: {{ $.Release.Namespace | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: issue-tracker-webhook-cert-role
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: issue-tracker
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - issue-tracker-webhook-server-cert
+    verbs:
+      - create
+      - get
+      - list
+      - patch
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: issue-tracker-webhook-cert-rolebinding
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: issue-tracker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: issue-tracker-webhook-cert-role
+subjects:
+  - kind: ServiceAccount
+    name: issue-tracker-controller-manager
+    namespace: {{ $.Release.Namespace | toJson }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: issue-tracker-webhook-server-cert
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: issue-tracker
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: issue-tracker-webhook-service
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: issue-tracker
+spec:
+  selector:
+    app.kubernetes.io/name: issue-tracker
+    control-plane: controller-manager
+  ports:
+    - name: https
+      port: 443
+      protocol: TCP
+      targetPort: 9443
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: issue-tracker-mutating-webhook-configuration
+  labels:
+    app.kubernetes.io/name: issue-tracker
+webhooks:
+  - name: issue.issue-tracker.setpoint.dev
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        name: issue-tracker-webhook-service
+        namespace: {{ $.Release.Namespace | toJson }}
+        path: /mutate/issue
+        port: 443
+    rules:
+      - apiGroups:
+          - issuetrackerproject.ext.grafana.com
+        apiVersions:
+          - v1
+        resources:
+          - issues
+        operations:
+          - CREATE
+          - UPDATE
+        scope: Namespaced
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchLabels:
+        {{- range $key, $value := $.Values.namespaceSelector }}
+        {{ $key | toJson }}: {{ toString $value | toJson }}
+        {{- end }}
+    matchConditions:
+      - name: content-changed
+        expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: issue-tracker-validating-webhook-configuration
+  labels:
+    app.kubernetes.io/name: issue-tracker
+webhooks:
+  - name: issue.issue-tracker.setpoint.dev
+    admissionReviewVersions:
+      - v1
+    clientConfig:
+      service:
+        name: issue-tracker-webhook-service
+        namespace: {{ $.Release.Namespace | toJson }}
+        path: /validate/issue
+        port: 443
+    rules:
+      - apiGroups:
+          - issuetrackerproject.ext.grafana.com
+        apiVersions:
+          - v1
+        resources:
+          - issues
+        operations:
+          - CREATE
+          - UPDATE
+        scope: Namespaced
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchLabels:
+        {{- range $key, $value := $.Values.namespaceSelector }}
+        {{ $key | toJson }}: {{ toString $value | toJson }}
+        {{- end }}
+    matchConditions:
+      - name: content-changed
+        expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 10
+{{- else }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -373,4 +563,5 @@ webhooks:
     failurePolicy: Fail
     sideEffects: NoneOnDryRun
     timeoutSeconds: 10
+{{- end }}
 {{- end }}

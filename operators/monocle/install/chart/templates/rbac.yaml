@@ -454,3 +454,36 @@ rules:
     verbs:
       - get
 {{- end }}
+{{- if $.Values.namespaceSelector }}
+{{- if $.Values.watchNamespaces }}{{ fail "Set watchNamespaces or namespaceSelector, not both." }}{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monocle-operator-namespace-selector-role
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - namespaces
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monocle-operator-namespace-selector-rolebinding
+  labels:
+    app.kubernetes.io/name: monocle-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: monocle-operator-namespace-selector-role
+subjects:
+  - kind: ServiceAccount
+    name: monocle-operator-controller-manager
+    namespace: {{ $.Release.Namespace | toJson }}
+{{- end }}

@@ -1,0 +1,128 @@
+/**
+ * Watches the kinds of a controller's run-time children for as long as any parent has one.
+ *
+ * A kind goes into the parent's record before its first child is made, and its watch is opened before each reconcile.
+ * So the rest of the engine repairs, prunes and collects these children as it does any other, also after a restart.
+ */
+import { once } from 'node:events'
+import type { View } from '../../cache/view.ts'
+import { expectsStatus, type Kind, resourceName, typeKey } from '../../resource/kind.ts'
+import { formatKey } from '../../resource/object.ts'
+import type { AnyContext } from '../api/context.ts'
+import { type Middleware, succeeded } from '../api/middleware.ts'
+import { allows, type RuntimeKinds } from '../api/runtime-kinds.ts'
+import type { ChildClient } from '../children/child-client.ts'
+import type { Sources } from '../watch/sources.ts'
+import { applyAll, type KindFinder } from './apply-all.ts'
+
+interface Watched {
+  readonly view: View
+  /** The keys of the parents that need it. */
+  readonly users: Set<string>
+}
+
+export class Keeper {
+  readonly #declared: RuntimeKinds
+  readonly #sources: Sources
+  /** By `typeKey`. */
+  readonly #watched: Map<string, Watched> = new Map()
+  readonly #running: Set<string> = new Set()
+
+  constructor(declared: RuntimeKinds, sources: Sources) {
+    this.#declared = declared
+    this.#sources = sources
+    sources.parents.view.onChange(({ key, current }) => {
+      if (!current && !this.#running.has(key)) this.#keepOnly(key, [])
+    })
+  }
+
+  middleware(children: ChildClient): Middleware {
+    return async (reconcile, next) => {
+      const { context, handler, phase } = reconcile
+      const { parent } = children
+      const { record, object } = parent
+      const key = formatKey(object.metadata)
+      const finder: KindFinder = {
+        declared: this.#declared,
+        find: (type) => this.#find(children, type),
+        use: async (kind) => {
+          await this.#watch(children, key, kind, context.signal)
+          record.kinds = [...new Set([...(record.kinds ?? []), typeKey(kind)])].sort()
+          parent.keepRecord()
+        },
+      }
+      const withApplyAll = (given: AnyContext): AnyContext => ({
+        ...given,
+        applyAll: (objects, options) => applyAll(given, parent, finder, objects, options),
+      })
+      reconcile.handler = { ...handler, run: (each, given) => handler.run(each, withApplyAll(given)) }
+
+      this.#running.add(key)
+      try {
+        record.kinds = Array.isArray(record.kinds) ? record.kinds.map(String) : undefined
+        for (const type of record.kinds ?? []) {
+          const kind = await this.#find(children, type)
+          if (kind && allows(this.#declared, kind)) await this.#watch(children, key, kind, context.signal)
+          else if (kind)
+            context.log.warn(`Its ${resourceName(kind)} are left as they are: "runtimeKinds" no longer allows them.`)
+        }
+        const result = await next()
+        if (phase === 'live' && succeeded(result)) {
+          const used = children.views
+            .filter(({ kind }) => children.list(kind).length > 0)
+            .map(({ kind }) => typeKey(kind))
+          record.kinds = record.kinds?.filter((type) => used.includes(type))
+          await parent.saveMarks()
+        }
+        return result
+      } finally {
+        reconcile.handler = handler
+        this.#running.delete(key)
+        this.#keepOnly(key, this.#sources.parents.view.get(object.metadata) ? (record.kinds ?? []) : [])
+      }
+    }
+  }
+
+  async #find({ client, views }: ChildClient, type: string): Promise<Kind | undefined> {
+    const known = views.find(({ kind }) => typeKey(kind) === type) ?? this.#watched.get(type)?.view
+    if (known?.served) return known.kind
+    const [apiVersion = '', name = ''] = type.split(' ')
+    const kind = await client.discover(apiVersion, name)
+    if (kind && !expectsStatus.has(type)) expectsStatus.set(type, kind.hasStatus)
+    // Its CRD may be deleted while it is watched.
+    return kind && { ...kind, optional: true }
+  }
+
+  async #watch(children: ChildClient, key: string, kind: Kind, signal: AbortSignal): Promise<void> {
+    const type = typeKey(kind)
+    if (children.views.some((view) => typeKey(view.kind) === type)) return
+    const watched = this.#watched.get(type) ?? { view: this.#sources.owned.open(kind), users: new Set<string>() }
+    this.#watched.set(type, watched)
+    watched.users.add(key)
+    for (const informer of watched.view.informers) {
+      const waiting = new AbortController()
+      const broken = informer.problem ? undefined : once(informer, 'health', { signal: waiting.signal })
+      await Promise.race([informer.until(() => informer.synced, signal), broken]).finally(() => waiting.abort())
+      if (informer.synced) continue
+      const { problem } = informer
+      // A watch that cannot work would keep the whole operator unready, for the sake of one object.
+      watched.users.delete(key)
+      this.#closeUnused()
+      throw new Error(`Cannot watch ${resourceName(kind)}. ${problem}`)
+    }
+    children.views.push(watched.view)
+  }
+
+  #keepOnly(key: string, types: readonly string[]): void {
+    for (const [type, { users }] of this.#watched) if (!types.includes(type)) users.delete(key)
+    this.#closeUnused()
+  }
+
+  #closeUnused(): void {
+    for (const [type, { view, users }] of this.#watched) {
+      if (users.size > 0) continue
+      this.#watched.delete(type)
+      this.#sources.owned.close(view)
+    }
+  }
+}
