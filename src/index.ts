@@ -5,6 +5,7 @@
  */
 export * from './webhook/index.ts'
 export type {
+  AnyContext,
   ApplyAllOptions,
   ChildOptions,
   ConditionInput,
@@ -57,7 +58,7 @@ export { defineTask } from './operator/define-task.ts'
 export type { Task, TaskContext, TaskOptions } from './operator/task.ts'
 export type { RunningOperator, StartOptions } from './operator/options.ts'
 export { lastRun, nextRun, type ScheduleOptions, scheduleProblem } from './queue/schedule.ts'
-export type { Condition, OperatorState } from './resource/conditions.ts'
+export type { Condition, OperatorState, StandardStatus } from './resource/conditions.ts'
 export { type DefinedKind, defineKind, type KindOptions } from './resource/define-kind.ts'
 export { digest } from './resource/digest.ts'
 export { type Duration, type DurationText, parseDuration } from './resource/duration.ts'
@@ -74,7 +75,7 @@ export {
   type StatusOf,
 } from './resource/kind.ts'
 export { childName, isLabelValue } from './resource/names.ts'
-export type { KubeObject, ObjectKey, ObjectMeta } from './resource/object.ts'
+export type { AnyObject, Frozen, KubeObject, ObjectKey, ObjectMeta } from './resource/object.ts'
 export { parseQuantity } from './resource/quantity.ts'
 export { isReady, readyWhen } from './resource/readiness.ts'
 export type { Labels, LabelSelector } from './resource/selector.ts'

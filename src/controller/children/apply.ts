@@ -1,26 +1,24 @@
 /** Keeps a child as its body describes: by server-side apply, or for an immutable one by replacing it. */
-import { displacedManager } from '../../cache/transform.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { ChildOptions, RetainOptions } from '../api/context.ts'
 import { ChildRefusedError, OwnershipConflictError } from '../api/errors.ts'
-import { namedParent } from '../api/marks.ts'
 import { childId, describe } from '../api/report.ts'
 import { isOwnedBy } from './anchor.ts'
-import { type Body, bodyOf, standIn, withHash } from './body.ts'
+import { bodyOf, standIn, withHash } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
 import { appliedFields, hasContent, lostFields, rewrittenFields } from './drift.ts'
-import { formatPath, listFields, type Path } from './field-set.ts'
-import type { Round } from './fights.ts'
+import { formatPath, listFields } from './field-set.ts'
 import { expiredJob, withTtlExtended } from './jobs.ts'
 import { keptFields } from './leftovers.ts'
 import { droppedFields } from './merge.ts'
 import { hasForeignHash, isRetained, relationOf } from './ownership.ts'
 import { createChild, recreate, whileDeleting } from './recreate.ts'
 import { createKeeping } from './replicas.ts'
-import { update } from './update.ts'
+import { damped } from './rounds.ts'
+import { holdsOthersObjects, update } from './update.ts'
 
 /** Live objects that have been found to match the hash that they carry. */
 const verified: WeakSet<AnyObject> = new WeakSet()
@@ -94,7 +92,7 @@ export async function apply(
   const isSameBody = live?.metadata.annotations?.[parent.marks.hash] === hash && relationOf(parent, live) === 'child'
   const lost = isSameBody && !verified.has(live) ? lostFields(body, live) : []
   const isIntact = isSameBody && (lost.length === 0 || state.rewritten?.get(id) === contentHash(hash, live))
-  if (isIntact && !(options.recreate && live.metadata.annotations?.[parent.marks.kept])) {
+  if (isIntact && !(options.recreate && !holdsOthersObjects(kind) && live.metadata.annotations?.[parent.marks.kept])) {
     verified.add(live)
     return showingKept(children, kind, children.skip(kind, live))
   }
@@ -105,45 +103,18 @@ export async function apply(
     if (!(await children.mayChange({ live, fields, mayRecreate: options.recreate === 'cascade' }))) return live
   }
 
-  const [round, rival] = roundOf(children, kind, body, hash, live, lost)
-  const pause = round && fights.pauseBefore(kind, key, round)
-  if (pause) {
-    children.deferred.push(pause)
-    return live ?? standIn(body)
-  }
-  const applied = live
-    ? await update(children, kind, live, wanted, options)
-    : await createKeeping(children, kind, wanted, (each) => createChild(children, kind, each, 'apply'))
-  if (round) fights.count(kind, key, round, rival ?? (live && displacedManager(live, applied)))
-  const rewritten = round ? [] : rewrittenFields(body, applied)
+  const [applied, isRound] = await damped(children, { kind, body, hash, live, lost }, () =>
+    live
+      ? update(children, kind, live, wanted, options)
+      : createKeeping(children, kind, wanted, (each) => createChild(children, kind, each, 'apply')),
+  )
+  if (applied === live) return live
+  const rewritten = isRound ? [] : rewrittenFields(body, applied)
   if (rewritten.length > 0) fights.concede(kind, key, rewritten.map(formatPath))
   // Where the field set cannot vouch for what the server has stored, only memory can.
   if (lostFields(body, applied).length === 0) state.rewritten?.delete(id)
   else (state.rewritten ??= new Map()).set(id, contentHash(hash, applied))
   return showingKept(children, kind, applied)
-}
-
-/** Says how a write repeats earlier ones, if it does, and who the other side is if that is a controller of ours. */
-function roundOf(
-  { parent: { marks }, fights }: ChildClient,
-  kind: Kind,
-  body: Body,
-  hash: string,
-  live: AnyObject | undefined,
-  lost: readonly Path[],
-): [round?: Round, rival?: string] {
-  if (!live) return fights.wasDeleted(kind, body.metadata, hash) ? [{ cause: 'deleted', fields: [], hash }] : []
-  if (lost.length > 0) return [{ cause: 'changed', fields: lost.map(formatPath), hash }]
-  const { [marks.hash]: liveHash, [marks.parent]: mark } = live.metadata.annotations ?? {}
-  const isOthers = mark && !namedParent(live, marks)
-  if (liveHash && !isOthers && !fights.isWokenOnlyBy(kind, body.metadata)) return []
-  const differing = rewrittenFields(body, live).map(formatPath)
-  const fields = differing.filter((field) => !field.includes(marks.prefix))
-  const controller = `${marks.operator}/${isOthers ? mark.split('/')[0] : marks.names[0]}`
-  if (liveHash && !isOthers) return [{ cause: 'unstable', fields, hash }, controller]
-  return mark
-    ? [{ cause: 'changed', fields: fields.length > 0 ? fields : differing, hash }, isOthers ? controller : undefined]
-    : []
 }
 
 /** The handler goes on past a field that cannot be removed, but its object is not ready. */
@@ -153,7 +124,7 @@ function showingKept({ parent, deferred }: ChildClient, kind: Kind, child: AnyOb
     deferred.push(
       new ChildRefusedError(
         `The API server keeps ${listFields(kept.map(formatPath))} of ${describe(kind, child.metadata)} as it was, ` +
-          `although it is no longer asked for. Only a new ${kind.kind} could do without it. Undo the change that dropped it.`,
+          `and only a new ${kind.kind} could be as its body says. Undo the change, or put that value in the body.`,
         { reason: 'FieldNotRemoved' },
       ),
     )
@@ -173,7 +144,9 @@ export async function replace(
   const live = await claim(children, kind, key)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(body, finished)
-  if (!live) return createChild(children, kind, body, 'create')
+  const write = async (send: () => Promise<AnyObject>): Promise<AnyObject> =>
+    (await damped(children, { kind, body, hash, live }, send))[0]
+  if (!live) return write(() => createChild(children, kind, body, 'create'))
   if (live.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
   // The hash covers marks too. Where those have changed, as in a restore, the child is compared by its content.
   const isUnchanged =
@@ -183,5 +156,5 @@ export async function replace(
   if (isUnchanged) return children.skip(kind, await children.mark(kind, live, 'replaced', { hash, retain }))
   if ((await children.mayChange?.()) === false) return live
   await children.beforeWrite(key)
-  return recreate(children, kind, live, body, 'create', 'Foreground')
+  return write(() => recreate(children, kind, live, body, 'create', 'Foreground'))
 }

@@ -1,4 +1,5 @@
 /** Turns what an author wrote for a child into the body to send. */
+import { TerminalError } from '../../resource/errors.ts'
 import { cloneJson, fieldOf, hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
@@ -6,6 +7,7 @@ import { isBuiltIn } from '../../resource/readiness.ts'
 import { foldStringData, isSecret } from '../../resource/secrets.ts'
 import { isBookkeeping, type Origin } from '../api/marks.ts'
 import type { JobRecord } from '../api/record.ts'
+import { describe } from '../api/report.ts'
 import { withoutRepeats } from './env.ts'
 import { marked, type Owner, takesOwnerReference, withRetention } from './ownership.ts'
 
@@ -13,6 +15,10 @@ export interface Body {
   readonly apiVersion: string
   readonly metadata: MetadataInput & ObjectKey
 }
+
+/** Only the first four are sent, so the server could not refuse a misspelt one. The others come with a copied object. */
+const METADATA =
+  /^(labels|annotations|finalizers|ownerReferences|name|generateName|namespace|uid|resourceVersion|generation|selfLink|managedFields|creationTimestamp|deletion\w+)$/
 
 /** Changes the part of a body that is called `name`, inside the field `holder`. Items of a list have the list's name. */
 type Mend = (part: unknown, name: string, holder: string) => unknown
@@ -59,6 +65,11 @@ export function bodyOf(
     ...content
   } = (isSecret(kind) ? foldStringData(given) : given) as { metadata?: MetadataInput; status?: unknown }
   const { finalizers, ownerReferences } = input ?? {}
+  const unknown = Object.keys(input ?? {}).find((field) => !METADATA.test(field))
+  if (unknown)
+    throw new TerminalError(`Cannot make ${describe(kind, key)}: metadata has no field "${unknown}".`, {
+      reason: 'InvalidChild',
+    })
   const annotations = withRetention(input?.annotations, owner.marks, retain)
   const labels = { 'app.kubernetes.io/managed-by': owner.marks.operator, ...input?.labels }
   const metadata = marked(owner, key, origin, { annotations, finalizers, ownerReferences, labels })

@@ -33,7 +33,7 @@ import {
 export interface ChildClientOptions {
   readonly owned: Owned
   readonly parents: Pick<View, 'get'>
-  readonly cache: Pick<Cache, 'forget' | 'selection'>
+  readonly cache: Pick<Cache, 'forget' | 'peek' | 'selection'>
   /** Field managers of an operator that this one replaces. */
   readonly formerManagers?: readonly string[]
 }

@@ -40,15 +40,14 @@ export function lostFields(body: Body, live: AnyObject): Path[] {
   return fields ? lost(tracked(body), live, fields, [], isBuiltIn(live)).filter((path) => !hasOthersItems(path)) : [[]]
 }
 
-/** The fields that the server has stored with other values than an apply sent. */
-export function rewrittenFields(body: Body, stored: AnyObject): Path[] {
+/** The fields that the server has stored with other values than were sent. @param schema - Default: the operator's field set. */
+export function rewrittenFields(body: Body, stored: AnyObject, schema: unknown = appliedFields(stored)): Path[] {
   const differing = (wanted: unknown, live: unknown, fields: unknown, path: Path): Path[] => {
     const parts = partsOf(wanted, fields)
     if (parts.length === 0) return isEmpty(wanted) || holds(wanted, live, true) ? [] : [path]
     return parts.flatMap(([step, part]) => differing(part, valueAt(live, step), setAt(fields, step), [...path, step]))
   }
-  const fields = appliedFields(stored)
-  return fields ? differing(tracked(body), stored, fields, []) : []
+  return schema ? differing(tracked(body), stored, schema, []) : []
 }
 
 /** Whether a live object has every value of a body, apart from its metadata. */

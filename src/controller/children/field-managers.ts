@@ -4,7 +4,7 @@ import { isApiError } from '../../client/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ManagedFieldsEntry } from '../../resource/object.ts'
 import { repairManager } from '../api/marks.ts'
-import { unionOf, without } from './field-set.ts'
+import { restrictedTo, unionOf } from './field-set.ts'
 
 const CONFLICT_TRIES = 10
 
@@ -16,7 +16,7 @@ export function isOurs({ manager, operation, subresource }: ManagedFieldsEntry, 
  * Makes the fields of other managers the operator's own, so that the next apply removes those that it does not set.
  * A forced apply alone would leave them: a renamed container would become a second one.
  *
- * @param releasing - A field of `spec` that the operator is to own no longer. It keeps its value.
+ * @param body - If given, the operator gives up the content that it does not have, which keeps its value.
  * @returns The object as it is now, if anything was changed.
  */
 export async function takeOverFields(
@@ -25,7 +25,7 @@ export async function takeOverFields(
   live: AnyObject,
   operator: string,
   managers: readonly string[],
-  releasing?: string,
+  body?: object,
 ): Promise<AnyObject | undefined> {
   for (let tries = 1; ; tries++) {
     const { metadata } = await client.get(kind, live.metadata, { metadataOnly: true })
@@ -33,8 +33,9 @@ export async function takeOverFields(
     const isTaken = ({ manager = '', subresource }: ManagedFieldsEntry): boolean =>
       !subresource && managers.includes(manager)
     const isMerged = (entry: ManagedFieldsEntry): boolean => isTaken(entry) || isOurs(entry, operator)
-    if (uid !== live.metadata.uid || !(releasing || managedFields.some(isTaken))) return undefined
-    const fieldsV1 = without(unionOf(managedFields.filter(isMerged)), releasing ? [['f:spec', `f:${releasing}`]] : [])
+    if (uid !== live.metadata.uid || !(body || managedFields.some(isTaken))) return undefined
+    const all = unionOf(managedFields.filter(isMerged))
+    const fieldsV1 = body ? restrictedTo(all, { ...body, metadata }) : all
     const merged = {
       manager: operator,
       operation: 'Apply',

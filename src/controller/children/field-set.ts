@@ -90,6 +90,32 @@ export function without<T>(value: T, paths: readonly Path[]): T {
   return Object.fromEntries(entries) as T
 }
 
+/** A copy of `value` that has at these paths what `source` has there. What holds each of them must exist. */
+export function withValuesOf<T>(value: T, source: unknown, paths: readonly Path[]): T {
+  const put = (holder: unknown, [step, ...rest]: Path, next: unknown): unknown => {
+    if (step === undefined) return next
+    const part = put(valueAt(holder, step), rest, next)
+    if (typeof step === 'string') return isJsonObject(holder) ? { ...holder, [step]: part } : holder
+    return Array.isArray(holder) ? holder.map((item) => (identifies(step.id, item) ? part : item)) : holder
+  }
+  return paths.reduce<unknown>((each, path) => put(each, path, valueAt(source, ...path)), value) as T
+}
+
+/** The part of a field set that is about what `value` has. */
+export function restrictedTo(set: object, value: unknown): object {
+  const entries = Object.entries(set).flatMap(([key, below]) => {
+    const [step] = membersOf({ [key]: below })[0] ?? []
+    if (step === undefined) return [[key, below]]
+    const part = valueAt(value, step)
+    return part === undefined ? [] : [[key, restrictedTo(below, part)]]
+  })
+  return Object.fromEntries(entries)
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return equalJson(path.slice(0, prefix.length), prefix)
+}
+
 /** Such as `spec.ports[port=80].name`. */
 export function formatPath(path: Path): string {
   const formatId = (id: unknown): string =>

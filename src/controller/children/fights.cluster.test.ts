@@ -77,6 +77,21 @@ describe.concurrent('a fight', () => {
     await expectNamed(t, 'widgets/widget', 'data.id')
   })
 
+  test('with an ever-changing body is also paused if it is in two children, or in a child that is replaced', async () => {
+    await using t = await runWidgets({
+      owns: [ConfigMap],
+      async reconcile({ spec }, context) {
+        for (const name of 'ab')
+          await context[spec.text](ConfigMap, `${spec.text}-${name}`, { data: { id: randomUUID() } })
+      },
+    })
+    for (const text of ['apply', 'replace']) await t.apply(Widget, text, { spec: { text } })
+    for (const name of ['apply', 'replace'])
+      await t.waitFor(Widget, name, (widget) => conditionsOf(widget).Ready?.message.includes('differs in each'), {
+        timeout: '90s',
+      })
+  })
+
   test('with a mutating webhook settles at once, stays settled after a restart, and is named', async () => {
     const mirror = defineMutator(Deployment, {
       mutate({ spec: { template } }) {

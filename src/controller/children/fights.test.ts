@@ -36,5 +36,5 @@ test('only the fields that were fought over are named', () => {
 
 test('a rollout in slow steps is never held up', () => {
   const step = { cause: 'unstable', fields: ['spec.replicas'], hash: 'h' }
-  expect(play(Array(50).fill(step), 2500)).toEqual(Array(50).fill({ waited: 0 }))
+  expect(play(Array(50).fill(step), 6000)).toEqual(Array(50).fill({ waited: 0 }))
 })

@@ -13,7 +13,7 @@ import { listFields } from './field-set.ts'
 
 /** Why a child has to be written although its parent asked for nothing new. */
 export interface Round {
-  /** `unstable` is a body that differs each time, although nothing but the child itself has changed. */
+  /** `unstable` is a body that differs each time, although nothing but the parent's children has changed. */
   readonly cause: 'changed' | 'deleted' | 'unstable'
   readonly fields: readonly string[]
   /** The hash of the body. */
@@ -25,6 +25,8 @@ export interface FightState extends Pick<Round, 'cause' | 'hash'> {
   /** By field, how often it has been put back. */
   readonly rounds: ReadonlyMap<string, number>
   readonly against?: string
+  /** Whether the round deleted the child, to make it anew. */
+  readonly isRecreating?: boolean
   readonly lastAt: number
   readonly pause: number
 }
@@ -32,7 +34,7 @@ export interface FightState extends Pick<Round, 'cause' | 'hash'> {
 /** A rollout in steps also rewrites a child for each change of its status, so an unstable body gets more rounds. */
 const FREE_ROUNDS = { changed: 3, deleted: 3, unstable: 20 }
 /** Long enough for a GitOps tool that syncs every three minutes. */
-const FORGET_AFTER = { changed: 600_000, deleted: 600_000, unstable: 2000 }
+const FORGET_AFTER = { changed: 600_000, deleted: 600_000, unstable: 5000 }
 const REMEDIES = {
   changed: 'Give each field one owner: leave it out of what you apply, or stop the other writer.',
   deleted: 'Stop what deletes it, which the audit log names.',
@@ -60,13 +62,14 @@ export class Fights {
   /** Whether someone has deleted a child that this body made. */
   wasDeleted(kind: Kind, key: ObjectKey, hash: string): boolean {
     const known = this.#state.fights?.get(childId(kind, key))
+    if (known?.isRecreating) return false
     if (known?.cause === 'deleted' && known.hash === hash) return true
     return this.#triggers.some(({ cause, object }) => cause === 'deleted' && isAbout(object, kind, key))
   }
 
-  /** Whether this reconcile has learned nothing but that the child itself has changed. */
-  isWokenOnlyBy(kind: Kind, key: ObjectKey): boolean {
-    return this.#triggers.every(({ cause, object }) => cause === 'retry' || isAbout(object, kind, key))
+  /** Whether this reconcile has learned nothing but that these objects have changed. */
+  isWokenOnlyBy(isOwn: (object: ObjectId) => boolean): boolean {
+    return this.#triggers.every(({ cause, object }) => cause === 'retry' || (object !== undefined && isOwn(object)))
   }
 
   /** The error that says so, if this round has to wait. */
@@ -80,14 +83,22 @@ export class Fights {
   }
 
   /** Counts a round that has been written. @param against - The other side's field manager, if the server recorded one. */
-  count(kind: Kind, key: ObjectKey, round: Round, against: string | undefined): void {
+  count(kind: Kind, key: ObjectKey, round: Round, against: string | undefined, isRecreating?: boolean): void {
     const { cause, hash } = round
     const known = this.#knownFor(kind, key, round)
     const rounds = new Map(known?.rounds)
     for (const field of fieldsOf(round)) rounds.set(field, (rounds.get(field) ?? 0) + 1)
     const beyond = Math.max(...fieldsOf(round).map((field) => rounds.get(field) ?? 0)) - FREE_ROUNDS[cause]
     const pause = beyond < 0 ? 0 : Math.min(FIRST_PAUSE * 2 ** beyond, LONGEST_PAUSE)
-    const state = { cause, hash, rounds, against: against ?? known?.against, pause, lastAt: this.#clock.now() }
+    const state = {
+      cause,
+      hash,
+      rounds,
+      isRecreating,
+      against: against ?? known?.against,
+      pause,
+      lastAt: this.#clock.now(),
+    }
     ;(this.#state.fights ??= new Map()).set(childId(kind, key), state)
     const fight = fightOf(kind, key, round, state)
     if (fight) this.found.push(fight)

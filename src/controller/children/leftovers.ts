@@ -6,7 +6,6 @@
  * kind's fields: each guess is put to the server as a dry run.
  */
 import type { Client, JsonPatchOperation } from '../../client/api.ts'
-import type { ApiError } from '../../client/errors.ts'
 import { ownershipOf } from '../../cache/transform.ts'
 import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -15,13 +14,16 @@ import { isBuiltIn } from '../../resource/readiness.ts'
 import type { Marks } from '../api/marks.ts'
 import type { ReconcileCall } from '../reconcile/interceptors.ts'
 import type { Body } from './body.ts'
-import { appliedFields, lostFields } from './drift.ts'
+import { type Clearing, fieldsInTheWay } from './clearing.ts'
+import { appliedFields, lostFields, rewrittenFields } from './drift.ts'
 import { isOurs } from './field-managers.ts'
-import { partsOf, type Path, setAt, unionOf, valueAt, without } from './field-set.ts'
-import { droppedFields, extraFields, merge, resolveField } from './merge.ts'
-import { creationSimulator, exclusiveFields, isInvalid } from './refusal.ts'
+import { partsOf, type Path, setAt, startsWith, unionOf, valueAt, without, withValuesOf } from './field-set.ts'
+import { droppedFields, extraFields, fieldsOutside, merge } from './merge.ts'
+import { creationSimulator, exclusiveFields, isInvalid, refusalOf } from './refusal.ts'
 
 export interface Leftovers {
+  /** What to apply, if not the body as it is. */
+  readonly body?: Body
   /** Removes them, and makes the body's changes in the same step, so that pods roll once. Absent if an apply will do. */
   readonly patch?: readonly JsonPatchOperation[]
   /** Others' fields that the patch removes, because the server accepts the body only without them. */
@@ -31,11 +33,8 @@ export interface Leftovers {
 }
 
 type Simulate = ReturnType<typeof creationSimulator>
-/** Gives what the server would store for this update, or its refusal. */
-type Trial = (object: AnyObject) => Promise<{ stored: AnyObject; refusal?: never } | { refusal: ApiError }>
 
 export const NO_LEFTOVERS: Leftovers = { cleared: [], kept: [] }
-const MOST_ROUNDS = 12
 
 /** Whether it is worth asking the server. A new value for a field that we own moves no default, with few exceptions. */
 export function mayLeaveLeftovers(body: Body, live: AnyObject): boolean {
@@ -80,11 +79,11 @@ export function keptFields({ metadata }: AnyObject, marks: Marks): Path[] {
 export async function findLeftovers(
   client: Client,
   kind: Kind,
-  body: Body,
+  given: Body,
   marks: Marks,
   isRefused: boolean,
 ): Promise<Leftovers> {
-  const { name, namespace } = body.metadata
+  const { name, namespace } = given.metadata
   const read: ReconcileCall = { verb: 'get', kind, name, namespace, raw: true }
   const live = await client.call<AnyObject>(read)
   const entries = live.metadata.managedFields?.filter(({ subresource }) => subresource !== 'status') ?? []
@@ -95,7 +94,7 @@ export async function findLeftovers(
     shared: unionOf(others.filter(({ operation }) => operation === 'Apply')),
   }
   const simulate = creationSimulator(client, kind, live)
-  const fresh = await simulate(body)
+  const fresh = await simulate(given)
   const schema = unionOf([...entries, ...(fresh?.metadata.managedFields ?? [])])
   const allocated = exclusiveFields(kind, live)
   const differs = (object: unknown, path: Path): boolean =>
@@ -103,40 +102,69 @@ export async function findLeftovers(
     !equalJson(valueAt(object, ...path), valueAt(fresh, ...path)) &&
     !allocated.some((each) => equalJson(each, path))
 
-  const unremoved = keptFields(live, marks).filter((path) => valueAt(body, ...path) == null)
-  const dropped = [...droppedFields(body, owners), ...unremoved].filter((path) => valueAt(live, ...path) != null)
-  const merged = merge(without(live, dropped), body, schema) as AnyObject
+  // Admission may have rewritten a field at creation, as it would again for a new object.
+  const isAsNew = (path: Path): boolean =>
+    path[0] !== 'metadata' && equalJson(valueAt(fresh, ...path), valueAt(live, ...path))
+  const rewritten = fresh && isRefused ? rewrittenFields(given, fresh, schema).filter(isAsNew) : []
+  const body = withValuesOf(given, live, rewritten)
+
+  const dropped = droppedFields(body, owners).filter((path) => valueAt(live, ...path) != null)
+  // Some defaults come only with a create, or only while the fields beside them are absent too.
+  const defaulted = dropped.filter(
+    (path) => valueAt(fresh, ...path) != null && (isAsNew(path) || isPlainDefault(kind, fresh, path)),
+  )
+  const merged = withValuesOf(merge(without(live, dropped), body, schema) as AnyObject, fresh, defaulted)
   const suspects = extraFields(merged, body, schema).filter((path) => differs(merged, path))
-  const stale = fresh
-    ? await derivedDefaults(suspects, live, body, { schema, ...owners }, simulate)
-    : suspects.filter((path) => dropped.some((each) => isAlias(live, path, each)))
+  const stale = [
+    ...(fresh ? await derivedDefaults(suspects, live, body, { schema, ...owners }, simulate) : []),
+    ...(fresh ? [] : suspects.filter((path) => dropped.some((each) => isAlias(live, path, each)))),
+  ]
+  const unremoved = keptFields(live, marks).filter((path) => valueAt(body, ...path) == null && differs(merged, path))
+  stale.push(...unremoved.filter((path) => !stale.some((each) => equalJson(each, path))))
   if (!isRefused && dropped.length + stale.length === 0) return NO_LEFTOVERS
 
-  const trial: Trial = (object) =>
-    client.call<AnyObject>({ verb: 'patch', kind, name, namespace, body: patchOf(live, object), dryRun: true }).then(
-      (stored) => ({ stored }),
-      (refusal: unknown) => (isInvalid(refusal) ? { refusal } : Promise.reject(refusal)),
-    )
-  const nearest = (object: AnyObject, field: string): Path[] =>
-    nearestExtras(object, body, resolveField(object, field, schema), schema, (path) => differs(object, path))
+  const tryUpdate = (object: AnyObject): Promise<AnyObject> =>
+    client.call({ verb: 'patch', kind, name, namespace, body: patchOf(live, object), dryRun: true })
+  let stored = live
+  const clearing: Clearing = {
+    body,
+    schema,
+    theirs: owners.theirs,
+    differs: (object, path) => (fresh !== undefined || isRefused) && differs(object, path),
+    refusalOf: (object) =>
+      tryUpdate(object).then(
+        (reply) => void (stored = reply),
+        (error: unknown) => (isInvalid(error) ? error : Promise.reject(error)),
+      ),
+    isInvalidAsNew: async (object) => isInvalid(await refusalOf(client, kind, object, live)),
+  }
   // A default can be as immutable as the field that it came from. Then the rest of the body still goes through.
   for (const removed of stale.length > 0 ? [stale, []] : [[]]) {
     const base = without(merged, removed)
-    const { cleared, stored } = (await clearTheWay(base, trial, fresh || isRefused ? nearest : () => [])) ?? {}
+    const cleared = await fieldsInTheWay(base, clearing)
     if (!cleared) continue
     const isKept = (path: Path): boolean =>
       differs(stored, path) && equalJson(valueAt(stored, ...path), valueAt(live, ...path))
     const needsPatch =
       isRefused ||
-      removed.length + cleared.length + unremoved.length > 0 ||
+      removed.length + cleared.length + defaulted.length > 0 ||
       dropped.some((path) => setAt(owners.theirs, ...path) || isEmptied(body, path))
     return {
+      body,
       patch: needsPatch ? guardedPatchOf(live, without(base, cleared), marks) : undefined,
       cleared: cleared.filter((path) => setAt(owners.theirs, ...path)),
-      kept: fresh ? [...dropped, ...stale].filter(isKept) : [],
+      kept: fresh ? [...dropped, ...(removed === stale ? unremoved : stale)].filter(isKept) : [],
     }
   }
   return NO_LEFTOVERS
+}
+
+/** Whether a value of a simulated object would be the same in a real one. */
+function isPlainDefault(kind: Kind, fresh: AnyObject | undefined, path: Path): boolean {
+  if (!fresh || !isBuiltIn(kind) || path[0] === 'metadata') return false
+  const text = JSON.stringify(valueAt(fresh, ...path))
+  const isAllocated = exclusiveFields(kind, fresh).some((each) => startsWith(each, path))
+  return !isAllocated && !text.includes(fresh.metadata.name) && !text.includes(fresh.metadata.uid)
 }
 
 /**
@@ -147,17 +175,17 @@ async function derivedDefaults(
   suspects: readonly Path[],
   live: AnyObject,
   body: Body,
-  { schema, ours, theirs }: { schema: unknown; ours: unknown; theirs: unknown },
+  { schema, ours, theirs }: { schema: unknown; ours: object; theirs: object },
   simulate: Simulate,
 ): Promise<Path[]> {
   if (suspects.length === 0) return []
-  const notOurs = extraFields(live, body, schema).filter((path) => !setAt(ours, ...path))
-  const nobodys = notOurs.filter((path) => !setAt(theirs, ...path))
+  const nobodys = fieldsOutside(live, unionOf([{ fieldsV1: ours }, { fieldsV1: theirs }]), schema)
+  const added = extraFields(live, body, schema).filter((path) => setAt(theirs, ...path) && !setAt(ours, ...path))
   // After a hand edit, what is left of the old body may be valid only together with that edit.
-  for (const unsent of nobodys.length < notOurs.length ? [notOurs, nobodys] : [notOurs]) {
+  for (const unsent of added.length > 0 ? [[...nobodys, ...added], nobodys] : [nobodys]) {
     const old = await simulate(without(live, unsent))
     const isDerived = (path: Path): boolean =>
-      unsent.some((each) => equalJson(each, path)) && equalJson(valueAt(old, ...path), valueAt(live, ...path))
+      unsent.some((each) => startsWith(path, each)) && equalJson(valueAt(old, ...path), valueAt(live, ...path))
     if (old) return suspects.filter(isDerived)
   }
   return []
@@ -167,58 +195,6 @@ async function derivedDefaults(
 function isAlias(object: AnyObject, a: Path, b: Path): boolean {
   const value = valueAt(object, ...a)
   return typeof value === 'string' && value === valueAt(object, ...b) && equalJson(a.slice(0, -1), b.slice(0, -1))
-}
-
-/** What a body did not ask for, as near as can be to the field that the server has blamed. */
-function nearestExtras(
-  object: AnyObject,
-  body: Body,
-  blamed: Path,
-  schema: unknown,
-  differs: (path: Path) => boolean,
-): Path[] {
-  const extras = extraFields(object, body, schema).filter(differs)
-  const startsWith = (path: Path, prefix: Path): boolean => equalJson(path.slice(0, prefix.length), prefix)
-  const around = extras.find((path) => startsWith(blamed, path))
-  if (around) {
-    // A sidecar's mount of a volume that has gone is removed, and not the whole sidecar.
-    const item = blamed.findLastIndex((step, i) => i >= around.length - 1 && typeof step !== 'string')
-    return [item >= 0 ? blamed.slice(0, item + 1) : blamed]
-  }
-  for (let length = blamed.length; length >= 0; length--) {
-    const near = extras.filter((path) => startsWith(path, blamed.slice(0, length)))
-    if (near.length > 0) return near
-  }
-  return []
-}
-
-/** The fewest fields that must go before the server accepts an object, or `undefined` if that does not help. */
-async function clearTheWay(
-  object: AnyObject,
-  trial: Trial,
-  nearest: (object: AnyObject, field: string) => Path[],
-): Promise<{ cleared: Path[]; stored: AnyObject } | undefined> {
-  let cleared: Path[] = []
-  let verdict = await trial(object)
-  for (let round = 0; verdict.refusal; round++) {
-    // Nobody's data is removed just to make room.
-    const causes = verdict.refusal.status.details?.causes?.filter(({ reason }) => reason !== 'FieldValueTooLong') ?? []
-    // A failed `oneOf` has the field `<nil>`, and its path in the message. A policy's refusal has no field at all.
-    const fields = causes.flatMap(({ field, message = '' }) =>
-      field === '<nil>' ? (/"([\w.[\]]+)" must/.exec(message)?.[1] ?? '') : field || [],
-    )
-    const found = fields.flatMap((field) => nearest(without(object, cleared), field))
-    if (found.length === 0 || round === MOST_ROUNDS) return undefined
-    cleared.push(...found.filter((path, i) => found.findIndex((each) => equalJson(each, path)) === i))
-    verdict = await trial(without(object, cleared))
-  }
-  let { stored } = verdict
-  for (const path of cleared.length > 1 ? cleared : []) {
-    const fewer = cleared.filter((each) => each !== path)
-    const again = await trial(without(object, fewer))
-    if (!again.refusal) [cleared, stored] = [fewer, again.stored]
-  }
-  return { cleared, stored }
 }
 
 /** The JSON patch from one object to another, in content, labels and annotations. A merge patch could not hold `null`. */

@@ -34,6 +34,15 @@ export function extraFields(object: unknown, body: unknown, schema: unknown, pat
   })
 }
 
+/** The largest parts of an object's content that a field set does not have. */
+export function fieldsOutside(object: unknown, set: unknown, schema: unknown, path: Path = []): Path[] {
+  return partsOf(object, schema).flatMap(([step, part]) => {
+    if (path.length === 0 && ['apiVersion', 'kind', 'metadata', 'status'].some((each) => each === step)) return []
+    const [below, here] = [setAt(set, step), [...path, step]]
+    return below ? fieldsOutside(part, below, setAt(schema, step), here) : [here]
+  })
+}
+
 /** Lays a body over a live object, as the server does. */
 export function merge(live: unknown, body: unknown, schema: unknown): unknown {
   if (body === undefined || (body === null && membersOf(schema).length > 0)) return live

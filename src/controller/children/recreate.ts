@@ -58,6 +58,7 @@ export async function recreate(
   body: Body,
   verb: Verb,
   propagation: 'Foreground' | 'Orphan',
+  onDelete?: () => void,
 ): Promise<AnyObject> {
   const { client, parent } = children
   const refusal = await refusalOf(client, kind, body, live)
@@ -67,6 +68,7 @@ export async function recreate(
     children.passOverTerminating(live.metadata, refusal)
     return live
   }
+  onDelete?.()
   // A child taken over from another operator gets our label first, because the watch is what tells when it has gone.
   await deleteAndWait(children, kind, await children.mark(kind, live, 'used'), propagation)
   return client.call(creationOf(parent, kind, body, verb))

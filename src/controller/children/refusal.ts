@@ -21,11 +21,27 @@ export function isInvalid(error: unknown): error is ApiError {
   return !isRace && (error.code === 422 || error.code === 413 || MALFORMED.test(error.message))
 }
 
-/** Whether an update that is valid in itself was refused for what it changes. A policy that forbids updates names no field. */
+/** Validation names the field. A policy or a webhook that only says no does not. */
+export function namesField(error: ApiError): boolean {
+  return error.status.details?.causes?.some(({ field }) => field) ?? false
+}
+
+/** Whether the fault is in the object's own content, and not in a policy about who may write what, or when. */
+export function isMalformed(error: unknown): error is ApiError {
+  return isInvalid(error) && (error.code !== 422 || namesField(error))
+}
+
+/**
+ * Whether an update that is valid in itself was refused for a field that cannot change. Deleting follows from this, so
+ * prose counts only if it says so: a freeze also says that something "may not be modified". A complaint about status
+ * guards what is stored, as for the versions of a CRD.
+ */
 export function blamesTheChange(error: unknown): error is ApiError {
-  if (isInvalid(error) && error.status.details?.causes?.some(({ field }) => field)) return true
-  const isDenial = isApiError(error) && [400, 403, 422].includes(error.code) && /denied/.test(error.message)
-  return isDenial && /immutable|(cannot|may not|must not) (be )?(change|update|modif)/i.test(error.message)
+  if (!isApiError(error) || ![400, 403, 422].includes(error.code)) return false
+  const fields = error.status.details?.causes?.flatMap(({ field }) => field || []) ?? []
+  if (fields.length > 0) return isInvalid(error) && !fields.some((field) => /^status\b/.test(field))
+  const reason = error.message.split('denied')[1] ?? ''
+  return /immutable/i.test(reason) || (/\bspec\.\w/.test(reason) && /not (be )?(change|update|modif)/i.test(reason))
 }
 
 /** Stalls the object if no retry can help. */

@@ -1,6 +1,8 @@
 /** A body that leaves `replicas` out hands the count over to an autoscaler or a person, and must not scale down. */
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
+import { isBuiltIn } from '../../resource/readiness.ts'
+import { ChildRefusedError } from '../api/errors.ts'
 import { childId } from '../api/report.ts'
 import type { Body } from './body.ts'
 import type { ChildClient } from './child-client.ts'
@@ -24,10 +26,15 @@ export async function writeKeeping(
 ): Promise<AnyObject> {
   const spec = valueAt(body, 'spec')
   if (replicas === undefined || !spec || valueAt(spec, 'replicas') !== undefined) return write(body)
-  const child = await write(Object.assign({ ...body }, { spec: { ...spec, replicas } }))
-  return (
-    (child.metadata.uid && (await takeOverFields(client, kind, child, parent.marks.operator, [], 'replicas'))) || child
-  )
+  let child: AnyObject
+  try {
+    child = await write(Object.assign({ ...body }, { spec: { ...spec, replicas } }))
+  } catch (error) {
+    // A custom kind may allow no count beside what the body has in its place.
+    if (isBuiltIn(kind) || !(error instanceof ChildRefusedError) || error.reason !== 'InvalidChild') throw error
+    return write(body)
+  }
+  return (child.metadata.uid && (await takeOverFields(client, kind, child, parent.marks.operator, [], body))) || child
 }
 
 /** Records the count on the parent, because the reconcile ends while the old child is being deleted. */

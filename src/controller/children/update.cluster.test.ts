@@ -2,7 +2,17 @@ import { randomUUID } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { defineController, defineKind, defineOperator } from '../../index.ts'
-import { ConfigMap, Deployment, NetworkPolicy, PriorityClass, ResourceQuota, Service } from '../../kinds/index.ts'
+import {
+  ConfigMap,
+  Deployment,
+  NetworkPolicy,
+  PersistentVolumeClaim,
+  PriorityClass,
+  ResourceQuota,
+  Service,
+  ValidatingAdmissionPolicy,
+  ValidatingAdmissionPolicyBinding,
+} from '../../kinds/index.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
 import { conditionsOf, podTemplate, runWidgets, Widget, workload, writesOf } from '../fixtures/widget.ts'
 
@@ -187,6 +197,7 @@ describe.concurrent('a body', () => {
   test.each([
     ['an invalid value', workload({ ports: [{ containerPort: 70_000 }] }), 'containers[0].ports[0].containerPort'],
     ['an unknown field', workload({ imagee: 'x' }), 'imagee'],
+    ['a misspelt field of metadata', { ...workload(), metadata: { lables: {} } }, 'lables'],
     ['a wrong type', workload({ args: 'x' }), 'args'],
   ])('with %s stalls, on a new child and on a live one', async (_, body, path) => {
     await using t = await keeping(Deployment, { recreate: 'cascade' })
@@ -195,7 +206,7 @@ describe.concurrent('a body', () => {
     const { uid } = (await t.want(workload())).metadata
     expect(await t.stall(body)).toMatchObject(stalled)
     await t.settled()
-    expect(t.reconciles.at(-1).nextIn).toBeGreaterThan(20_000)
+    expect(t.reconciles.at(-1).nextIn ?? Infinity).toBeGreaterThan(20_000)
     expect((await t.get(Deployment, 'w')).metadata.uid).toBe(uid)
   })
 
@@ -265,6 +276,94 @@ describe.concurrent('recreate', () => {
     await t.apply(Widget, 'w', { spec: { text: JSON.stringify(balancer('example.com/c', own, taken)) } })
     await t.waitFor(Widget, 'w', (widget) => conditionsOf(widget).Ready.message.includes('already allocated'))
     expect((await t.get(Service, 'w')).metadata.uid).toBe(metadata.uid)
+  })
+})
+
+describe.concurrent('nothing is destroyed on a guess', () => {
+  const claim = (spec = {}) => ({
+    spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, ...spec },
+  })
+
+  test('a claim outlasts the dropping of a class that is the default, and its growth by an administrator', async () => {
+    await using t = await keeping(PersistentVolumeClaim, { recreate: 'cascade' })
+    const { spec } = await t.apply(PersistentVolumeClaim, 'probe', claim())
+    const { uid } = (await t.want(claim({ storageClassName: spec.storageClassName }))).metadata
+    await t.waitFor(PersistentVolumeClaim, 'w', ({ status }) => status.phase === 'Bound')
+    await t.want(claim())
+    await t.stop()
+    await t.patch(PersistentVolumeClaim, 'w', { spec: { resources: { requests: { storage: '5Gi' } } } })
+    await t.waitFor(PersistentVolumeClaim, 'w', ({ status }) => status.capacity.storage === '5Gi')
+    await t.start()
+    expect((await t.stall(claim())).message).toContain('Someone else has changed spec.resources.requests.storage')
+    expect((await t.get(PersistentVolumeClaim, 'w')).metadata).toMatchObject({ uid })
+  })
+
+  test('a freeze stalls a workload that may be recreated, and an edit that a policy has since forbidden is cleared', async () => {
+    await using t = await keeping(Deployment, { recreate: 'cascade' })
+    const { uid } = (await t.want(workload({ image: 'app:1' }))).metadata
+    await t.patch(Deployment, 'w', [
+      { op: 'add', path: `${pod}/containers/-`, value: sidecar },
+      { op: 'add', path: `${pod}/hostPID`, value: true },
+    ])
+    const validations = [
+      {
+        expression: "request.operation == 'CREATE' || object.spec.template.spec.containers[0].image != 'app:2'",
+        message: 'Workloads may not be modified.',
+      },
+      { expression: '!has(object.spec.template.spec.hostPID)' },
+    ]
+    const resourceRules = [
+      { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources: ['deployments'] },
+    ]
+    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': t.namespace } }
+    await t.apply(ValidatingAdmissionPolicy, t.namespace, {
+      spec: { matchConstraints: { resourceRules, namespaceSelector }, validations },
+    })
+    await t.apply(ValidatingAdmissionPolicyBinding, t.namespace, {
+      spec: { policyName: t.namespace, validationActions: ['Deny'] },
+    })
+    await eventually(() =>
+      expect(t.client.patch(Deployment, { name: 'w' }, {}, { dryRun: true })).rejects.toThrow('hostPID'),
+    )
+    expect((await t.stall(workload({ image: 'app:2' }))).reason).toBe('ChangeRefused')
+    const after = await t.want(workload({ image: 'app:3' }))
+    expect([after.metadata.uid, podOf(after).hostPID, podOf(after).containers.length]).toEqual([uid, undefined, 2])
+  })
+
+  test("only the one limit that is in a request's way goes", async () => {
+    await using t = await keeping(Deployment)
+    await t.want(workload())
+    await t.patch(Deployment, 'w', [
+      { op: 'add', path: `${pod}/containers/0/resources`, value: { limits: { cpu: '1', memory: '1Gi' } } },
+    ])
+    const { resources } = podOf(await t.want(workload({ resources: { requests: { cpu: '2' } } }))).containers[0]
+    expect(resources).toEqual({ limits: { memory: '1Gi' }, requests: { cpu: '2' } })
+  })
+
+  test("a custom child keeps someone's guard, and gives up its count for an alternative", async () => {
+    const fields = {
+      engine: z.string(),
+      protected: z.boolean().optional(),
+      replicas: z.int().optional(),
+      auto: z.boolean().optional(),
+    }
+    const rules = [
+      { rule: 'self.spec.engine == oldSelf.spec.engine || !has(self.spec.protected)', message: 'It is protected.' },
+      { rule: '!has(self.spec.replicas) || !has(self.spec.auto)', message: 'Choose one.' },
+    ]
+    const Store = defineKind({
+      group: 'update.setpoint.test',
+      version: 'v1',
+      kind: 'Store',
+      spec: z.object(fields),
+      rules,
+    })
+    await using t = await keeping(Store)
+    await t.want({ spec: { engine: 'a', replicas: 3 } })
+    expect((await t.want({ spec: { engine: 'a', auto: true } })).spec).toEqual({ engine: 'a', auto: true })
+    await t.patch(Store, 'w', { spec: { protected: true } })
+    expect((await t.stall({ spec: { engine: 'b', auto: true } })).message).toContain('It is protected.')
+    expect((await t.get(Store, 'w')).spec).toMatchObject({ engine: 'a', protected: true })
   })
 })
 

@@ -1,21 +1,23 @@
 /** Brings a live child to its body: by one apply where that is enough, and otherwise by a repair or a new object. */
 import { ownershipOf } from '../../cache/transform.ts'
 import type { Call } from '../../client/api.ts'
+import type { ApiError } from '../../client/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
+import { isBuiltIn } from '../../resource/readiness.ts'
 import type { ChildOptions } from '../api/context.ts'
 import { ChildRefusedError } from '../api/errors.ts'
 import { repairManager } from '../api/marks.ts'
 import { describe } from '../api/report.ts'
 import type { Body } from './body.ts'
 import type { ChildClient } from './child-client.ts'
-import { appliedFields } from './drift.ts'
+import { appliedFields, lostFields } from './drift.ts'
 import { takeOverFields } from './field-managers.ts'
-import { formatPath, listFields, setAt } from './field-set.ts'
+import { formatPath, listFields, type Path, setAt } from './field-set.ts'
 import { withTtlExtended } from './jobs.ts'
 import { findLeftovers, keptFields, type Leftovers, mayLeaveLeftovers, NO_LEFTOVERS } from './leftovers.ts'
 import { recreate } from './recreate.ts'
-import { blamesTheChange, isInvalid, refusalOf, stallIfInvalid } from './refusal.ts'
+import { blamesTheChange, isInvalid, isMalformed, refusalOf, stallIfInvalid } from './refusal.ts'
 import { createKeeping, rememberReplicas, replicasToKeep, writeKeeping } from './replicas.ts'
 
 export async function update(
@@ -35,14 +37,19 @@ export async function update(
 
   const replicas = replicasToKeep(wanted, live)
   const isHandover = replicas !== undefined && setAt(appliedFields(live), 'spec', 'replicas') !== undefined
-  const makeAnew = async (): Promise<AnyObject> => {
+  const makeAnew = async (why: string): Promise<AnyObject> => {
     const propagation = options.recreate === 'orphan' ? 'Orphan' : 'Foreground'
     if (replicas) await rememberReplicas(children, kind, wanted, replicas)
-    return createKeeping(children, kind, wanted, (body) => recreate(children, kind, live, body, 'apply', propagation))
+    const deleting = (): void =>
+      children.warn('Recreating', `Deleting ${describe(kind, live.metadata)} to make it anew. ${why}`)
+    return createKeeping(children, kind, wanted, (body) =>
+      recreate(children, kind, live, body, 'apply', propagation, deleting),
+    )
   }
+  const mayRecreate = options.recreate && !holdsOthersObjects(kind)
   const body = withTtlExtended(parent, kind, wanted, live)
   return writeKeeping(children, kind, body, isHandover ? replicas : undefined, (each) =>
-    change(children, kind, live, each, isHandover, options.recreate && makeAnew),
+    change(children, kind, live, each, isHandover, mayRecreate ? makeAnew : undefined),
   )
 }
 
@@ -56,27 +63,60 @@ async function change(
   live: AnyObject,
   body: Body,
   isExact: boolean,
-  makeAnew?: () => Promise<AnyObject>,
+  makeAnew?: (why: string) => Promise<AnyObject>,
 ): Promise<AnyObject> {
   const {
     client,
     parent: { marks },
   } = children
   const write = (leftovers: Leftovers): Promise<AnyObject> =>
-    leftovers.kept.length > 0 && makeAnew ? makeAnew() : applyOver(children, kind, live, body, leftovers, isExact)
+    leftovers.kept.length > 0 && makeAnew
+      ? makeAnew(`The API server keeps its ${listFields(leftovers.kept.map(formatPath))}.`)
+      : applyOver(children, kind, live, leftovers.body ?? body, leftovers, isExact)
   const isWorthAsking = keptFields(live, marks).length > 0 || mayLeaveLeftovers(body, live)
   try {
     return await write(isWorthAsking ? await findLeftovers(client, kind, body, marks, false) : NO_LEFTOVERS)
   } catch (refusal) {
-    if (!blamesTheChange(refusal) || isInvalid(await refusalOf(client, kind, body, live))) stallIfInvalid(refusal)
+    if (!isInvalid(refusal) && !blamesTheChange(refusal)) throw refusal
+    if (isMalformed(await refusalOf(client, kind, body, live))) stallIfInvalid(refusal)
     const leftovers = isInvalid(refusal) ? await findLeftovers(client, kind, body, marks, true) : NO_LEFTOVERS
     if (leftovers.patch) return write(leftovers).catch(stallIfInvalid)
-    if (makeAnew) return makeAnew()
-    throw new ChildRefusedError(
-      `${refusal.message} Only a new ${kind.kind} could have this change, so the old one has been left as it is. Undo the change.`,
-      { reason: 'ImmutableField', cause: refusal },
+    const stall = (reason: string, more: string): never => {
+      throw new ChildRefusedError(`${refusal.message} ${more}`, { reason, cause: refusal })
+    }
+    if (!blamesTheChange(refusal))
+      return stall('ChangeRefused', 'It has been left as it is, and will be offered again.')
+    const edited = listFields(editedByOthers(body, live, refusal).map(formatPath))
+    if (makeAnew && !(edited && mayHoldData(kind))) return makeAnew(refusal.message)
+    const remedy = edited
+      ? `Someone else has changed ${edited}. Ask for the value that it has now.`
+      : 'Undo the change.'
+    return stall(
+      'ImmutableField',
+      `Only a new ${kind.kind} could be as its body says, so it has been left as it is. ${remedy}`,
     )
   }
+}
+
+/** Whatever is in a namespace, or of a CRD's kind, would be deleted with it. */
+export function holdsOthersObjects(kind: Kind): boolean {
+  return isBuiltIn(kind) && ['Namespace', 'CustomResourceDefinition'].includes(kind.kind)
+}
+
+/** Such a child is never deleted just to undo an edit, as when an administrator has grown a claim. */
+function mayHoldData(kind: Kind): boolean {
+  return !isBuiltIn(kind) || kind.kind.startsWith('PersistentVolume')
+}
+
+/** The fields of a body that a refusal is about, and that someone else has changed. */
+function editedByOthers(body: Body, live: AnyObject, { status }: ApiError): Path[] {
+  const blamed = status.details?.causes?.map(({ field = '' }) => field.replace(/\[.*|<nil>/, '')) ?? ['']
+  const isBlamed = (path: Path): boolean =>
+    blamed.some((field) => formatPath(path).startsWith(field) || field.startsWith(formatPath(path)))
+  const theirs = ownershipOf(live)?.others.map(([, fields]): unknown => JSON.parse(fields)) ?? []
+  return lostFields(body, live).filter(
+    (path) => path[0] !== 'metadata' && isBlamed(path) && theirs.some((set) => setAt(set, ...path)),
+  )
 }
 
 async function applyOver(
@@ -100,7 +140,7 @@ async function applyOver(
         `Removed ${listFields(cleared.map(formatPath))} from ${describe(kind, live.metadata)}. ` +
           'Someone else had set that, and it cannot stand beside what the operator applies.',
       )
-    base = (await takeOverFields(client, kind, base, operator, [fieldManager])) ?? base
+    base = (await takeOverFields(client, kind, base, operator, [fieldManager], body)) ?? base
   }
   const metadata = {
     ...body.metadata,

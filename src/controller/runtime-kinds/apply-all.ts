@@ -4,12 +4,11 @@ import { ConfigError, TerminalError } from '../../resource/errors.ts'
 import { type Kind, resourceName, typeKey } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isReady } from '../../resource/readiness.ts'
-import type { AnyContext, ApplyAllOptions } from '../api/context.ts'
+import type { ApplyAllOptions, ChildOptions } from '../api/context.ts'
 import { ChildRefusedError, WaitingError } from '../api/errors.ts'
 import { childId, describe } from '../api/report.ts'
 import { allows, type RuntimeKinds } from '../api/runtime-kinds.ts'
 import { valueAt } from '../children/field-set.ts'
-import type { Parent } from '../reconcile/parent.ts'
 
 export interface KindFinder {
   readonly declared: RuntimeKinds
@@ -17,6 +16,8 @@ export interface KindFinder {
   find(type: string): Promise<Kind | undefined>
   /** Watches a kind, and adds it to the parent's record. */
   use(kind: Kind): Promise<void>
+  /** Stores the record. */
+  save(): Promise<void>
 }
 
 interface Entry {
@@ -117,13 +118,13 @@ async function entriesOf(
 }
 
 export async function applyAll(
-  context: AnyContext,
-  parent: Parent,
+  apply: (kind: Kind, key: ObjectKey, body: object, options: ChildOptions) => Promise<AnyObject>,
+  parent: AnyObject,
   finder: KindFinder,
   given: string | readonly object[],
   { namespace, ...options }: ApplyAllOptions = {},
 ): Promise<AnyObject[]> {
-  const entries = await entriesOf(await objectsOf(given), parent.object, finder, namespace)
+  const entries = await entriesOf(await objectsOf(given), parent, finder, namespace)
   const stored = new Map<Entry, AnyObject>()
   for (const stages of [[0], [1, 2, 3]]) {
     const batch = stages.flatMap((stage) => entries.filter((entry) => stageOf(entry) === stage))
@@ -134,7 +135,7 @@ export async function applyAll(
       await finder.use(kind)
       kinds.set(type, kind)
     }
-    await parent.saveMarks()
+    await finder.save()
     for (const entry of batch) {
       const { kind, key, body } = entry
       const isContainer = stageOf(entry) === 0
@@ -142,7 +143,7 @@ export async function applyAll(
       const own = isContainer
         ? { ...options, retain: true, recreate: undefined }
         : { ...options, ...(isKept && { retain: true }) }
-      stored.set(entry, await context.apply(kinds.get(typeKey(kind)) ?? kind, key, body, own))
+      stored.set(entry, await apply(kinds.get(typeKey(kind)) ?? kind, key, body, own))
     }
     const pending = stages[0] === 0 && batch.find((entry) => !isReady(stored.get(entry)))
     if (pending) throw new WaitingError(`Waiting for ${describe(pending.kind, pending.key)} to be established.`)

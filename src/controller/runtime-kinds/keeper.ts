@@ -45,6 +45,7 @@ export class Keeper {
       const finder: KindFinder = {
         declared: this.#declared,
         find: (type) => this.#find(children, type),
+        save: () => parent.saveMarks(),
         use: async (kind) => {
           await this.#watch(children, key, kind, context.signal)
           record.kinds = [...new Set([...(record.kinds ?? []), typeKey(kind)])].sort()
@@ -53,7 +54,7 @@ export class Keeper {
       }
       const withApplyAll = (given: AnyContext): AnyContext => ({
         ...given,
-        applyAll: (objects, options) => applyAll(given, parent, finder, objects, options),
+        applyAll: (objects, options) => applyAll(given.apply, object, finder, objects, options),
       })
       reconcile.handler = { ...handler, run: (each, given) => handler.run(each, withApplyAll(given)) }
 

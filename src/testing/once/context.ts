@@ -11,10 +11,14 @@ import type { EventQueue } from '../../controller/reconcile/events.ts'
 import { assertDeclared, keyOf } from '../../controller/reconcile/reads.ts'
 import { asReason, type StatusWriter } from '../../controller/reconcile/status.ts'
 import { type Erased, mostUrgent } from '../../controller/runtime/context.ts'
+import { applyAll } from '../../controller/runtime-kinds/apply-all.ts'
+import * as builtIn from '../../kinds/index.ts'
 import { TerminalError } from '../../resource/errors.ts'
 import { cloneJson, fieldOf } from '../../resource/json.ts'
-import { type Kind, resourceName, sameKind } from '../../resource/kind.ts'
+import { type Kind, resourceName, sameKind, typeKey } from '../../resource/kind.ts'
+import { pluralOf } from '../../resource/names.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
+import { childKinds } from '../child-kinds.ts'
 import type { IntendedWrite } from './api.ts'
 import { GivenExternals } from './externals.ts'
 import type { Given, GivenChildOptions } from './given.ts'
@@ -47,6 +51,22 @@ const POD_CALLS = ['exec', 'logs', 'followLogs', 'portForward', 'listen']
 
 function nameOf(name: string | ObjectKey): string {
   return typeof name === 'string' ? name : name.name
+}
+
+/** There is no server to ask, so a kind that is not built in is taken to be namespaced, with the usual plural. */
+function kindOf(type: string): Kind {
+  const [apiVersion = '', kind = ''] = type.split(' ')
+  const [version = '', group = ''] = apiVersion.split('/').reverse()
+  const guess: Kind = {
+    group,
+    version,
+    apiVersion,
+    kind,
+    plural: pluralOf(kind),
+    scope: 'Namespaced',
+    hasStatus: false,
+  }
+  return Object.values<Kind>(builtIn).find((each) => typeKey(each) === type) ?? guess
 }
 
 export function recordingContext(dependencies: Dependencies): Recording {
@@ -112,6 +132,18 @@ export function recordingContext(dependencies: Dependencies): Recording {
       isExternal(kind)
         ? externals.apply(kind, nameOf(name), body, options)
         : keep('apply', kind, ownedKey(kind, name), body, options),
+    async applyAll(manifests, options) {
+      const { runtimeKinds } = controller
+      if (!runtimeKinds)
+        throw new TerminalError('Cannot use applyAll: give the controller runtimeKinds: allowKinds([...]).')
+      const finder = {
+        declared: runtimeKinds,
+        find: async (type: string) => kindOf(type),
+        async use() {},
+        async save() {},
+      }
+      return applyAll(async (...args) => keep('apply', ...args), parent, finder, manifests, options)
+    },
     replace: async (kind, name, body, options) => keep('replace', kind, ownedKey(kind, name), body, options),
     create: async (kind, prefix, body, options) => keep('create', kind, ownedKey(kind, prefix), body, options),
     async ensure(kind, name, make, options) {
@@ -124,7 +156,7 @@ export function recordingContext(dependencies: Dependencies): Recording {
       isExternal(kind) ? externals.remove(kind, nameOf(name)) : remove(kind, ownedKey(kind, name), options),
     async prune() {
       if (deferred.length > 0) return
-      for (const { kind, object, child } of controller.owns.flatMap((each) => objects.list(each))) {
+      for (const { kind, object, child } of childKinds(controller).flatMap((each) => objects.list(each))) {
         const { madeBy = 'apply', retain } = child ?? {}
         if (madeBy === 'apply' && !retain && !named.has(childId(kind, object.metadata))) remove(kind, object.metadata)
       }

@@ -90,9 +90,11 @@ export function movedManagedFields(
   const owned = new Set(managedFields.flatMap(({ fieldsV1 }) => pathsIn(fieldsV1).map(idOf)))
   const unowned = fields.filter(({ path, isDefault }) => !isDefault && !owned.has(idOf(path))).map(({ path }) => path)
 
-  function movedPaths({ apiVersion: from = '', fieldsV1 }: ManagedFieldsEntry): Path[] {
+  function movedPaths({ apiVersion: from = '', operation, fieldsV1 }: ManagedFieldsEntry): Path[] {
     const paths = pathsIn(fieldsV1).filter(([first]) => first !== 'f:metadata')
     const kept = pathsIn(fieldsV1).filter((path) => path[0] === 'f:metadata' || present.has(idOf(path)))
+    // A share is of use only to a manager that applies. For any other it would only make those conflict.
+    if (operation !== 'Apply') return kept
     // A list that was owned whole may now be owned by item, which counts as a loss too.
     const lost = paths.filter((path) => !(path.at(-1) === '.' ? present : leaves).has(idOf(path)))
     const candidates = unowned.filter(([first]) => lost.some((path) => path[0] === first))
