@@ -38,7 +38,10 @@ export function isMalformed(error: unknown): error is ApiError {
  */
 export function blamesTheChange(error: unknown): error is ApiError {
   if (!isApiError(error) || ![400, 403, 422].includes(error.code)) return false
-  const fields = error.status.details?.causes?.flatMap(({ field }) => field || []) ?? []
+  const causes = error.status.details?.causes ?? []
+  // It is what others have added that makes the object too large.
+  if (causes.some(({ reason = '' }) => /TooLong|TooMany/.test(reason))) return false
+  const fields = causes.flatMap(({ field }) => field || [])
   if (fields.length > 0) return isInvalid(error) && !fields.some((field) => /^status\b/.test(field))
   const reason = error.message.split('denied')[1] ?? ''
   return /immutable/i.test(reason) || (/\bspec\.\w/.test(reason) && /not (be )?(change|update|modif)/i.test(reason))

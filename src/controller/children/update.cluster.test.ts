@@ -109,7 +109,7 @@ describe.concurrent('a merge that the server refuses', () => {
   })
 
   test("never removes someone's data to make room", async () => {
-    await using t = await keeping(ConfigMap)
+    await using t = await keeping(ConfigMap, { recreate: 'cascade' })
     await t.want({ data: { ours: 'x' } })
     await t.patch(ConfigMap, 'w', { data: { theirs: 'x'.repeat(1_000_000) } })
     expect((await t.stall({ data: { ours: 'x'.repeat(60_000) } })).message).toContain('Too long')
