@@ -17,19 +17,12 @@ import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
 import type { Tracing } from '../../telemetry/tracing.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { type Marks, withoutMarks } from '../api/marks.ts'
-import {
-  type Handler,
-  type Middleware,
-  type Reconcile,
-  type Result,
-  runMiddleware,
-  succeeded,
-} from '../api/middleware.ts'
+import { type Handler, type Middleware, type Reconcile, type Result, runMiddleware } from '../api/middleware.ts'
 import { recordingOperatorState } from '../api/operator-states.ts'
 import { dampingSteps, isNextStep, nextStep } from '../api/next-step.ts'
 import { pausing } from '../api/pause.ts'
 import type { Install } from '../api/record.ts'
-import { childId, type Fight, type Trigger } from '../api/report.ts'
+import type { Fight, Trigger } from '../api/report.ts'
 import { ChildClient, type ChildClientOptions } from '../children/child-client.ts'
 import { EventQueue, type EventRecorder } from '../reconcile/events.ts'
 import {
@@ -47,14 +40,15 @@ import type { EchoFilter } from '../watch/echo-filter.ts'
 import type { NoteRead, ReadTracker } from '../watch/read-tracker.ts'
 import { readableSources, type Sources } from '../watch/sources.ts'
 import type { Target } from '../watch/target.ts'
-import { classify, retryDelay } from './classify.ts'
+import { classify } from './classify.ts'
 import { createContext } from './context.ts'
 import { holdDeletion, reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
-import { noLaterThan, requeueIn, withDelay } from './next-run.ts'
-import { afterFailure, type ObjectState } from './object-state.ts'
+import { noLaterThan, requeueIn } from './next-run.ts'
+import type { ObjectState } from './object-state.ts'
 import type { UpgradePacer } from './paced-upgrades.ts'
-import { logging, reporting, type ReportListener, warningOfFights } from './reporting.ts'
+import { logging, reporting, type ReportListener, spanning, warningOfFights } from './reporting.ts'
 import { requiringServices } from './requiring-services.ts'
+import { type Schedule, scheduling } from './scheduling.ts'
 import { failureShower, showingFailure, showingSuccess } from './show-result.ts'
 
 /** What the manager gives each of its controllers. */
@@ -145,7 +139,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   const childOptions: ChildClientOptions = { owned: sources.owned, parents, cache, formerManagers }
   const readerOptions: ReaderOptions = { controller, sources: readableSources(sources), cache, namespaces }
   const [overlay, echoes] = [overlayingCache(cache), announcingEchoes(options.echoes)]
-  const [timeout, resync] = [timeoutOf(controller), resyncOf(controller)]
+  const timeout = timeoutOf(controller)
+  const isOutage = (): boolean => cache.problems().length > 0
+  const schedule: Schedule = { retry, resync: resyncOf(controller), clock, isOutage }
   const outermost = onReconcile ? [reporting(cache, onReconcile)] : []
   const adapters = [
     ...(adapter ? [adapter] : []),
@@ -257,39 +253,8 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       return { ...(askedFor && result.outcome !== 'error' ? noLaterThan(result, askedFor) : result), message }
     }
 
-    const scheduling: Middleware = async (_, next) => {
-      const given = await next()
-      await events.flush()
-      await guard.close()
-      const result = withDelay(given, clock.wall())
-      if (result.outcome === 'skipped') return result
-      if (succeeded(result)) {
-        reads.retain(key, noted)
-        Object.assign(state, { failing: undefined, edited: false })
-        if (phase !== 'live' && result.outcome === 'success') state.memory = {}
-      } else {
-        const delay = result.requeueAfter ?? retryDelay(retry, failures + 1)
-        const failed = { id: childId(kind, object.metadata), generation: parent.generation }
-        const failing = afterFailure(state.failing, result, { failedAt: clock.now(), delay }, writes, failed)
-        state.failing = cache.problems().length > 0 ? { ...failing, duringOutage: true } : failing
-        if (result.outcome !== 'stalled' || result.requeueAfter !== undefined) return { ...result, requeueAfter: delay }
-      }
-      const isResyncDue = phase === 'live' && resync !== undefined && resync < (result.requeueAfter ?? Infinity)
-      return isResyncDue ? { ...result, requeueAfter: resync, requeueAt: undefined } : result
-    }
-
-    const spanning: Middleware = async (_, next) => {
-      let result: Result | undefined
-      const attributes = { 'setpoint.controller': name, 'setpoint.object': key }
-      const span = tracing.span(`${reconcile.handler.name} ${kind.kind}`, attributes, async (traceId) => {
-        if (traceId) own['trace_id'] = traceId
-        result = await next()
-        // A span fails by what is thrown in it.
-        if (!succeeded(result) && result.outcome !== 'skipped') throw new Error(mask(result.message ?? ''))
-        return result
-      })
-      return span.catch((error: unknown) => result ?? resultOf(error))
-    }
+    // Nothing of a reconcile is still on its way when its next run is planned.
+    const closing: Middleware = (_, next) => next().finally(() => events.flush().then(() => guard.close()))
 
     const runHandler = async (): Promise<Result> => {
       const returned = await reconcile.handler.run(reconcile.object, context)
@@ -306,8 +271,9 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
 
     const layers = [
       ...outermost,
-      logging(logWith, () => cache.problems().length > 0),
-      scheduling,
+      logging(logWith, isOutage),
+      scheduling({ state, parent, writes, forgetUnread: () => reads.retain(key, noted) }, schedule),
+      closing,
       pausing,
       ...adapters,
       dampingSteps,
@@ -318,7 +284,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
         timeout,
         (error) => (turn.abort.abort(error), resultOf(error)),
       ),
-      spanning,
+      spanning(tracing, (traceId) => (own['trace_id'] = traceId), resultOf),
       showingSuccess(status),
       ...innermost,
       ...(keeper ? [keeper.middleware(children)] : []),

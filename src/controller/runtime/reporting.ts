@@ -1,4 +1,4 @@
-/** Middleware that tells what a reconcile did: to `onReconcile`, and to the log. */
+/** Middleware that tells what a reconcile did: to `onReconcile`, to the log and to a trace. */
 import type { Cache } from '../../cache/cache.ts'
 import { displacedManager } from '../../cache/transform.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
@@ -9,9 +9,10 @@ import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
 import { maskSecret } from '../../resource/secrets.ts'
 import { compareVersions } from '../../resource/version.ts'
 import type { Logger } from '../../telemetry/logger.ts'
+import type { Tracing } from '../../telemetry/tracing.ts'
 import { TimeoutError } from '../api/errors.ts'
 import { repairManager } from '../api/marks.ts'
-import { type Middleware, type Reconcile, succeeded } from '../api/middleware.ts'
+import { type Middleware, type Reconcile, type Result, succeeded } from '../api/middleware.ts'
 import {
   childId,
   type Fight,
@@ -131,6 +132,26 @@ function hashOf({ metadata }: AnyObject): string {
   return Object.entries(metadata.annotations ?? {})
     .filter(([key]) => key.endsWith('.setpoint.dev/hash'))
     .join()
+}
+
+/** @param resultOf - Says what an error of the tracer itself means. */
+export function spanning(
+  tracing: Tracing,
+  onTrace: (id: string) => void,
+  resultOf: (error: unknown) => Result,
+): Middleware {
+  return async ({ controller, kind, object, handler, mask }, next) => {
+    let result: Result | undefined
+    const attributes = { 'setpoint.controller': controller, 'setpoint.object': formatKey(object.metadata) }
+    const span = tracing.span(`${handler.name} ${kind.kind}`, attributes, async (traceId) => {
+      if (traceId) onTrace(traceId)
+      result = await next()
+      // A span fails by what is thrown in it.
+      if (!succeeded(result) && result.outcome !== 'skipped') throw new Error(mask(result.message ?? ''))
+      return result
+    })
+    return span.catch((error: unknown) => result ?? resultOf(error))
+  }
 }
 
 /** Names the other side and the fields of each fight: in an Event, a log line and a metric. */
