@@ -12,6 +12,7 @@ export type {
   Context,
   ContextWith,
   Health,
+  PruneOptions,
   RetainOptions,
 } from './controller/api/context.ts'
 export { countObjects, type CountOptions, type ObjectCount } from './controller/api/count-objects.ts'
@@ -73,6 +74,7 @@ export {
   type ObjectOf,
   optional,
   type StatusOf,
+  type ValidationRule,
 } from './resource/kind.ts'
 export { childName, isLabelValue } from './resource/names.ts'
 export type { AnyObject, Frozen, KubeObject, ObjectKey, ObjectMeta } from './resource/object.ts'

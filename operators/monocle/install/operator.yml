@@ -135,6 +135,17 @@ rules:
       - patch
       - delete
   - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - route.openshift.io
     resources:
       - routes
@@ -190,6 +201,14 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
+    verbs:
+      - get
+      - update
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles/status
     verbs:
       - get
@@ -212,6 +231,7 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
       - monocles/status
     verbs:
       - get

@@ -4,7 +4,9 @@ groups:
   - name: monocle
     rules:
       - alert: MonocleNotReady
-        expr: max by (namespace, name) (monocle_ready) == 0 unless max by (namespace, name) (monocle_stalled) == 1
+        expr: >-
+          max by (namespace, name) (monocle_ready) == 0
+          unless max by (namespace, name) (monocle_stalled + monocle_suspended) > 0
         for: 15m
         labels: { severity: critical }
         annotations:

@@ -10,7 +10,7 @@ export function crawlerDeployment(
   name: string,
   spec: Spec,
   observed: Pick<Observed, 'crawler' | 'pods'>,
-  { secret, ...settings }: PodSettings & { readonly secret: ObjectOf<typeof Secret> },
+  { secret, ...settings }: PodSettings & { readonly secret: ObjectOf<typeof Secret> | undefined },
 ): BodyOf<typeof Deployment> {
   const labels = labelsOf(name, 'crawler')
   const container = {
@@ -31,7 +31,7 @@ export function crawlerDeployment(
       template: monoclePod(
         name,
         spec,
-        { ...settings, tier: 'crawler', placement: spec.crawler, container, requests },
+        { ...settings, tier: 'crawler', options: spec.crawler, container, requests },
         secret,
       ),
     },

@@ -1,8 +1,8 @@
-import { type BodyOf, isReady, type ObjectOf } from 'setpoint'
+import type { BodyOf, ObjectOf } from 'setpoint'
 import type { NetworkPolicy, Pod, Service, StatefulSet } from 'setpoint/kinds'
 import type { Spec } from './monocle.ts'
 import { elasticUrlOf, labelsOf, namesOf } from './names.ts'
-import { isPodReady, type Observed, type Pods } from './observe.ts'
+import { isPodReady, isUp, type Observed, type Pods } from './observe.ts'
 import { environment, literal, pod, type PodSettings, serving } from './pod.ts'
 import { claimTemplates } from './storage.ts'
 
@@ -14,9 +14,22 @@ export function runsElasticsearch(name: string, spec: Spec, observed: Observed):
   const exists =
     observed.elastic !== undefined || observed.pods.elastic.some(({ metadata }) => !metadata.ownerReferences)
   const variables = observed.api?.spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? []
-  return (
-    exists && !(isReady(observed.api) && variables.some(({ value }) => value === literal(elasticUrlOf(name, spec))))
-  )
+  return exists && !(isUp(observed.api) && variables.some(({ value }) => value === literal(elasticUrlOf(name, spec))))
+}
+
+/**
+ * Fails if an index is red, or is read-only because the disk has passed the flood-stage watermark. The health endpoint
+ * answers 200 in both cases. What it prints goes into the pod's Event.
+ */
+export function healthCheck(url: string): string[] {
+  const get = (path: string): string => `$(curl -fsS --noproxy '*' --max-time 4 '${url}/${path}') || exit 1`
+  const script = [
+    `health=${get('_cat/health?h=status')}`,
+    'case $health in *green* | *yellow*) ;; *) echo "An index is red."; exit 1 ;; esac',
+    `blocks=${get('_all/_settings/index.blocks.read_only_allow_delete')}`,
+    `case $blocks in *'"true"'*) echo "The disk is full, so the indexes are read-only."; exit 1 ;; esac`,
+  ]
+  return ['sh', '-c', script.join('\n')]
 }
 
 export function elasticStatefulSet(
@@ -33,6 +46,7 @@ export function elasticStatefulSet(
     env: environment({ 'discovery.type': 'single-node', ES_JAVA_OPTS: `-Xms${heap} -Xmx${heap}` }),
     volumeMounts: [{ name: names.volume, mountPath: DATA_PATH }],
     ...serving('/_cluster/health', 9200, 900),
+    readinessProbe: { exec: { command: healthCheck('http://127.0.0.1:9200') }, periodSeconds: 10, timeoutSeconds: 10 },
   }
   // Elasticsearch needs as much again outside its heap.
   const requests = { cpu: '250m', memory: `${2 * Number.parseInt(heap)}${heap.endsWith('g') ? 'Gi' : 'Mi'}` }
@@ -42,7 +56,7 @@ export function elasticStatefulSet(
       replicas: 1,
       serviceName: names.elastic,
       selector: { matchLabels: labels },
-      template: pod(name, spec, { ...settings, tier: 'elastic', placement: spec.elasticsearch, container, requests }),
+      template: pod(name, spec, { ...settings, tier: 'elastic', options: spec.elasticsearch, container, requests }),
       volumeClaimTemplates: claimTemplates(names.volume, spec, observed),
     },
   }
@@ -52,7 +66,12 @@ export function elasticService(name: string): BodyOf<typeof Service> {
   const labels = labelsOf(name, 'elastic')
   return {
     metadata: { labels },
-    spec: { selector: labels, ports: [{ name: `${name}-elastic-port`, port: 9200, targetPort: 9200 }] },
+    // One red index or a full disk makes the only node unready, and it should go on answering what it can.
+    spec: {
+      selector: labels,
+      publishNotReadyAddresses: true,
+      ports: [{ name: `${name}-elastic-port`, port: 9200, targetPort: 9200 }],
+    },
   }
 }
 
@@ -70,10 +89,10 @@ export function elasticPolicy(name: string): BodyOf<typeof NetworkPolicy> {
 }
 
 /** A StatefulSet never replaces a pod that is not ready, even when the new template would fix it. */
-export function stuckPods(pods: Pods, set: ObjectOf<typeof StatefulSet>): ObjectOf<typeof Pod>[] {
-  const { observedGeneration, updateRevision } = set.status ?? {}
+export function stuckPods(pods: Pods, set: ObjectOf<typeof StatefulSet> | undefined): ObjectOf<typeof Pod>[] {
+  const { observedGeneration, updateRevision } = set?.status ?? {}
   // Pods that were read before this StatefulSet may be older than it, but their UIDs guard the deletion.
-  if (!updateRevision || observedGeneration !== set.metadata.generation) return []
+  if (!set || !updateRevision || observedGeneration !== set.metadata.generation) return []
   return pods.filter(
     (each) =>
       each.metadata.ownerReferences?.some(({ uid }) => uid === set.metadata.uid) &&

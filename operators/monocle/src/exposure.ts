@@ -1,6 +1,7 @@
 /** The Ingress, the Route and the public URL. */
 import { type BodyOf, TerminalError } from 'setpoint'
 import type { Ingress } from 'setpoint/kinds'
+import { needsAffinity } from './api.ts'
 import { type Condition, ok, warning } from './condition.ts'
 import type { Spec } from './monocle.ts'
 import { labelsOf, namesOf } from './names.ts'
@@ -28,8 +29,16 @@ export function publicUrl(spec: Spec, { route, routesServed }: Pick<Observed, 'r
 export function apiIngress(name: string, spec: Spec): BodyOf<typeof Ingress> {
   const { host = '', className, tlsSecretName, annotations } = ingressOf(spec) ?? {}
   const backend = { service: { name: namesOf(name).api, port: { number: 8080 } } }
+  // An ingress controller goes straight to the pods, past the Service's affinity. A Route is sticky by default.
+  const sticky = {
+    'nginx.ingress.kubernetes.io/affinity': 'cookie',
+    'nginx.ingress.kubernetes.io/affinity-mode': 'persistent',
+  }
   return {
-    metadata: { labels: labelsOf(name, 'api'), annotations },
+    metadata: {
+      labels: labelsOf(name, 'api'),
+      annotations: needsAffinity(spec) ? { ...sticky, ...annotations } : annotations,
+    },
     spec: {
       ingressClassName: className,
       tls: tlsSecretName ? [{ hosts: [host], secretName: tlsSecretName }] : undefined,

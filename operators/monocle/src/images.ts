@@ -5,11 +5,10 @@
  * ready. Data only moves forward, so a version older than one that has started on it is held. One that never started,
  * such as a mistyped tag, can be taken back freely.
  */
-import { isReady } from 'setpoint'
 import type { PodSpec } from 'setpoint/kinds'
 import { type Condition, ok, stalled } from './condition.ts'
 import type { Spec, Status } from './monocle.ts'
-import { type Observed, isInherited, type Pods, type Workload } from './observe.ts'
+import { type Observed, isInherited, isUp, type Pods, type Workload } from './observe.ts'
 import { isOlder, newest, tagOf, versionOf } from './versions.ts'
 
 const MONOCLE = 'quay.io/change-metrics/monocle:1.11.2'
@@ -43,13 +42,13 @@ function imageIn(pod: PodSpec | undefined): string | undefined {
   return (own ?? pod?.containers[0])?.image
 }
 
-function imageOf(workload: Workload | undefined): string | undefined {
+export function imageOf(workload: Workload | undefined): string | undefined {
   return imageIn(workload?.spec?.template.spec)
 }
 
 function startedImages({ workload, pods }: Component): (string | undefined)[] {
   const started = pods.filter(({ status }) => status?.phase === 'Running').map(({ spec }) => imageIn(spec))
-  return isReady(workload) ? [imageOf(workload), ...started] : started
+  return isUp(workload) ? [imageOf(workload), ...started] : started
 }
 
 function advance(component: Component, allowDowngrade: boolean | undefined): Step {
@@ -58,7 +57,7 @@ function advance(component: Component, allowDowngrade: boolean | undefined): Ste
   const seen = newest([component.dataVersion, ...startedImages(component).map((image) => versionOf(image ?? ''))])
   const isHeld = wanted !== current && isOlder(versionOf(wanted), seen) && !allowDowngrade
   const image = isHeld ? current : wanted
-  const rolledOut = isReady(workload) && imageOf(workload) === image
+  const rolledOut = isUp(workload) && imageOf(workload) === image
   const message =
     `${field} asks for ${tagOf(wanted)}, but ${seen} has run on the data, which only moves forward. ` +
     `Keeping ${current}. Set ${field} back, or set spec.allowDowngrade to true.`

@@ -18,6 +18,7 @@ function is(type: string, value: 'True' | 'False'): (monocle: MonocleObject) => 
 export const metrics: readonly ObjectCount[] = [
   perInstance('monocle_ready', '1 if the instance is ready, else 0.', is('Ready', 'True')),
   perInstance('monocle_stalled', '1 if the instance needs a person to act, else 0.', is('Stalled', 'True')),
+  perInstance('monocle_suspended', '1 if spec.suspend has stopped every pod, else 0.', is('Suspended', 'True')),
   perInstance('monocle_not_exposed', '1 if its Route cannot be made, else 0.', is('Exposed', 'False')),
   perInstance(
     'monocle_update_idents_failed',

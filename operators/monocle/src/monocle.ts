@@ -1,5 +1,6 @@
 import { defineKind, type ObjectOf, type StatusOf } from 'setpoint'
 import { z } from 'zod'
+import { HEAP_RULES } from './limits.ts'
 import { spec } from './spec.ts'
 
 const progress = z.enum(['Ready', 'In Progress ...'])
@@ -18,6 +19,16 @@ const status = z.object({
     .describe('The newest versions that have started on the data. Anything older is a downgrade.'),
   storageSize: z.string().max(64).describe('What the bound claim requests.'),
   storageClassName: z.string().max(253).describe("The bound claim's class."),
+  claim: z
+    .object({
+      uid: z.string().describe('Of the bound claim.'),
+      volume: z.string().describe('The volume that holds the index.'),
+      replacements: z.int().describe("How often another claim has taken the claim's place."),
+    })
+    .describe('The record by which a replaced claim is noticed.'),
+  api: z
+    .object({ replicas: z.int(), selector: z.string() })
+    .describe("The API's pods, for kubectl scale and autoscalers."),
   openShift: z.boolean().describe('Whether the cluster served Routes when the instance was first seen.'),
   updateIdents: z
     .object({
@@ -50,7 +61,13 @@ export const Monocle = defineKind({
   name: { maxLength: 43, pattern: /^[a-z][-a-z0-9]*$/ },
   spec: spec.optional(),
   status,
+  scale: {
+    specReplicas: '.spec.api.replicas',
+    statusReplicas: '.status.api.replicas',
+    selector: '.status.api.selector',
+  },
   rules: [
+    ...HEAP_RULES,
     claimRule(
       'storageSize',
       '!quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize))',

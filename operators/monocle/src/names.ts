@@ -6,7 +6,7 @@ import type { Spec } from './monocle.ts'
 export type Tier = 'elastic' | 'api' | 'crawler' | 'update-idents'
 
 export type Names = Readonly<
-  Record<'elastic' | 'api' | 'crawler' | 'job' | 'bridge' | 'volume' | 'claim' | 'ingress' | 'route', string>
+  Record<'elastic' | 'api' | 'crawler' | 'job' | 'login' | 'bridge' | 'volume' | 'claim' | 'ingress' | 'route', string>
 >
 
 /** On every pod and claim, the Go operator's included, so only those are watched. */
@@ -19,12 +19,18 @@ export function namesOf(name: string): Names {
     api: `${name}-api`,
     crawler: `${name}-crawler`,
     job: `${name}-update-idents`,
+    login: `${name}-login`,
     bridge: `${name}-api-takeover`,
     volume: `${name}-elastic-data-volume`,
     claim: `${name}-elastic-data-volume-${name}-elastic-0`,
     ingress: `${name}-api-ingress`,
     route: `${name}-api-route`,
   }
+}
+
+/** The Secret that holds the environment of Monocle's processes. */
+export function secretNameOf(name: string, spec: Spec): string {
+  return spec.secretName ?? namesOf(name).api
 }
 
 /** Where the API and the Job reach Elasticsearch. */

@@ -1,8 +1,9 @@
 /** The condition of a workload. Where a pod reports a problem, the condition quotes it. */
-import { isReady, type ObjectOf } from 'setpoint'
+import type { ObjectOf } from 'setpoint'
 import type { Pod } from 'setpoint/kinds'
 import { type Condition, ok, stalled, progressing, warning } from './condition.ts'
-import type { Pods, Workload } from './observe.ts'
+import { imageOf } from './images.ts'
+import { isUp, type Pods, type Workload } from './observe.ts'
 
 function sentence(...parts: (string | undefined)[]): string {
   return `${parts.filter(Boolean).join(': ').trim().replace(/\.$/, '')}.`
@@ -37,10 +38,13 @@ export function podProblem(pods: Pods, brevity?: 'without messages'): Condition 
     .find(Boolean)
 }
 
-export function rolloutOf(name: string, image: string, workload: Workload | undefined, pods: Pods): Condition {
-  if (isReady(workload) && workload?.spec?.replicas) return ok('RolledOut', `${name} is ready with ${image}.`)
-  const isCurrent = workload?.status?.observedGeneration === workload?.metadata.generation
-  const conditions = (isCurrent && workload?.status?.conditions) || []
+export function rolloutOf(name: string, workload: Workload | undefined, pods: Pods): Condition {
+  if (!workload || workload.spec?.replicas === 0)
+    return progressing('NotStarted', `${name} waits for its turn to start.`)
+  const image = imageOf(workload)
+  if (isUp(workload)) return ok('RolledOut', `${name} is ready with ${image}.`)
+  const isCurrent = workload.status?.observedGeneration === workload.metadata.generation
+  const conditions = (isCurrent && workload.status?.conditions) || []
   const refused = conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')
   const overdue = conditions.find(({ reason }) => reason === 'ProgressDeadlineExceeded')
   // Pods that were evicted earlier stay around, and say nothing about this rollout.
@@ -49,5 +53,9 @@ export function rolloutOf(name: string, image: string, workload: Workload | unde
     (refused && warning(refused.reason ?? 'ReplicaFailure', sentence(name, refused.message)))
   if (overdue)
     return stalled(problem?.reason ?? 'ProgressDeadlineExceeded', problem?.message ?? sentence(name, overdue.message))
-  return problem ?? progressing('RollingOut', `${name} is rolling out with ${image}.`)
+  return problem ?? rollingOut(name, image)
+}
+
+export function rollingOut(name: string, image: string | undefined): Condition {
+  return progressing('RollingOut', `${name} is rolling out with ${image}.`)
 }

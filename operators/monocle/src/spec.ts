@@ -4,9 +4,18 @@
  * The Go operator changed its spec without changing the version, so every field that it ever had is here, and an
  * empty string means unset. Nothing has a CRD default, since a default would also change the stored objects.
  */
-import { withRule } from 'setpoint'
-import { affinity, resourceRequirements, toleration, topologySpreadConstraint } from 'setpoint/schemas'
+import { listMap, withRule } from 'setpoint'
+import {
+  affinity,
+  envVar,
+  resourceRequirements,
+  toleration,
+  topologySpreadConstraint,
+  volume,
+  volumeMount,
+} from 'setpoint/schemas'
 import { z } from 'zod'
+import { NO_ELASTICSEARCH_8, NO_TLS, ROOM_FOR_AN_INDEX } from './limits.ts'
 
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?'
 const SUBDOMAIN = `${LABEL}(\\.${LABEL})*`
@@ -31,10 +40,10 @@ const labels = z.record(
     .max(63)
     .regex(/^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$/),
 )
-const IMAGE = '[A-Za-z0-9][-A-Za-z0-9_.:/@]*'
+export const IMAGE: string = '[A-Za-z0-9][-A-Za-z0-9_.:/@]*'
 const URL = 'https?://[^ \\t\\r\\n/][^ \\t\\r\\n]*'
 
-const placement = z.object({
+const podOptions = z.object({
   resources: resourceRequirements
     .pick({ requests: true, limits: true })
     .optional()
@@ -44,11 +53,21 @@ const placement = z.object({
   affinity: affinity.optional().describe('As in a pod.'),
   topologySpreadConstraints: z.array(topologySpreadConstraint).optional().describe('As in a pod.'),
   priorityClassName: objectName.optional().describe('As in a pod.'),
+  env: listMap(z.array(envVar), 'name')
+    .optional()
+    .describe("More variables. They win over the operator's and the Secret's."),
+  volumes: listMap(z.array(volume), 'name').optional().describe('More volumes.'),
+  volumeMounts: listMap(z.array(volumeMount), 'mountPath').optional().describe('Where the container mounts them.'),
+  podAnnotations: z.record(z.string(), z.string()).optional().describe('Annotations of the pods.'),
 })
 
 const fields = z.object({
   image: text(IMAGE, 512, "Monocle's image. Unset, a new instance gets the default and an existing one keeps its own."),
   allowDowngrade: z.boolean().optional().describe('Rolls out an image that is older than the data.'),
+  suspend: z.boolean().optional().describe('Stops every pod, and keeps the data.'),
+  secretName: objectName
+    .optional()
+    .describe("A Secret that something else manages, with Monocle's environment. Default: one made as <name>-api."),
   imagePullSecrets: z
     .array(z.object({ name: objectName }))
     .optional()
@@ -57,10 +76,13 @@ const fields = z.object({
   monoclePublicURL: text(URL, 2048, 'Another name for publicURL.'),
   FQDN: text(SUBDOMAIN, 253, 'An earlier name for ingress.host.'),
   storageClassName: text(SUBDOMAIN, 253, "The class of Elasticsearch's claim. Default: the cluster's."),
-  storageSize: text(
-    '(0*[1-9][0-9]*(\\.[0-9]+)?|0?\\.0*[1-9][0-9]*)([KMGTPE]i|[kMGTPE]|e[0-9]{1,2})?',
-    32,
-    "The size of Elasticsearch's claim, which can only grow. Default 1Gi.",
+  storageSize: withRule(
+    text(
+      '(0*[1-9][0-9]*(\\.[0-9]+)?|0?\\.0*[1-9][0-9]*)([KMGTPE]i|[kMGTPE]|e[0-9]{1,2})?',
+      32,
+      "The size of Elasticsearch's claim, which can only grow. Default 1Gi.",
+    ),
+    ROOM_FOR_AN_INDEX,
   ),
   route: z
     .object({
@@ -82,19 +104,25 @@ const fields = z.object({
     .boolean()
     .optional()
     .describe('Leaves user ids to the cluster. Default: whether it served Routes when the instance was first seen.'),
-  api: placement
+  api: podOptions
     .extend({ replicas: z.int().min(1).max(100).optional().describe('Default 1.') })
     .optional()
     .describe('The API, which also serves the web page.'),
-  crawler: placement.optional().describe('The crawler and the update-idents Job.'),
-  elasticsearch: placement
+  crawler: podOptions.optional().describe('The crawler and the update-idents Job.'),
+  elasticsearch: podOptions
     .extend({
-      image: text(IMAGE, 512, 'Unset, a new instance gets the default and an existing one keeps its own.'),
+      image: withRule(
+        text(IMAGE, 512, 'Unset, a new instance gets the default and an existing one keeps its own.'),
+        NO_ELASTICSEARCH_8,
+      ),
       heap: text('[1-9][0-9]{0,5}[mg]', 7, 'The Java heap, such as 2g. Default 512m.'),
-      url: text(
-        'https?://[^ \\t\\r\\n/@]+(/[^ \\t\\r\\n]*)?',
-        2048,
-        'An Elasticsearch to use instead of running one. It may not hold a password.',
+      url: withRule(
+        text(
+          'https?://[^ \\t\\r\\n/@]+(/[^ \\t\\r\\n]*)?',
+          2048,
+          'An Elasticsearch to use instead of running one. It must be http, and may not hold a password.',
+        ),
+        NO_TLS,
       ),
     })
     .optional()

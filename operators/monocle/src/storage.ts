@@ -1,4 +1,4 @@
-/** Elasticsearch's claim. The only change ever made to it is a larger request. */
+/** Elasticsearch's claim. The only change ever made to its spec is a larger request. */
 import { type BodyOf, type ContextWith, parseQuantity, type Writes } from 'setpoint'
 import { isApiError } from 'setpoint/client'
 import { PersistentVolumeClaim, type StatefulSet } from 'setpoint/kinds'
@@ -45,9 +45,17 @@ export async function growClaim(
   { store }: Pick<Grower, 'store'>,
 ): Promise<Condition> {
   const accepted = ok('StorageAccepted', 'The claim agrees with the spec.')
-  if (!claim || claim.metadata.deletionTimestamp) return accepted
+  if (!claim) return accepted
   const its = `claim "${claim.metadata.name}"`
   const isBound = claim.status?.phase === 'Bound'
+  if (claim.metadata.deletionTimestamp)
+    return isBound
+      ? stalled(
+          'ClaimDeleted',
+          `The ${its} has been deleted, and goes when Elasticsearch stops. To keep the index, set ` +
+            `persistentVolumeReclaimPolicy of volume "${claim.spec?.volumeName}" to Retain first.`,
+        )
+      : accepted
   const { storageClassName: itsClass, resources } = claim.spec ?? {}
   // A claim that is lost, or is being restored, is not bound either, but it names a volume or a source.
   const isEmpty = !isBound && !claim.spec?.volumeName && !claim.spec?.dataSource && !claim.spec?.dataSourceRef

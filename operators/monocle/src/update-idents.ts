@@ -9,7 +9,7 @@ import { createHash } from 'node:crypto'
 import type { BodyOf, ContextWith, ObjectOf } from 'setpoint'
 import { Job } from 'setpoint/kinds'
 import { type Condition, ok, progressing, warning } from './condition.ts'
-import { configText } from './config.ts'
+import type { CheckedConfig } from './config.ts'
 import type { Monocle, Spec, Status } from './monocle.ts'
 import { elasticUrlOf, labelsOf } from './names.ts'
 import { hasEnded, type Observed, type Pods } from './observe.ts'
@@ -26,40 +26,32 @@ const RUN = 'monocle.change-metrics.io/run'
 export function noteConfig(
   record: IdentsRecord | undefined,
   { configMap, api }: Observed,
-  valid: boolean,
+  { text = '', content }: CheckedConfig,
 ): IdentsRecord {
-  const config = createHash('sha256')
-    .update(configText(configMap) ?? '')
-    .digest('hex')
-    .slice(0, 32)
+  const config = createHash('sha256').update(text).digest('hex').slice(0, 32)
   if (!record) {
     // The Go operator noted the ConfigMap's version when it last ran the Job.
     const handled = api?.metadata.annotations?.apiConfigVersion
     return { config, runs: 0, due: Boolean(handled && configMap && handled !== configMap.metadata.resourceVersion) }
   }
   // A broken edit that is taken back leaves the index as it should be, unless a run may have read it.
-  const isHarmless = !valid && (record.result ?? 'Succeeded') === 'Succeeded'
+  const isHarmless = !content && (record.result ?? 'Succeeded') === 'Succeeded'
   return config === record.config || isHarmless ? record : { ...record, config, due: true }
 }
 
-export function identsJob(
-  name: string,
-  spec: Spec,
-  settings: PodSettings,
-  { runs, config }: IdentsRecord,
-): BodyOf<typeof Job> {
+export function identsJob(name: string, spec: Spec, settings: PodSettings): (run: IdentsRecord) => BodyOf<typeof Job> {
   const options = ['--elastic', literal(elasticUrlOf(name, spec)), '--config', '/etc/monocle/config.yaml']
   const template = monoclePod(name, spec, {
     ...settings,
     tier: 'update-idents',
-    placement: spec.crawler,
+    options: spec.crawler,
     container: {
       name: 'update-idents',
       command: ['monocle', 'janitor', 'update-idents', ...options],
     },
     requests: { cpu: '50m', memory: '128Mi' },
   })
-  return {
+  return ({ runs, config }) => ({
     metadata: {
       labels: labelsOf(name, 'update-idents'),
       annotations: { [RUN]: String(runs), 'monocle.change-metrics.io/config': config },
@@ -70,7 +62,7 @@ export function identsJob(
       ttlSecondsAfterFinished: 3600,
       template: { ...template, spec: { ...template.spec, restartPolicy: 'Never' } },
     },
-  }
+  })
 }
 
 export function endOf({ status }: ObjectOf<typeof Job>): JobCondition | undefined {
@@ -118,7 +110,7 @@ function conditionOf(jobName: string, pods: Pods, { due, runs, result, failure }
 export interface IdentsInput {
   readonly idents: IdentsRecord
   readonly pods: Pods
-  /** Whether config.yaml is valid, and the index is up and migrated. */
+  /** Whether config.yaml and the Secret are valid, and the index is up and migrated. */
   readonly mayStart: boolean
   readonly jobFor: (run: IdentsRecord) => BodyOf<typeof Job>
 }

@@ -3,6 +3,7 @@ import { defineVerification, type FieldAdvice } from 'setpoint/testing'
 import { goInstall } from '../test/fixtures/go-install.ts'
 import { Monocle } from './monocle.ts'
 
+const OWN = "The tokens and the config are the administrator's data."
 const keptImage = { exempt: 'An instance keeps its image when the spec stops naming one.' }
 
 function placement(component: string): Record<string, FieldAdvice> {
@@ -15,9 +16,17 @@ function placement(component: string): Record<string, FieldAdvice> {
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
     topologySpreadConstraints: [spread],
     priorityClassName: 'system-cluster-critical',
+    env: [{ name: 'TZ', value: 'UTC' }],
+    volumes: [{ name: 'scratch', emptyDir: {} }],
+    podAnnotations: { 'example.com/team': 'reviews' },
   }
+  const mounted = component === 'elasticsearch' ? 'monocle-sample-elastic-data-volume' : 'config'
+  const volumeMounts = [{ name: mounted, mountPath: '/mnt' }]
   return Object.fromEntries(
-    Object.entries(examples).map(([field, example]) => [`Monocle.spec.${component}.${field}`, { example }]),
+    Object.entries({ ...examples, volumeMounts }).map(([field, example]) => [
+      `Monocle.spec.${component}.${field}`,
+      { example },
+    ]),
   )
 }
 
@@ -29,7 +38,9 @@ export default defineVerification({
         'edit the Secret': (t) =>
           t.patch(Secret, 'monocle-sample-api', { stringData: { GITHUB_TOKEN: 'a-new-token' } }),
         'edit the config': (t) =>
-          t.patch(ConfigMap, 'monocle-sample-api', { data: { 'config.yaml': 'workspaces: [{ name: team }]' } }),
+          t.patch(ConfigMap, 'monocle-sample-api', {
+            data: { 'config.yaml': 'workspaces: [{ name: team, crawlers: [] }]' },
+          }),
       },
     },
     upgrade: {
@@ -62,5 +73,10 @@ export default defineVerification({
       reason: 'A StatefulSet that is made over an existing claim names the class that the claim got.',
     },
   ],
-  stays: [{ kind: PersistentVolumeClaim, reason: 'The index outlives the instance.' }],
+  stays: [
+    { kind: PersistentVolumeClaim, reason: 'The index outlives the instance.' },
+    { kind: Secret, name: 'monocle-sample-api', reason: OWN },
+    { kind: Secret, name: 'm-api', reason: OWN },
+    { kind: ConfigMap, reason: OWN },
+  ],
 })

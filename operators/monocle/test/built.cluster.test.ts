@@ -31,7 +31,12 @@ test(
     // The YAML parser is loaded only now.
     await kubectl('patch', 'configmap/monocle-sample-api', '-p', '{"data":{"config.yaml":"workspaces: [{name: A}]"}}')
     await wait('ConfigValid=False')
-    await kubectl('patch', 'configmap/monocle-sample-api', '-p', '{"data":{"config.yaml":"workspaces: [{name: a}]"}}')
+    await kubectl(
+      'patch',
+      'configmap/monocle-sample-api',
+      '-p',
+      '{"data":{"config.yaml":"workspaces: [{name: a, crawlers: []}]"}}',
+    )
     await kubectl(
       'wait',
       '--for=jsonpath={.status.updateIdents.result}=Succeeded',

@@ -3,7 +3,7 @@ import { publicUrl } from '../src/exposure.ts'
 import { chooseImages } from '../src/images.ts'
 import { rolloutOf } from '../src/rollout.ts'
 
-const observed = { routesServed: false, pods: { elastic: [], api: [], crawler: [], 'update-idents': [] } }
+const observed = { isNew: true, routesServed: false, pods: { elastic: [], api: [], crawler: [], 'update-idents': [] } }
 
 test('two different URLs that the Go operator stored are refused, and empty fields count as unset', () => {
   const stored = (spec: object) => ({ url: publicUrl(spec, observed), ...chooseImages(spec, {}, observed) })
@@ -30,10 +30,10 @@ test('a rollout past its deadline stalls, until the Deployment is edited', () =>
       apiVersion: 'apps/v1',
       kind: 'Deployment',
       metadata: { generation },
-      spec: { replicas: 1 },
+      spec: { replicas: 1, template: {} },
       status,
     }
-    return rolloutOf('m-api', 'monocle', deployment as never, [])
+    return rolloutOf('m-api', deployment as never, [])
   }
   expect(at(1)).toMatchObject({ severity: 'stalled', reason: 'ProgressDeadlineExceeded' })
   expect(at(2).reason).toBe('RollingOut')

@@ -3,7 +3,7 @@ import { Secret, Service, StatefulSet } from 'setpoint/kinds'
 import { eventually } from 'setpoint/testing'
 import { describe, test } from 'vitest'
 import { Monocle } from '../src/monocle.ts'
-import { containerOf, eventsOf, IMAGE, installed, podsOf, reaches, start, uidsOf, variables } from './fixtures/scene.ts'
+import { containerOf, IMAGE, installed, podsOf, reaches, start, uidsOf, variables } from './fixtures/scene.ts'
 
 describe.concurrent('an install', { timeout: 300_000 }, () => {
   test('brings the sample up in a restricted namespace, and then costs no writes', async ({ expect }) => {
@@ -66,12 +66,14 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     for (const [container, path, port] of [
       [api, '/health', 8080],
       [crawler, '/health', 9001],
-      [elastic, '/_cluster/health', 9200],
     ] as const) {
       const probe = { httpGet: { path, port } }
       expect(container).toMatchObject({ startupProbe: probe, readinessProbe: probe, livenessProbe: probe })
       expect(Object.keys(container.resources?.requests ?? {})).toEqual(['cpu', 'memory'])
     }
+    // A red index must not get Elasticsearch restarted.
+    const answers = { httpGet: { path: '/_cluster/health', port: 9200 } }
+    expect(elastic).toMatchObject({ startupProbe: answers, livenessProbe: answers, readinessProbe: { exec: {} } })
   })
 
   test('shares no backend with another in its namespace, even with the longest name', async ({ expect }) => {
@@ -132,6 +134,10 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
         },
       },
       topologySpreadConstraints: [{ maxSkew: 1, topologyKey: 'zone', whenUnsatisfiable: 'ScheduleAnyway' as const }],
+      volumes: [{ name: 'scratch', emptyDir: {} }],
+      volumeMounts: [{ name: 'scratch', mountPath: '/scratch' }],
+      env: [{ name: 'EXTRA', value: cpu }],
+      podAnnotations: { 'example.com/cpu': cpu },
     })
     const imagePullSecrets = [{ name: 'registry' }]
     const spec = {
@@ -145,9 +151,13 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     await t.ready(Monocle, 'm')
     await t.settled()
     const expected = (cpu: string, container = {}) => {
-      const { resources, tolerations, ...rest } = placement(cpu)
-      const tolerating = expect.arrayContaining(tolerations)
-      return { spec: { ...rest, imagePullSecrets, tolerations: tolerating, containers: [{ resources, ...container }] } }
+      const { resources, tolerations, volumes, volumeMounts, env, podAnnotations, ...rest } = placement(cpu)
+      const among = (items: object[]) => expect.arrayContaining(items)
+      const containers = [{ resources, env: among(env), volumeMounts: among(volumeMounts), ...container }]
+      return {
+        metadata: { annotations: podAnnotations },
+        spec: { ...rest, imagePullSecrets, tolerations: among(tolerations), volumes: among(volumes), containers },
+      }
     }
     expect(await podsOf(t, 'api')).toMatchObject([expected('1'), expected('1')])
     expect(await podsOf(t, 'crawler')).toMatchObject([expected('2')])
@@ -162,13 +172,12 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     expect((await t.get(Pod, 'm-elastic-0')).spec?.containers[0]?.image).toBe(spec.elasticsearch.image)
   })
 
-  test('repairs drift, and warns when it recreates the Secret or the ConfigMap', async ({ expect }) => {
+  test('repairs drift', async ({ expect }) => {
     await using t = await installed()
     await t.patch(Deployment, 'm-api', [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'x' }])
     await t.patch(Deployment, 'm-crawler', { spec: { replicas: 0 } })
     await t.patch(Service, 'm-api', { spec: { selector: { tier: 'other' } } })
     for (const kind of [Service, StatefulSet, NetworkPolicy]) await t.delete(kind, 'm-elastic')
-    for (const kind of [Secret, ConfigMap]) await t.delete(kind, 'm-api')
     await t.settled()
     await t.ready(Monocle, 'm')
 
@@ -176,9 +185,6 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     expect((await t.get(Deployment, 'm-crawler')).spec?.replicas).toBe(1)
     expect((await t.get(Service, 'm-api')).spec?.selector?.tier).toBe('api')
     for (const kind of [Service, StatefulSet, NetworkPolicy]) expect(await t.find(kind, 'm-elastic')).toBeDefined()
-    const warnings = (await eventsOf(t)).join('\n')
-    expect(warnings).toMatch(/Warning Recreated: Secret/)
-    expect(warnings).toMatch(/Warning Recreated: ConfigMap/)
   })
 
   test('starts no second crawler beside the pod of a deleted Deployment', async ({ expect }) => {
@@ -194,24 +200,27 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     expect(await uidsOf(t, 'crawler')).toEqual([expect.not.stringMatching(before[0]!)])
   })
 
-  test('when deleted leaves only the claim and what the user made', async ({ expect }) => {
+  test('when deleted leaves only the claim, the Secret and the config', async ({ expect }) => {
     await using t = await start()
-    await t.apply(Secret, 'm-api', { stringData: { GITHUB_TOKEN: 'my-own-token' } })
+    await t.apply(Secret, 'm-api', { stringData: { CRAWLERS_API_KEY: 'my-own-key' } })
     await t.apply(Monocle, 'm', { spec: { ingress: { host: 'monocle.example.com' } } })
     await t.ready(Monocle, 'm')
-    expect((await reaches(t, 'SecretValid', 'MissingApiKey')).message).toContain('CRAWLERS_API_KEY')
 
     await t.delete(Monocle, 'm')
-    const kinds = 'all,secrets,configmaps,pvc,networkpolicies,ingresses,controllerrevisions'
+    const kinds = 'all,secrets,configmaps,pvc,networkpolicies,ingresses,controllerrevisions,pdb'
     const left = async () => {
       const names = (await t.cluster.kubectl(['-n', t.namespace, 'get', kinds, '-o', 'name'])).trim().split('\n')
       return names.filter((name) => name.includes('/m-'))
     }
     await eventually(
       async () =>
-        expect(await left()).toEqual(['secret/m-api', 'persistentvolumeclaim/m-elastic-data-volume-m-elastic-0']),
+        expect(await left()).toEqual([
+          'secret/m-api',
+          'configmap/m-api',
+          'persistentvolumeclaim/m-elastic-data-volume-m-elastic-0',
+        ]),
       { timeout: '100s' },
     )
-    expect((await t.get(Secret, 'm-api')).data).toEqual({ GITHUB_TOKEN: btoa('my-own-token') })
+    expect((await t.get(Secret, 'm-api')).data).toEqual({ CRAWLERS_API_KEY: btoa('my-own-key') })
   })
 })

@@ -28,6 +28,7 @@ test('each instance has a readiness metric, and a real Prometheus raises every a
   await editConfig(t, workspace('b'))
   await t.node.holdWaiting('stuck-api')
   await t.apply(Monocle, 'stuck', {})
+  await t.apply(Monocle, 'asleep', { spec: { suspend: true } })
   await reaches(t, 'IdentitiesUpdated', 'JobFailed')
   await eventually(async () => (await t.metric('monocle_ready', { namespace: t.namespace, name: 'm' })) === 1)
   expect(await t.metric('monocle_ready', { name: 'stuck' })).toBe(0)

@@ -1,7 +1,7 @@
-import { NetworkPolicy, PersistentVolumeClaim, Service, StatefulSet, StorageClass } from 'setpoint/kinds'
+import { NetworkPolicy, PersistentVolumeClaim, Pod, Service, StatefulSet, StorageClass } from 'setpoint/kinds'
 import { describe, test } from 'vitest'
 import { Monocle } from '../src/monocle.ts'
-import { containerOf, installed, reaches, start, uidsOf, variables } from './fixtures/scene.ts'
+import { containerOf, IMAGE, installed, podsOf, reaches, start, uidsOf, variables } from './fixtures/scene.ts'
 
 const CLAIM = 'm-elastic-data-volume-m-elastic-0'
 
@@ -41,7 +41,36 @@ describe.concurrent('storage', { timeout: 300_000 }, () => {
     expect((await reaches(t, 'Stalled', 'ShrinkRefused')).message).toContain('has 2Gi')
     await t.apply(Monocle, 'm', {})
     await t.ready(Monocle, 'm')
-    expect(await t.get(PersistentVolumeClaim, CLAIM)).toEqual(claim)
+    expect((await t.get(PersistentVolumeClaim, CLAIM)).spec).toEqual(claim.spec)
+  })
+
+  test('that a newer version has used gets no older one from a later instance', async ({ expect }) => {
+    const [image, search] = [`${IMAGE}:1.12.0`, 'elasticsearch:7.17.28']
+    await using t = await installed({ image, elasticsearch: { image: search } })
+    await t.settled()
+    await t.delete(Monocle, 'm')
+    await t.settled()
+    await t.apply(Monocle, 'm', { spec: { image: `${IMAGE}:1.11.2` } })
+    await reaches(t, 'Stalled', 'DowngradeHeld')
+    await t.settled()
+    expect((await t.list(Pod)).map(({ spec }) => spec?.containers[0]?.image)).toEqual([image, image, search])
+  })
+
+  test('that is replaced by an empty claim stops the crawler until a person accepts it', async ({ expect }) => {
+    await using t = await installed()
+    await t.settled()
+    const api = await uidsOf(t, 'api')
+    await t.delete(PersistentVolumeClaim, CLAIM)
+    await reaches(t, 'Stalled', 'ClaimDeleted')
+    await t.delete(Pod, 'm-elastic-0')
+    const { message } = await reaches(t, 'Stalled', 'ClaimReplaced')
+    await t.restart()
+    await t.settled()
+    expect(await podsOf(t, 'crawler')).toEqual([])
+    // Only a start of the API makes the indexes.
+    expect(await uidsOf(t, 'api')).toEqual([expect.not.stringMatching(api[0]!)])
+    await t.cluster.kubectl(message.split('run: kubectl ')[1]!.split(' '))
+    await t.ready(Monocle, 'm')
   })
 
   test('whose class cannot expand says so, and the wish can be taken back', async ({ expect }) => {

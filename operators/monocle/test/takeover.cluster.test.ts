@@ -224,7 +224,9 @@ describe.concurrent('a takeover', { timeout: 300_000 }, () => {
     await t.waitFor(Job, 'update-idents-job', ({ status }) => status?.active)
     await t.start()
     await reaches(t, 'Ready', 'WaitingForJob')
-    expect(t.writes.filter(({ resource }) => resource !== 'monocles')).toEqual([])
+    expect(t.writes.filter(({ resource = '' }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual(
+      [],
+    )
     await held.release()
     await reaches(t, 'IdentitiesUpdated', 'JobSucceeded')
     expect(jobsRun(t)).toHaveLength(1)
@@ -236,8 +238,11 @@ describe.concurrent('a takeover', { timeout: 300_000 }, () => {
     await t.start()
     expect((await reaches(t, 'Stalled', 'EmptyDirStorage')).message).toContain('emptyDir')
     await t.settled()
-    expect(t.writes.filter(({ resource }) => resource !== 'monocles')).toEqual([])
+    expect(t.writes.filter(({ resource = '' }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual(
+      [],
+    )
     expect((await t.get(Monocle, 'm')).status?.['monocle-elastic']).toBe('Ready')
+    expect((await t.get(Secret, 'm-api')).metadata.ownerReferences ?? []).toEqual([])
 
     await t.delete(StatefulSet, 'm-elastic')
     await t.ready(Monocle, 'm')

@@ -3,7 +3,7 @@ import { eventually, type TestOperator } from 'setpoint/testing'
 import { describe, test } from 'vitest'
 import { Monocle } from '../src/monocle.ts'
 import { dieAfter, editConfig, eventsOf, installed, jobsRun, podsOf, reaches } from './fixtures/scene.ts'
-import { uidsOf, workspace } from './fixtures/scene.ts'
+import { identity, uidsOf, workspace } from './fixtures/scene.ts'
 
 const JOB = 'm-update-idents'
 
@@ -36,7 +36,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     expect(await t.list(Job)).toEqual([])
 
     for (const [i, name] of ['other', 'demo', 'other'].entries()) {
-      await editConfig(t, workspace(name))
+      await editConfig(t, identity(name))
       await rested(t)
       expect(jobsRun(t)).toHaveLength(i + 1)
     }
@@ -69,7 +69,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     await using t = await installed()
     const running = await t.node.holdJob()
     for (const name of ['b', 'c', 'b']) {
-      await editConfig(t, workspace(name))
+      await editConfig(t, identity(name))
       await t.settled()
     }
     expect(jobsRun(t)).toHaveLength(1)
@@ -83,12 +83,12 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     await using t = await installed()
     await t.node.holdWaiting(JOB)
     await t.node.holdTerminating()
-    await editConfig(t, workspace('b'))
+    await editConfig(t, identity('b'))
     expect((await reaches(t, 'IdentitiesUpdated', 'JobStuck')).message).toContain('ImagePullBackOff')
     await t.settled()
     await t.client.delete(Job, { name: JOB }, { propagation: 'Background' })
     await reaches(t, 'IdentitiesUpdated', 'JobResultUnknown')
-    await editConfig(t, workspace('c'))
+    await editConfig(t, identity('c'))
     await t.settled()
     expect(jobsRun(t)).toHaveLength(1)
     await t.node.releaseAll()
@@ -101,7 +101,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     let edits = 0
     for (let died = true; died;) {
       const death = dieAfter(t, edits++)
-      await editConfig(t, workspace(`edit-${edits}`))
+      await editConfig(t, identity(`edit-${edits}`))
       const succeeded = { runs: edits, result: 'Succeeded' }
       await eventually(
         async () => {
@@ -124,7 +124,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
   test('shows a failure until the config changes again, even after the Job has expired', async ({ expect }) => {
     await using t = await installed()
     const failing = await t.node.failJob({}, { exitCode: 3 })
-    await editConfig(t, workspace('b'))
+    await editConfig(t, identity('b'))
     const failure = await reaches(t, 'IdentitiesUpdated', 'JobFailed')
     expect(failure).toMatchObject({ status: 'False', message: expect.stringContaining('exit code 3') })
     expect(await podsOf(t, 'update-idents')).toHaveLength(1)
@@ -136,7 +136,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     expect(await eventsOf(t)).toContainEqual(expect.stringMatching(/^Warning JobFailed/))
     expect(jobsRun(t)).toHaveLength(1)
 
-    await editConfig(t, `${workspace('b')}# again\n`)
+    await editConfig(t, `${identity('b')}# again\n`)
     expect((await reaches(t, 'IdentitiesUpdated', 'JobSucceeded')).status).toBe('True')
   })
 
@@ -144,7 +144,7 @@ describe.concurrent('update-idents', { timeout: 300_000 }, () => {
     await using t = await installed()
     for (const [text, message] of [
       ['workspaces:\n  - name: a\n   crawlers: []\n', /^config\.yaml, line 3: not valid YAML/],
-      [`${workspace('a')}  - name: My Team\n`, /^config\.yaml, line 4: the workspace name "My Team"/],
+      [`${workspace('a')}  - name: My Team\n    crawlers: []\n`, /^config\.yaml, line 4: the workspace name "My Team"/],
     ] as const) {
       await editConfig(t, text)
       await t.settled()

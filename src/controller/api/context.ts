@@ -35,6 +35,12 @@ export interface KeyWithNamespace {
   readonly name: string
 }
 
+/** The options of `prune`. */
+export interface PruneOptions {
+  /** Children that are still wanted, although this reconcile left them as they are. */
+  readonly keep?: readonly ({ readonly metadata: { readonly uid: string } } | undefined)[]
+}
+
 /** The options of every call that makes a child. */
 export interface RetainOptions {
   /** The child outlives its parent, and `prune` leaves it. A later parent of the same name takes it back. */
@@ -252,7 +258,7 @@ export interface Context<
     options?: Pick<DeleteOptions, 'propagation'>,
   ): Promise<void>
   /** Deletes the children that `apply` made in an earlier reconcile and has not been given in this one. */
-  prune(): Promise<void>
+  prune(options?: PruneOptions): Promise<void>
   /**
    * Runs one part of the reconcile, such as one of many namespaces, so that its failure holds up no other part.
    * If the part fails, this gives `undefined`, `prune` deletes nothing, and the reconcile fails with that error when the handler returns.

@@ -76,11 +76,17 @@ export async function remove(
 }
 
 /** @param kept - The ids of the children that this reconcile has applied. */
-export async function prune(children: ChildClient, kept: ReadonlySet<string>): Promise<void> {
+export async function prune(
+  children: ChildClient,
+  kept: ReadonlySet<string>,
+  spared: readonly (string | undefined)[] = [],
+): Promise<void> {
   const { marks, record } = children.parent
   if ((await children.mayChange?.()) === false) return
   for (const { kind } of children.views)
-    for (const child of children.list(kind).filter((each) => !isRetained(each, marks)))
+    for (const child of children
+      .list(kind)
+      .filter((each) => !isRetained(each, marks) && !spared.includes(each.metadata.uid)))
       if (child.metadata.labels?.[marks.child] === 'applied' && !kept.has(childId(kind, child.metadata)))
         await deleteChild(children, kind, child)
   for (const [id, { applied }] of Object.entries(record.jobs ?? {}))

@@ -5,7 +5,7 @@ import { TerminalError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isSecret, type Masker } from '../../resource/secrets.ts'
-import type { AnyContext } from '../api/context.ts'
+import type { AnyContext, PruneOptions } from '../api/context.ts'
 import { ParentChangedError, WaitingError } from '../api/errors.ts'
 import { childId } from '../api/report.ts'
 import { apply, replace } from '../children/apply.ts'
@@ -82,9 +82,14 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
       return seen(children.list(kind)).sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
     },
     remove: guarded((kind, name, options) => remove(children, kind, keyOf(object, kind, name), options?.propagation)),
-    prune: guarded(async () => {
+    prune: guarded(async ({ keep = [] }: PruneOptions = {}) => {
       // A failed attempt may have stopped short of applying a child that is still wanted.
-      if (deferred.length === 0) await prune(children, applied)
+      if (deferred.length === 0)
+        await prune(
+          children,
+          applied,
+          keep.map((child) => child?.metadata.uid),
+        )
     }),
     async attempt(work) {
       signal.throwIfAborted()

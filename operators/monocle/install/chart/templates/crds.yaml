@@ -59,6 +59,10 @@ spec:
           jsonPath: .metadata.creationTimestamp
       subresources:
         status: {}
+        scale:
+          specReplicasPath: .spec.api.replicas
+          statusReplicasPath: .status.api.replicas
+          labelSelectorPath: .status.api.selector
       schema:
         openAPIV3Schema:
           description: "An instance of Monocle, which indexes code reviews: an API, a crawler and Elasticsearch."
@@ -86,6 +90,14 @@ spec:
                 allowDowngrade:
                   type: boolean
                   description: Rolls out an image that is older than the data.
+                suspend:
+                  type: boolean
+                  description: Stops every pod, and keeps the data.
+                secretName:
+                  type: string
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  description: "A Secret that something else manages, with Monocle's environment. Default: one made as <name>-api."
                 imagePullSecrets:
                   type: array
                   items:
@@ -122,6 +134,9 @@ spec:
                   type: string
                   maxLength: 32
                   pattern: ^((0*[1-9][0-9]*(\.[0-9]+)?|0?\.0*[1-9][0-9]*)([KMGTPE]i|[kMGTPE]|e[0-9]{1,2})?)?$
+                  x-kubernetes-validations:
+                    - rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity('100Mi'))"
+                      message: must be 100Mi or more; a bare number counts bytes, so give a unit, as in 20Gi
                   description: The size of Elasticsearch's claim, which can only grow. Default 1Gi.
                 route:
                   type: object
@@ -719,6 +734,977 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: As in a pod.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            properties:
+                              configMapKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                              fieldRef:
+                                type: object
+                                required:
+                                  - fieldPath
+                                properties:
+                                  apiVersion:
+                                    type: string
+                                  fieldPath:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              fileKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
+                                properties:
+                                  key:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                    default: false
+                                  path:
+                                    type: string
+                                  volumeName:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              resourceFieldRef:
+                                type: object
+                                required:
+                                  - resource
+                                properties:
+                                  containerName:
+                                    type: string
+                                  divisor:
+                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                    anyOf:
+                                      - type: integer
+                                      - type: string
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              secretKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More variables. They win over the operator's and the Secret's.
+                    volumes:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          awsElasticBlockStore:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          azureDisk:
+                            type: object
+                            required:
+                              - diskName
+                              - diskURI
+                            properties:
+                              cachingMode:
+                                type: string
+                                enum:
+                                  - None
+                                  - ReadOnly
+                                  - ReadWrite
+                                  - ""
+                              diskName:
+                                type: string
+                              diskURI:
+                                type: string
+                              fsType:
+                                type: string
+                                default: ext4
+                              kind:
+                                type: string
+                                enum:
+                                  - Dedicated
+                                  - Managed
+                                  - Shared
+                                  - ""
+                              readOnly:
+                                type: boolean
+                                default: false
+                          azureFile:
+                            type: object
+                            required:
+                              - secretName
+                              - shareName
+                            properties:
+                              readOnly:
+                                type: boolean
+                              secretName:
+                                type: string
+                              shareName:
+                                type: string
+                          cephfs:
+                            type: object
+                            required:
+                              - monitors
+                            properties:
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretFile:
+                                type: string
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                          cinder:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeID:
+                                type: string
+                          configMap:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              name:
+                                type: string
+                                default: ""
+                              optional:
+                                type: boolean
+                            x-kubernetes-map-type: atomic
+                          csi:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              nodePublishSecretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              readOnly:
+                                type: boolean
+                              volumeAttributes:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                          downwardAPI:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - path
+                                  properties:
+                                    fieldRef:
+                                      type: object
+                                      required:
+                                        - fieldPath
+                                      properties:
+                                        apiVersion:
+                                          type: string
+                                        fieldPath:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                                    resourceFieldRef:
+                                      type: object
+                                      required:
+                                        - resource
+                                      properties:
+                                        containerName:
+                                          type: string
+                                        divisor:
+                                          pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                          anyOf:
+                                            - type: integer
+                                            - type: string
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                          emptyDir:
+                            type: object
+                            properties:
+                              medium:
+                                type: string
+                              sizeLimit:
+                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                anyOf:
+                                  - type: integer
+                                  - type: string
+                                x-kubernetes-int-or-string: true
+                          ephemeral:
+                            type: object
+                            properties:
+                              volumeClaimTemplate:
+                                type: object
+                                required:
+                                  - spec
+                                properties:
+                                  metadata:
+                                    type: object
+                                    properties:
+                                      annotations:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      creationTimestamp:
+                                        type: string
+                                        format: date-time
+                                        nullable: true
+                                      finalizers:
+                                        type: array
+                                        items:
+                                          type: string
+                                        x-kubernetes-list-type: set
+                                      generateName:
+                                        type: string
+                                      labels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                  spec:
+                                    type: object
+                                    properties:
+                                      accessModes:
+                                        type: array
+                                        items:
+                                          type: string
+                                          enum:
+                                            - ReadOnlyMany
+                                            - ReadWriteMany
+                                            - ReadWriteOnce
+                                            - ReadWriteOncePod
+                                      dataSource:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                        x-kubernetes-map-type: atomic
+                                      dataSourceRef:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                          namespace:
+                                            type: string
+                                      resources:
+                                        type: object
+                                        properties:
+                                          limits:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                          requests:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                      selector:
+                                        type: object
+                                        properties:
+                                          matchExpressions:
+                                            type: array
+                                            items:
+                                              type: object
+                                              required:
+                                                - key
+                                                - operator
+                                              properties:
+                                                key:
+                                                  type: string
+                                                operator:
+                                                  type: string
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                        x-kubernetes-map-type: atomic
+                                      storageClassName:
+                                        type: string
+                                      volumeAttributesClassName:
+                                        type: string
+                                      volumeMode:
+                                        type: string
+                                        enum:
+                                          - Block
+                                          - Filesystem
+                                          - ""
+                                      volumeName:
+                                        type: string
+                          fc:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              lun:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              targetWWNs:
+                                type: array
+                                items:
+                                  type: string
+                              wwids:
+                                type: array
+                                items:
+                                  type: string
+                          flexVolume:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              options:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                          flocker:
+                            type: object
+                            properties:
+                              datasetName:
+                                type: string
+                              datasetUUID:
+                                type: string
+                          gcePersistentDisk:
+                            type: object
+                            required:
+                              - pdName
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              pdName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          gitRepo:
+                            type: object
+                            required:
+                              - repository
+                            properties:
+                              directory:
+                                type: string
+                              repository:
+                                type: string
+                              revision:
+                                type: string
+                          glusterfs:
+                            type: object
+                            required:
+                              - endpoints
+                              - path
+                            properties:
+                              endpoints:
+                                type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          hostPath:
+                            type: object
+                            required:
+                              - path
+                            properties:
+                              path:
+                                type: string
+                              type:
+                                type: string
+                                enum:
+                                  - BlockDevice
+                                  - CharDevice
+                                  - Directory
+                                  - DirectoryOrCreate
+                                  - File
+                                  - FileOrCreate
+                                  - Socket
+                                  - ""
+                          image:
+                            type: object
+                            properties:
+                              pullPolicy:
+                                type: string
+                                enum:
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                  - ""
+                              reference:
+                                type: string
+                          iscsi:
+                            type: object
+                            required:
+                              - iqn
+                              - lun
+                              - targetPortal
+                            properties:
+                              chapAuthDiscovery:
+                                type: boolean
+                              chapAuthSession:
+                                type: boolean
+                              fsType:
+                                type: string
+                              initiatorName:
+                                type: string
+                              iqn:
+                                type: string
+                              iscsiInterface:
+                                type: string
+                                default: default
+                              lun:
+                                type: integer
+                                format: int32
+                              portals:
+                                type: array
+                                items:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              targetPortal:
+                                type: string
+                          name:
+                            type: string
+                          nfs:
+                            type: object
+                            required:
+                              - path
+                              - server
+                            properties:
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              server:
+                                type: string
+                          persistentVolumeClaim:
+                            type: object
+                            required:
+                              - claimName
+                            properties:
+                              claimName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          photonPersistentDisk:
+                            type: object
+                            required:
+                              - pdID
+                            properties:
+                              fsType:
+                                type: string
+                              pdID:
+                                type: string
+                          portworxVolume:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          projected:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              sources:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    clusterTrustBundle:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        labelSelector:
+                                          type: object
+                                          properties:
+                                            matchExpressions:
+                                              type: array
+                                              items:
+                                                type: object
+                                                required:
+                                                  - key
+                                                  - operator
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    type: array
+                                                    items:
+                                                      type: string
+                                            matchLabels:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
+                                          x-kubernetes-map-type: atomic
+                                        name:
+                                          type: string
+                                        optional:
+                                          type: boolean
+                                        path:
+                                          type: string
+                                        signerName:
+                                          type: string
+                                    configMap:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    downwardAPI:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - path
+                                            properties:
+                                              fieldRef:
+                                                type: object
+                                                required:
+                                                  - fieldPath
+                                                properties:
+                                                  apiVersion:
+                                                    type: string
+                                                  fieldPath:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                              resourceFieldRef:
+                                                type: object
+                                                required:
+                                                  - resource
+                                                properties:
+                                                  containerName:
+                                                    type: string
+                                                  divisor:
+                                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                    anyOf:
+                                                      - type: integer
+                                                      - type: string
+                                                    x-kubernetes-int-or-string: true
+                                                  resource:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                    podCertificate:
+                                      type: object
+                                      required:
+                                        - keyType
+                                        - signerName
+                                      properties:
+                                        certificateChainPath:
+                                          type: string
+                                        credentialBundlePath:
+                                          type: string
+                                        keyPath:
+                                          type: string
+                                        keyType:
+                                          type: string
+                                        maxExpirationSeconds:
+                                          type: integer
+                                          format: int32
+                                        signerName:
+                                          type: string
+                                        userAnnotations:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    serviceAccountToken:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        audience:
+                                          type: string
+                                        expirationSeconds:
+                                          type: integer
+                                          format: int64
+                                        path:
+                                          type: string
+                          quobyte:
+                            type: object
+                            required:
+                              - registry
+                              - volume
+                            properties:
+                              group:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              registry:
+                                type: string
+                              tenant:
+                                type: string
+                              user:
+                                type: string
+                              volume:
+                                type: string
+                          rbd:
+                            type: object
+                            required:
+                              - image
+                              - monitors
+                            properties:
+                              fsType:
+                                type: string
+                              image:
+                                type: string
+                              keyring:
+                                type: string
+                                default: /etc/ceph/keyring
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              pool:
+                                type: string
+                                default: rbd
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                                default: admin
+                          scaleIO:
+                            type: object
+                            required:
+                              - gateway
+                              - secretRef
+                              - system
+                            properties:
+                              fsType:
+                                type: string
+                                default: xfs
+                              gateway:
+                                type: string
+                              protectionDomain:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              sslEnabled:
+                                type: boolean
+                              storageMode:
+                                type: string
+                                default: ThinProvisioned
+                              storagePool:
+                                type: string
+                              system:
+                                type: string
+                              volumeName:
+                                type: string
+                          secret:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              optional:
+                                type: boolean
+                              secretName:
+                                type: string
+                          storageos:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeName:
+                                type: string
+                              volumeNamespace:
+                                type: string
+                          vsphereVolume:
+                            type: object
+                            required:
+                              - volumePath
+                            properties:
+                              fsType:
+                                type: string
+                              storagePolicyID:
+                                type: string
+                              storagePolicyName:
+                                type: string
+                              volumePath:
+                                type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More volumes.
+                    volumeMounts:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - mountPath
+                          - name
+                        properties:
+                          mountPath:
+                            type: string
+                          mountPropagation:
+                            type: string
+                            enum:
+                              - Bidirectional
+                              - HostToContainer
+                              - None
+                              - ""
+                          name:
+                            type: string
+                          readOnly:
+                            type: boolean
+                          recursiveReadOnly:
+                            type: string
+                          subPath:
+                            type: string
+                          subPathExpr:
+                            type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - mountPath
+                      description: Where the container mounts them.
+                    podAnnotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Annotations of the pods.
                     replicas:
                       type: integer
                       format: int64
@@ -1277,6 +2263,977 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: As in a pod.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            properties:
+                              configMapKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                              fieldRef:
+                                type: object
+                                required:
+                                  - fieldPath
+                                properties:
+                                  apiVersion:
+                                    type: string
+                                  fieldPath:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              fileKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
+                                properties:
+                                  key:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                    default: false
+                                  path:
+                                    type: string
+                                  volumeName:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              resourceFieldRef:
+                                type: object
+                                required:
+                                  - resource
+                                properties:
+                                  containerName:
+                                    type: string
+                                  divisor:
+                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                    anyOf:
+                                      - type: integer
+                                      - type: string
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              secretKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More variables. They win over the operator's and the Secret's.
+                    volumes:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          awsElasticBlockStore:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          azureDisk:
+                            type: object
+                            required:
+                              - diskName
+                              - diskURI
+                            properties:
+                              cachingMode:
+                                type: string
+                                enum:
+                                  - None
+                                  - ReadOnly
+                                  - ReadWrite
+                                  - ""
+                              diskName:
+                                type: string
+                              diskURI:
+                                type: string
+                              fsType:
+                                type: string
+                                default: ext4
+                              kind:
+                                type: string
+                                enum:
+                                  - Dedicated
+                                  - Managed
+                                  - Shared
+                                  - ""
+                              readOnly:
+                                type: boolean
+                                default: false
+                          azureFile:
+                            type: object
+                            required:
+                              - secretName
+                              - shareName
+                            properties:
+                              readOnly:
+                                type: boolean
+                              secretName:
+                                type: string
+                              shareName:
+                                type: string
+                          cephfs:
+                            type: object
+                            required:
+                              - monitors
+                            properties:
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretFile:
+                                type: string
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                          cinder:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeID:
+                                type: string
+                          configMap:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              name:
+                                type: string
+                                default: ""
+                              optional:
+                                type: boolean
+                            x-kubernetes-map-type: atomic
+                          csi:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              nodePublishSecretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              readOnly:
+                                type: boolean
+                              volumeAttributes:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                          downwardAPI:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - path
+                                  properties:
+                                    fieldRef:
+                                      type: object
+                                      required:
+                                        - fieldPath
+                                      properties:
+                                        apiVersion:
+                                          type: string
+                                        fieldPath:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                                    resourceFieldRef:
+                                      type: object
+                                      required:
+                                        - resource
+                                      properties:
+                                        containerName:
+                                          type: string
+                                        divisor:
+                                          pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                          anyOf:
+                                            - type: integer
+                                            - type: string
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                          emptyDir:
+                            type: object
+                            properties:
+                              medium:
+                                type: string
+                              sizeLimit:
+                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                anyOf:
+                                  - type: integer
+                                  - type: string
+                                x-kubernetes-int-or-string: true
+                          ephemeral:
+                            type: object
+                            properties:
+                              volumeClaimTemplate:
+                                type: object
+                                required:
+                                  - spec
+                                properties:
+                                  metadata:
+                                    type: object
+                                    properties:
+                                      annotations:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      creationTimestamp:
+                                        type: string
+                                        format: date-time
+                                        nullable: true
+                                      finalizers:
+                                        type: array
+                                        items:
+                                          type: string
+                                        x-kubernetes-list-type: set
+                                      generateName:
+                                        type: string
+                                      labels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                  spec:
+                                    type: object
+                                    properties:
+                                      accessModes:
+                                        type: array
+                                        items:
+                                          type: string
+                                          enum:
+                                            - ReadOnlyMany
+                                            - ReadWriteMany
+                                            - ReadWriteOnce
+                                            - ReadWriteOncePod
+                                      dataSource:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                        x-kubernetes-map-type: atomic
+                                      dataSourceRef:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                          namespace:
+                                            type: string
+                                      resources:
+                                        type: object
+                                        properties:
+                                          limits:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                          requests:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                      selector:
+                                        type: object
+                                        properties:
+                                          matchExpressions:
+                                            type: array
+                                            items:
+                                              type: object
+                                              required:
+                                                - key
+                                                - operator
+                                              properties:
+                                                key:
+                                                  type: string
+                                                operator:
+                                                  type: string
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                        x-kubernetes-map-type: atomic
+                                      storageClassName:
+                                        type: string
+                                      volumeAttributesClassName:
+                                        type: string
+                                      volumeMode:
+                                        type: string
+                                        enum:
+                                          - Block
+                                          - Filesystem
+                                          - ""
+                                      volumeName:
+                                        type: string
+                          fc:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              lun:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              targetWWNs:
+                                type: array
+                                items:
+                                  type: string
+                              wwids:
+                                type: array
+                                items:
+                                  type: string
+                          flexVolume:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              options:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                          flocker:
+                            type: object
+                            properties:
+                              datasetName:
+                                type: string
+                              datasetUUID:
+                                type: string
+                          gcePersistentDisk:
+                            type: object
+                            required:
+                              - pdName
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              pdName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          gitRepo:
+                            type: object
+                            required:
+                              - repository
+                            properties:
+                              directory:
+                                type: string
+                              repository:
+                                type: string
+                              revision:
+                                type: string
+                          glusterfs:
+                            type: object
+                            required:
+                              - endpoints
+                              - path
+                            properties:
+                              endpoints:
+                                type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          hostPath:
+                            type: object
+                            required:
+                              - path
+                            properties:
+                              path:
+                                type: string
+                              type:
+                                type: string
+                                enum:
+                                  - BlockDevice
+                                  - CharDevice
+                                  - Directory
+                                  - DirectoryOrCreate
+                                  - File
+                                  - FileOrCreate
+                                  - Socket
+                                  - ""
+                          image:
+                            type: object
+                            properties:
+                              pullPolicy:
+                                type: string
+                                enum:
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                  - ""
+                              reference:
+                                type: string
+                          iscsi:
+                            type: object
+                            required:
+                              - iqn
+                              - lun
+                              - targetPortal
+                            properties:
+                              chapAuthDiscovery:
+                                type: boolean
+                              chapAuthSession:
+                                type: boolean
+                              fsType:
+                                type: string
+                              initiatorName:
+                                type: string
+                              iqn:
+                                type: string
+                              iscsiInterface:
+                                type: string
+                                default: default
+                              lun:
+                                type: integer
+                                format: int32
+                              portals:
+                                type: array
+                                items:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              targetPortal:
+                                type: string
+                          name:
+                            type: string
+                          nfs:
+                            type: object
+                            required:
+                              - path
+                              - server
+                            properties:
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              server:
+                                type: string
+                          persistentVolumeClaim:
+                            type: object
+                            required:
+                              - claimName
+                            properties:
+                              claimName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          photonPersistentDisk:
+                            type: object
+                            required:
+                              - pdID
+                            properties:
+                              fsType:
+                                type: string
+                              pdID:
+                                type: string
+                          portworxVolume:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          projected:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              sources:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    clusterTrustBundle:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        labelSelector:
+                                          type: object
+                                          properties:
+                                            matchExpressions:
+                                              type: array
+                                              items:
+                                                type: object
+                                                required:
+                                                  - key
+                                                  - operator
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    type: array
+                                                    items:
+                                                      type: string
+                                            matchLabels:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
+                                          x-kubernetes-map-type: atomic
+                                        name:
+                                          type: string
+                                        optional:
+                                          type: boolean
+                                        path:
+                                          type: string
+                                        signerName:
+                                          type: string
+                                    configMap:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    downwardAPI:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - path
+                                            properties:
+                                              fieldRef:
+                                                type: object
+                                                required:
+                                                  - fieldPath
+                                                properties:
+                                                  apiVersion:
+                                                    type: string
+                                                  fieldPath:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                              resourceFieldRef:
+                                                type: object
+                                                required:
+                                                  - resource
+                                                properties:
+                                                  containerName:
+                                                    type: string
+                                                  divisor:
+                                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                    anyOf:
+                                                      - type: integer
+                                                      - type: string
+                                                    x-kubernetes-int-or-string: true
+                                                  resource:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                    podCertificate:
+                                      type: object
+                                      required:
+                                        - keyType
+                                        - signerName
+                                      properties:
+                                        certificateChainPath:
+                                          type: string
+                                        credentialBundlePath:
+                                          type: string
+                                        keyPath:
+                                          type: string
+                                        keyType:
+                                          type: string
+                                        maxExpirationSeconds:
+                                          type: integer
+                                          format: int32
+                                        signerName:
+                                          type: string
+                                        userAnnotations:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    serviceAccountToken:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        audience:
+                                          type: string
+                                        expirationSeconds:
+                                          type: integer
+                                          format: int64
+                                        path:
+                                          type: string
+                          quobyte:
+                            type: object
+                            required:
+                              - registry
+                              - volume
+                            properties:
+                              group:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              registry:
+                                type: string
+                              tenant:
+                                type: string
+                              user:
+                                type: string
+                              volume:
+                                type: string
+                          rbd:
+                            type: object
+                            required:
+                              - image
+                              - monitors
+                            properties:
+                              fsType:
+                                type: string
+                              image:
+                                type: string
+                              keyring:
+                                type: string
+                                default: /etc/ceph/keyring
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              pool:
+                                type: string
+                                default: rbd
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                                default: admin
+                          scaleIO:
+                            type: object
+                            required:
+                              - gateway
+                              - secretRef
+                              - system
+                            properties:
+                              fsType:
+                                type: string
+                                default: xfs
+                              gateway:
+                                type: string
+                              protectionDomain:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              sslEnabled:
+                                type: boolean
+                              storageMode:
+                                type: string
+                                default: ThinProvisioned
+                              storagePool:
+                                type: string
+                              system:
+                                type: string
+                              volumeName:
+                                type: string
+                          secret:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              optional:
+                                type: boolean
+                              secretName:
+                                type: string
+                          storageos:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeName:
+                                type: string
+                              volumeNamespace:
+                                type: string
+                          vsphereVolume:
+                            type: object
+                            required:
+                              - volumePath
+                            properties:
+                              fsType:
+                                type: string
+                              storagePolicyID:
+                                type: string
+                              storagePolicyName:
+                                type: string
+                              volumePath:
+                                type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More volumes.
+                    volumeMounts:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - mountPath
+                          - name
+                        properties:
+                          mountPath:
+                            type: string
+                          mountPropagation:
+                            type: string
+                            enum:
+                              - Bidirectional
+                              - HostToContainer
+                              - None
+                              - ""
+                          name:
+                            type: string
+                          readOnly:
+                            type: boolean
+                          recursiveReadOnly:
+                            type: string
+                          subPath:
+                            type: string
+                          subPathExpr:
+                            type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - mountPath
+                      description: Where the container mounts them.
+                    podAnnotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Annotations of the pods.
                   description: The crawler and the update-idents Job.
                 elasticsearch:
                   type: object
@@ -1829,10 +3786,984 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: As in a pod.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            properties:
+                              configMapKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                              fieldRef:
+                                type: object
+                                required:
+                                  - fieldPath
+                                properties:
+                                  apiVersion:
+                                    type: string
+                                  fieldPath:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              fileKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                  - path
+                                  - volumeName
+                                properties:
+                                  key:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                    default: false
+                                  path:
+                                    type: string
+                                  volumeName:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              resourceFieldRef:
+                                type: object
+                                required:
+                                  - resource
+                                properties:
+                                  containerName:
+                                    type: string
+                                  divisor:
+                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                    anyOf:
+                                      - type: integer
+                                      - type: string
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    type: string
+                                x-kubernetes-map-type: atomic
+                              secretKeyRef:
+                                type: object
+                                required:
+                                  - key
+                                properties:
+                                  key:
+                                    type: string
+                                  name:
+                                    type: string
+                                    default: ""
+                                  optional:
+                                    type: boolean
+                                x-kubernetes-map-type: atomic
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More variables. They win over the operator's and the Secret's.
+                    volumes:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          awsElasticBlockStore:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          azureDisk:
+                            type: object
+                            required:
+                              - diskName
+                              - diskURI
+                            properties:
+                              cachingMode:
+                                type: string
+                                enum:
+                                  - None
+                                  - ReadOnly
+                                  - ReadWrite
+                                  - ""
+                              diskName:
+                                type: string
+                              diskURI:
+                                type: string
+                              fsType:
+                                type: string
+                                default: ext4
+                              kind:
+                                type: string
+                                enum:
+                                  - Dedicated
+                                  - Managed
+                                  - Shared
+                                  - ""
+                              readOnly:
+                                type: boolean
+                                default: false
+                          azureFile:
+                            type: object
+                            required:
+                              - secretName
+                              - shareName
+                            properties:
+                              readOnly:
+                                type: boolean
+                              secretName:
+                                type: string
+                              shareName:
+                                type: string
+                          cephfs:
+                            type: object
+                            required:
+                              - monitors
+                            properties:
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretFile:
+                                type: string
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                          cinder:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeID:
+                                type: string
+                          configMap:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              name:
+                                type: string
+                                default: ""
+                              optional:
+                                type: boolean
+                            x-kubernetes-map-type: atomic
+                          csi:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              nodePublishSecretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              readOnly:
+                                type: boolean
+                              volumeAttributes:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                          downwardAPI:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - path
+                                  properties:
+                                    fieldRef:
+                                      type: object
+                                      required:
+                                        - fieldPath
+                                      properties:
+                                        apiVersion:
+                                          type: string
+                                        fieldPath:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                                    resourceFieldRef:
+                                      type: object
+                                      required:
+                                        - resource
+                                      properties:
+                                        containerName:
+                                          type: string
+                                        divisor:
+                                          pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                          anyOf:
+                                            - type: integer
+                                            - type: string
+                                          x-kubernetes-int-or-string: true
+                                        resource:
+                                          type: string
+                                      x-kubernetes-map-type: atomic
+                          emptyDir:
+                            type: object
+                            properties:
+                              medium:
+                                type: string
+                              sizeLimit:
+                                pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                anyOf:
+                                  - type: integer
+                                  - type: string
+                                x-kubernetes-int-or-string: true
+                          ephemeral:
+                            type: object
+                            properties:
+                              volumeClaimTemplate:
+                                type: object
+                                required:
+                                  - spec
+                                properties:
+                                  metadata:
+                                    type: object
+                                    properties:
+                                      annotations:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      creationTimestamp:
+                                        type: string
+                                        format: date-time
+                                        nullable: true
+                                      finalizers:
+                                        type: array
+                                        items:
+                                          type: string
+                                        x-kubernetes-list-type: set
+                                      generateName:
+                                        type: string
+                                      labels:
+                                        type: object
+                                        additionalProperties:
+                                          type: string
+                                      name:
+                                        type: string
+                                      namespace:
+                                        type: string
+                                  spec:
+                                    type: object
+                                    properties:
+                                      accessModes:
+                                        type: array
+                                        items:
+                                          type: string
+                                          enum:
+                                            - ReadOnlyMany
+                                            - ReadWriteMany
+                                            - ReadWriteOnce
+                                            - ReadWriteOncePod
+                                      dataSource:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                        x-kubernetes-map-type: atomic
+                                      dataSourceRef:
+                                        type: object
+                                        required:
+                                          - kind
+                                          - name
+                                        properties:
+                                          apiGroup:
+                                            type: string
+                                          kind:
+                                            type: string
+                                          name:
+                                            type: string
+                                          namespace:
+                                            type: string
+                                      resources:
+                                        type: object
+                                        properties:
+                                          limits:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                          requests:
+                                            type: object
+                                            additionalProperties:
+                                              pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                              anyOf:
+                                                - type: integer
+                                                - type: string
+                                              x-kubernetes-int-or-string: true
+                                      selector:
+                                        type: object
+                                        properties:
+                                          matchExpressions:
+                                            type: array
+                                            items:
+                                              type: object
+                                              required:
+                                                - key
+                                                - operator
+                                              properties:
+                                                key:
+                                                  type: string
+                                                operator:
+                                                  type: string
+                                                values:
+                                                  type: array
+                                                  items:
+                                                    type: string
+                                          matchLabels:
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                        x-kubernetes-map-type: atomic
+                                      storageClassName:
+                                        type: string
+                                      volumeAttributesClassName:
+                                        type: string
+                                      volumeMode:
+                                        type: string
+                                        enum:
+                                          - Block
+                                          - Filesystem
+                                          - ""
+                                      volumeName:
+                                        type: string
+                          fc:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              lun:
+                                type: integer
+                                format: int32
+                              readOnly:
+                                type: boolean
+                              targetWWNs:
+                                type: array
+                                items:
+                                  type: string
+                              wwids:
+                                type: array
+                                items:
+                                  type: string
+                          flexVolume:
+                            type: object
+                            required:
+                              - driver
+                            properties:
+                              driver:
+                                type: string
+                              fsType:
+                                type: string
+                              options:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                          flocker:
+                            type: object
+                            properties:
+                              datasetName:
+                                type: string
+                              datasetUUID:
+                                type: string
+                          gcePersistentDisk:
+                            type: object
+                            required:
+                              - pdName
+                            properties:
+                              fsType:
+                                type: string
+                              partition:
+                                type: integer
+                                format: int32
+                              pdName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          gitRepo:
+                            type: object
+                            required:
+                              - repository
+                            properties:
+                              directory:
+                                type: string
+                              repository:
+                                type: string
+                              revision:
+                                type: string
+                          glusterfs:
+                            type: object
+                            required:
+                              - endpoints
+                              - path
+                            properties:
+                              endpoints:
+                                type: string
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          hostPath:
+                            type: object
+                            required:
+                              - path
+                            properties:
+                              path:
+                                type: string
+                              type:
+                                type: string
+                                enum:
+                                  - BlockDevice
+                                  - CharDevice
+                                  - Directory
+                                  - DirectoryOrCreate
+                                  - File
+                                  - FileOrCreate
+                                  - Socket
+                                  - ""
+                          image:
+                            type: object
+                            properties:
+                              pullPolicy:
+                                type: string
+                                enum:
+                                  - Always
+                                  - IfNotPresent
+                                  - Never
+                                  - ""
+                              reference:
+                                type: string
+                          iscsi:
+                            type: object
+                            required:
+                              - iqn
+                              - lun
+                              - targetPortal
+                            properties:
+                              chapAuthDiscovery:
+                                type: boolean
+                              chapAuthSession:
+                                type: boolean
+                              fsType:
+                                type: string
+                              initiatorName:
+                                type: string
+                              iqn:
+                                type: string
+                              iscsiInterface:
+                                type: string
+                                default: default
+                              lun:
+                                type: integer
+                                format: int32
+                              portals:
+                                type: array
+                                items:
+                                  type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              targetPortal:
+                                type: string
+                          name:
+                            type: string
+                          nfs:
+                            type: object
+                            required:
+                              - path
+                              - server
+                            properties:
+                              path:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              server:
+                                type: string
+                          persistentVolumeClaim:
+                            type: object
+                            required:
+                              - claimName
+                            properties:
+                              claimName:
+                                type: string
+                              readOnly:
+                                type: boolean
+                          photonPersistentDisk:
+                            type: object
+                            required:
+                              - pdID
+                            properties:
+                              fsType:
+                                type: string
+                              pdID:
+                                type: string
+                          portworxVolume:
+                            type: object
+                            required:
+                              - volumeID
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              volumeID:
+                                type: string
+                          projected:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              sources:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    clusterTrustBundle:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        labelSelector:
+                                          type: object
+                                          properties:
+                                            matchExpressions:
+                                              type: array
+                                              items:
+                                                type: object
+                                                required:
+                                                  - key
+                                                  - operator
+                                                properties:
+                                                  key:
+                                                    type: string
+                                                  operator:
+                                                    type: string
+                                                  values:
+                                                    type: array
+                                                    items:
+                                                      type: string
+                                            matchLabels:
+                                              type: object
+                                              additionalProperties:
+                                                type: string
+                                          x-kubernetes-map-type: atomic
+                                        name:
+                                          type: string
+                                        optional:
+                                          type: boolean
+                                        path:
+                                          type: string
+                                        signerName:
+                                          type: string
+                                    configMap:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    downwardAPI:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - path
+                                            properties:
+                                              fieldRef:
+                                                type: object
+                                                required:
+                                                  - fieldPath
+                                                properties:
+                                                  apiVersion:
+                                                    type: string
+                                                  fieldPath:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                              resourceFieldRef:
+                                                type: object
+                                                required:
+                                                  - resource
+                                                properties:
+                                                  containerName:
+                                                    type: string
+                                                  divisor:
+                                                    pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                                    anyOf:
+                                                      - type: integer
+                                                      - type: string
+                                                    x-kubernetes-int-or-string: true
+                                                  resource:
+                                                    type: string
+                                                x-kubernetes-map-type: atomic
+                                    podCertificate:
+                                      type: object
+                                      required:
+                                        - keyType
+                                        - signerName
+                                      properties:
+                                        certificateChainPath:
+                                          type: string
+                                        credentialBundlePath:
+                                          type: string
+                                        keyPath:
+                                          type: string
+                                        keyType:
+                                          type: string
+                                        maxExpirationSeconds:
+                                          type: integer
+                                          format: int32
+                                        signerName:
+                                          type: string
+                                        userAnnotations:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                    secret:
+                                      type: object
+                                      properties:
+                                        items:
+                                          type: array
+                                          items:
+                                            type: object
+                                            required:
+                                              - key
+                                              - path
+                                            properties:
+                                              key:
+                                                type: string
+                                              mode:
+                                                type: integer
+                                                format: int32
+                                              path:
+                                                type: string
+                                        name:
+                                          type: string
+                                          default: ""
+                                        optional:
+                                          type: boolean
+                                      x-kubernetes-map-type: atomic
+                                    serviceAccountToken:
+                                      type: object
+                                      required:
+                                        - path
+                                      properties:
+                                        audience:
+                                          type: string
+                                        expirationSeconds:
+                                          type: integer
+                                          format: int64
+                                        path:
+                                          type: string
+                          quobyte:
+                            type: object
+                            required:
+                              - registry
+                              - volume
+                            properties:
+                              group:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              registry:
+                                type: string
+                              tenant:
+                                type: string
+                              user:
+                                type: string
+                              volume:
+                                type: string
+                          rbd:
+                            type: object
+                            required:
+                              - image
+                              - monitors
+                            properties:
+                              fsType:
+                                type: string
+                              image:
+                                type: string
+                              keyring:
+                                type: string
+                                default: /etc/ceph/keyring
+                              monitors:
+                                type: array
+                                items:
+                                  type: string
+                              pool:
+                                type: string
+                                default: rbd
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              user:
+                                type: string
+                                default: admin
+                          scaleIO:
+                            type: object
+                            required:
+                              - gateway
+                              - secretRef
+                              - system
+                            properties:
+                              fsType:
+                                type: string
+                                default: xfs
+                              gateway:
+                                type: string
+                              protectionDomain:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              sslEnabled:
+                                type: boolean
+                              storageMode:
+                                type: string
+                                default: ThinProvisioned
+                              storagePool:
+                                type: string
+                              system:
+                                type: string
+                              volumeName:
+                                type: string
+                          secret:
+                            type: object
+                            properties:
+                              defaultMode:
+                                type: integer
+                                format: int32
+                              items:
+                                type: array
+                                items:
+                                  type: object
+                                  required:
+                                    - key
+                                    - path
+                                  properties:
+                                    key:
+                                      type: string
+                                    mode:
+                                      type: integer
+                                      format: int32
+                                    path:
+                                      type: string
+                              optional:
+                                type: boolean
+                              secretName:
+                                type: string
+                          storageos:
+                            type: object
+                            properties:
+                              fsType:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              secretRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    default: ""
+                                x-kubernetes-map-type: atomic
+                              volumeName:
+                                type: string
+                              volumeNamespace:
+                                type: string
+                          vsphereVolume:
+                            type: object
+                            required:
+                              - volumePath
+                            properties:
+                              fsType:
+                                type: string
+                              storagePolicyID:
+                                type: string
+                              storagePolicyName:
+                                type: string
+                              volumePath:
+                                type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      description: More volumes.
+                    volumeMounts:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - mountPath
+                          - name
+                        properties:
+                          mountPath:
+                            type: string
+                          mountPropagation:
+                            type: string
+                            enum:
+                              - Bidirectional
+                              - HostToContainer
+                              - None
+                              - ""
+                          name:
+                            type: string
+                          readOnly:
+                            type: boolean
+                          recursiveReadOnly:
+                            type: string
+                          subPath:
+                            type: string
+                          subPathExpr:
+                            type: string
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - mountPath
+                      description: Where the container mounts them.
+                    podAnnotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Annotations of the pods.
                     image:
                       type: string
                       maxLength: 512
                       pattern: ^([A-Za-z0-9][-A-Za-z0-9_.:/@]*)?$
+                      x-kubernetes-validations:
+                        - rule: "!self.matches('^[^@]*:v?[89]([.][0-9][^/:@]*)?(@.*)?$')"
+                          message: Elasticsearch 8 and later ask for TLS and a password, which Monocle cannot give; use 7.17
                       description: Unset, a new instance gets the default and an existing one keeps its own.
                     heap:
                       type: string
@@ -1843,7 +4774,10 @@ spec:
                       type: string
                       maxLength: 2048
                       pattern: ^(https?://[^ \t\r\n/@]+(/[^ \t\r\n]*)?)?$
-                      description: An Elasticsearch to use instead of running one. It may not hold a password.
+                      x-kubernetes-validations:
+                        - rule: "!self.startsWith('https:')"
+                          message: Monocle's client has no TLS; use an http URL, as of a proxy that adds TLS
+                      description: An Elasticsearch to use instead of running one. It must be http, and may not hold a password.
                   description: The index.
               x-kubernetes-validations:
                 - rule: "!has(self.publicURL) || !has(self.monoclePublicURL) || self.publicURL == '' || self.monoclePublicURL == '' || self.publicURL == self.monoclePublicURL"
@@ -1904,6 +4838,36 @@ spec:
                   type: string
                   maxLength: 253
                   description: The bound claim's class.
+                claim:
+                  type: object
+                  required:
+                    - uid
+                    - volume
+                    - replacements
+                  properties:
+                    uid:
+                      type: string
+                      description: Of the bound claim.
+                    volume:
+                      type: string
+                      description: The volume that holds the index.
+                    replacements:
+                      type: integer
+                      format: int64
+                      description: How often another claim has taken the claim's place.
+                  description: The record by which a replaced claim is noticed.
+                api:
+                  type: object
+                  required:
+                    - replicas
+                    - selector
+                  properties:
+                    replicas:
+                      type: integer
+                      format: int64
+                    selector:
+                      type: string
+                  description: The API's pods, for kubectl scale and autoscalers.
                 openShift:
                   type: boolean
                   description: Whether the cluster served Routes when the instance was first seen.
@@ -2011,6 +4975,16 @@ spec:
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
+            - rule: "(oldSelf.hasValue()) || (has(self.status) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) || (type(self.spec.elasticsearch.resources.limits['memory']) == int ? ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).asInteger() < self.spec.elasticsearch.resources.limits['memory'] : ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).isLessThan(quantity(self.spec.elasticsearch.resources.limits['memory']))))"
+              message: the heap, 512m unless set, must be below resources.limits.memory; make the limit twice the heap
+              fieldPath: .spec.elasticsearch.heap
+              optionalOldSelf: true
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (has(self.status) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) || (type(self.spec.elasticsearch.resources.limits['memory']) == int ? ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).asInteger() < self.spec.elasticsearch.resources.limits['memory'] : ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).isLessThan(quantity(self.spec.elasticsearch.resources.limits['memory']))))"
+              message: the heap, 512m unless set, must be below resources.limits.memory; make the limit twice the heap
+              fieldPath: .spec.elasticsearch.heap
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || ((((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) ? (has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap == oldSelf.spec.elasticsearch.heap : !(has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.heap))) && ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) ? (has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.resources) && has(oldSelf.spec.elasticsearch.resources.limits) && has(oldSelf.spec.elasticsearch.resources.limits.memory)) && self.spec.elasticsearch.resources.limits['memory'] == oldSelf.spec.elasticsearch.resources.limits['memory'] : !(has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.resources) && has(oldSelf.spec.elasticsearch.resources.limits) && has(oldSelf.spec.elasticsearch.resources.limits.memory)))) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) || (type(self.spec.elasticsearch.resources.limits['memory']) == int ? ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).asInteger() < self.spec.elasticsearch.resources.limits['memory'] : ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).isLessThan(quantity(self.spec.elasticsearch.resources.limits['memory']))))"
+              message: the heap, 512m unless set, must be below resources.limits.memory; make the limit twice the heap
+              fieldPath: .spec.elasticsearch.heap
             - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!has(self.spec) || !has(self.spec.storageSize) || self.spec.storageSize == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageSize) && oldSelf.spec.storageSize == self.spec.storageSize) || !has(self.status) || !has(self.status.storageSize) || !quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize)))"
               message: a claim cannot shrink; ask for status.storageSize or more
               fieldPath: .spec.storageSize

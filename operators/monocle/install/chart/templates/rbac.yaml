@@ -167,6 +167,17 @@ rules:
       - patch
       - delete
   - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - route.openshift.io
     resources:
       - routes
@@ -224,6 +235,14 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
+    verbs:
+      - get
+      - update
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles/status
     verbs:
       - get
@@ -247,6 +266,7 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
       - monocles/status
     verbs:
       - get
@@ -373,6 +393,17 @@ rules:
       - patch
       - delete
   - apiGroups:
+      - policy
+    resources:
+      - poddisruptionbudgets
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
       - route.openshift.io
     resources:
       - routes
@@ -428,6 +459,14 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
+    verbs:
+      - get
+      - update
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles/status
     verbs:
       - get
@@ -450,6 +489,7 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monocles/scale
       - monocles/status
     verbs:
       - get
