@@ -10,8 +10,8 @@ import { ConfigError } from '../resource/errors.ts'
 /** The options of a move of the {@link TestClock}. */
 export interface AdvanceOptions {
   /**
-   * False waits only for the operator between two runs, and for workloads at the end. Kubernetes takes about two
-   * seconds to finish each Job, so use it if no run depends on the outcome of the one before.
+   * False waits only for the operator between two runs, and for workloads at the end. Kubernetes takes a second
+   * or more to finish each Job, so use it if no run depends on the outcome of the one before.
    */
   readonly waitForWorkloads?: boolean
 }
