@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, RetryError, TerminalError } from '../../index.ts'
-import { Secret } from '../../kinds/index.ts'
+import { ConfigMap, Secret } from '../../kinds/index.ts'
 import { planOperator } from '../../plan/plan.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
 import { conditionsOf, copyOf, gate, Globe, runWidgets, Widget } from '../fixtures/widget.ts'
@@ -125,12 +125,36 @@ describe.concurrent('the life of an external', () => {
     expect([...t.system.buckets.keys()]).toEqual(['b', 'c'])
   })
 
+  test('learning what the last spec retains writes nothing, and ends even if the handler would not', async () => {
+    const declare = (system) => ({
+      owns: [system.Bucket, ConfigMap],
+      writes: [{ kind: Secret, verbs: ['create'] }],
+      async reconcile(widget, context) {
+        const { size, text } = widget.spec
+        if (size > 0) await context.apply(ConfigMap, 'applied', {})
+        if (size > 0) await context.store(Secret).add({ metadata: { name: 'added' } })
+        await context.apply(system.Bucket, text, {}, { retain: size > 0 })
+        while (context.children(ConfigMap).length < size) await context.create(ConfigMap, 'more-', {})
+      },
+    })
+    await using t = await setUp({ declare })
+    await t.make('w', { text: 'a' })
+    await t.stop()
+    await t.patch(Widget, 'w', { spec: { size: 1 } })
+    await t.delete(Widget, 'w')
+    t.clear()
+    await t.start()
+    await t.gone(Widget, 'w')
+    expect(t.writes.filter(({ resource }) => resource !== 'widgets')).toEqual([])
+    expect(t.system.writes).toEqual(['create a'])
+  })
+
   test('remove deletes even what is retained, and a stalled part does not end the polling of the others', async () => {
     const declare = ({ Bucket }) => ({
       owns: [Bucket],
       async reconcile({ spec }, { apply, remove }) {
         await apply(Bucket, 'a', {})
-        if (!spec.text) return void (await apply(Bucket, 'b', {}, { retain: true }))
+        if (!spec.text) return apply(Bucket, 'b', {}, { retain: true }).then(() => {})
         await remove(Bucket, 'b')
         await remove(Bucket, 'theirs')
         throw new TerminalError('No.')
@@ -285,7 +309,7 @@ describe.concurrent('whose it is', () => {
       await t.start()
       for (const name of [down, plain]) await t.gone(kind, name)
       expect(lost.hits).toBe(1)
-      expect([...system.buckets.keys()].sort()).toEqual([down, running])
+      expect(new Set(system.buckets.keys())).toEqual(new Set([down, running]))
     },
   )
 

@@ -15,20 +15,24 @@ import { type External, type ExternalApplyOptions, isExternal } from '../api/ext
 import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { type ExternalClient, keepOf } from './external-client.ts'
 
+/** Nothing is created here, so a handler that creates until it has enough children would never end. */
+const MOST_CREATES = 500
+
 export async function learnLastWishes(reconcile: EngineReconcile, externals: ExternalClient): Promise<void> {
   const { object, context, engine } = reconcile
   const { inventory, calls } = externals
   const outages: unknown[] = []
-  let isListening = true
+  let [isListening, creates] = [true, 0]
   reconcile.intercept({
     call: (call, next) => next(isListening && call.verb !== 'get' ? { ...call, dryRun: true } : call),
   })
 
-  const child = async (kind: Kind, name: string | ObjectKey, body: object | (() => unknown)): Promise<unknown> => {
-    const live = await context.get(kind, name)
+  const standIn = async (name: string | ObjectKey, body: object | (() => unknown)): Promise<object> => {
     const metadata = typeof name === 'string' ? { name, namespace: object.metadata.namespace } : name
-    return live ?? { metadata, ...(typeof body === 'function' ? await body() : body) }
+    return { metadata, ...(typeof body === 'function' ? await body() : body) }
   }
+  const child = async (kind: Kind, name: string | ObjectKey, body: object | (() => unknown)): Promise<object> =>
+    (await context.get(kind, name)) ?? standIn(name, body)
   const thing = async (given: External, name: string, spec: object, options: ExternalApplyOptions): Promise<object> => {
     const [external, known] = [externals.checked(given, name), inventory.get({ type: given.name, name })]
     if (!known) return { name, spec }
@@ -48,7 +52,10 @@ export async function learnLastWishes(reconcile: EngineReconcile, externals: Ext
       isExternal(type) ? thing(type, name, body, options) : child(type, name, body),
     ensure: child,
     replace: child,
-    create: child,
+    async create(_: Kind, prefix: string | ObjectKey, body: object) {
+      if (++creates > MOST_CREATES) throw new Error('The handler keeps creating children.')
+      return standIn(prefix, body)
+    },
     attempt: async (work: () => unknown) => (async () => work())().catch(failed),
     remove: nothing,
     prune: nothing,
