@@ -11,7 +11,7 @@ const { installPrograms } = await import('./fixtures/programs.js')
 const { folders, runtime } = await installPrograms().catch((error) => fail(error.message))
 
 // No proxy can be reached from that network, and no cluster of the user's is meant.
-const foreign = /^((https?|all)_proxy|KUBECONFIG|SETPOINT_TEST_.*KUBECONFIG|SETPOINT_TEST_CONTEXT)$/i
+const foreign = /^((https?|all)_proxy|KUBECONFIG|SETPOINT_TEST_(KUBECONFIG|CONTEXT|IMAGE|WEBHOOK_HOST))$/i
 const env = {
   GOGC: '300',
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name))),

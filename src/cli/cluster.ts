@@ -27,7 +27,12 @@ async function serve({ server, kubeconfig, binaries }: LocalCluster, signal: Abo
 }
 
 async function runAgainst(cluster: LocalCluster, name: string, args: string[], signal: AbortSignal): Promise<void> {
-  const env = { ...process.env, KUBECONFIG: cluster.kubeconfig, SETPOINT_TEST_KUBECONFIG: cluster.kubeconfig }
+  const env = {
+    ...process.env,
+    KUBECONFIG: cluster.kubeconfig,
+    SETPOINT_TEST_KUBECONFIG: cluster.kubeconfig,
+    SETPOINT_TEST_CONTEXT: undefined,
+  }
   const child = spawn(name === 'kubectl' ? (cluster.binaries.kubectl ?? name) : name, args, { env, stdio: 'inherit' })
   signal.addEventListener('abort', () => child.kill())
   cluster.failure.catch(() => child.kill())

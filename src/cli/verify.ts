@@ -1,7 +1,7 @@
 import { type LocalCluster, startCluster } from '../cluster/start.ts'
 import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
-import { attachCluster } from '../testing/cluster.ts'
+import { attachCluster, runningLocalKubeconfig } from '../testing/cluster.ts'
 import { verify, type VerifyOptions } from '../verify/verify.ts'
 import { interruption, note, paint, print, progress } from './output.ts'
 
@@ -16,7 +16,7 @@ export async function verifyProject({ json, timeout, ...flags }: Flags): Promise
   const signal = interruption()
   // A mistake in the source should not cost a cluster's start.
   const { name } = await loadOperator(project)
-  const running = process.env.SETPOINT_TEST_KUBECONFIG
+  const running = runningLocalKubeconfig()
   let local: LocalCluster | undefined
   try {
     if (!running)

@@ -68,6 +68,8 @@ export interface Supervisor {
   /** Readable only by this user. Each program runs in it, and logs to `<name>.log`. */
   readonly folder: string
   run(name: string, command: string, args: readonly string[]): Program
+  /** Lets this process end without `stop()`. */
+  unref(): void
   /** Kills every program and removes the folder. */
   stop(): Promise<void>
 }
@@ -113,6 +115,10 @@ export async function startSupervisor(): Promise<Supervisor> {
           await ended
         },
       }
+    },
+    unref() {
+      guard.unref()
+      guard.channel?.unref()
     },
     async stop() {
       stopping = true

@@ -1,20 +1,21 @@
-import { execFile } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { dirname, join } from 'node:path'
 import type { Client } from '../client/api.ts'
 import { connect } from '../client/connect.ts'
-import { findBinaries } from '../cluster/binaries.ts'
 import { type Access, readAccess, writeKubeconfig } from '../cluster/credentials.ts'
 import { installCrds } from '../cluster/install.ts'
 import { tokenFor } from '../cluster/service-account.ts'
-import { Namespace, ServiceAccount } from '../kinds/core.ts'
+import { ServiceAccount } from '../kinds/core.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Kind } from '../resource/kind.ts'
 import type { ObjectKey } from '../resource/object.ts'
 import { crdOf } from '../schema/crd.ts'
+import { runKubectl } from './kubectl.ts'
+import { type Named, namedCluster } from './named/named-cluster.ts'
+import { createNamespace } from './namespaces.ts'
 import { runKubeconfig } from './run-cluster.ts'
 
-/** A local cluster, as its administrator. */
+/** A cluster for tests, as its administrator. */
 export interface TestCluster {
   /** The path of its kubeconfig. */
   readonly kubeconfig: string
@@ -27,16 +28,34 @@ export interface TestCluster {
   installCrds(...crds: readonly (Kind | object)[]): Promise<void>
   /** The path of a kubeconfig for a ServiceAccount, which is created if need be. */
   kubeconfigFor(serviceAccount: Required<ObjectKey>): Promise<string>
+  /** On a named cluster, removes what was made through this handle. The local cluster ends with all that is on it. */
+  cleanUp(): Promise<void>
+  /** Present unless the cluster is a local one. @internal */
+  readonly named?: Named
 }
 
-let shared: Promise<TestCluster> | undefined
+let local: Promise<TestCluster> | undefined
+let named: Promise<TestCluster> | undefined
 
 /**
  * The cluster that all tests of this run share. It starts on first use and ends with the run, unless
- * `SETPOINT_TEST_KUBECONFIG` names one from `setpoint cluster`. Your own kubeconfig is never read.
+ * `SETPOINT_TEST_KUBECONFIG` names one from `setpoint cluster`, or with `SETPOINT_TEST_CONTEXT` one of your own.
+ * No other kubeconfig is ever read.
  */
 export function testCluster(): Promise<TestCluster> {
-  return (shared ??= Promise.resolve(process.env.SETPOINT_TEST_KUBECONFIG || runKubeconfig()).then(attachCluster))
+  const { SETPOINT_TEST_KUBECONFIG: kubeconfig = '', SETPOINT_TEST_CONTEXT: context } = process.env
+  const { SETPOINT_TEST_IMAGE: image, SETPOINT_TEST_WEBHOOK_HOST: webhookHost } = process.env
+  return context ? (named ??= namedCluster({ kubeconfig, context, image, webhookHost })) : localCluster()
+}
+
+/** The path of the kubeconfig of a local cluster that is kept running, if the environment names one. */
+export function runningLocalKubeconfig(): string | undefined {
+  return process.env.SETPOINT_TEST_CONTEXT ? undefined : process.env.SETPOINT_TEST_KUBECONFIG || undefined
+}
+
+/** The run's local cluster, even if the environment names another cluster. */
+export function localCluster(): Promise<TestCluster> {
+  return (local ??= Promise.resolve(runningLocalKubeconfig() ?? runKubeconfig()).then(attachCluster))
 }
 
 /** The same handle, on a local cluster of your own. Close its `client` when you are done. */
@@ -47,25 +66,9 @@ export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
   return {
     kubeconfig,
     client,
-    async namespace(labels) {
-      const { name } = (await client.create(Namespace, { metadata: { generateName: 'test-', labels } })).metadata
-      // A pod is refused until this exists, and the controller that makes it takes a moment.
-      await client.apply(ServiceAccount, { metadata: { name: 'default', namespace: name } })
-      return name
-    },
-    async kubectl(args, input) {
-      const { kubectl } = await findBinaries()
-      if (!kubectl) throw new ConfigError('Cannot find kubectl. Put it on PATH.')
-      const env = { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: join(folder, 'kubectl'), KUBERC: 'off' }
-      return new Promise((resolve, reject) => {
-        const child = execFile(kubectl, args, { env, maxBuffer: 2 ** 28 }, (error, stdout, stderr) => {
-          if (!error) return resolve(stdout)
-          const failure = new Error(`kubectl ${args[0]} failed: ${stderr.trim() || `exit code ${error.code}`}`)
-          reject(Object.assign(failure, { code: error.code, stdout, stderr }))
-        })
-        child.stdin?.on('error', () => {}).end(input)
-      })
-    },
+    namespace: (labels) => createNamespace(client, labels),
+    kubectl: (args, input) => runKubectl(args, { kubeconfig, cache: join(folder, 'kubectl'), input }),
+    cleanUp: async () => {},
     installCrds: (...crds) =>
       installCrds(
         client,
@@ -80,7 +83,8 @@ export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
 }
 
 /** The path of an administrator's kubeconfig whose context is in `namespace`. */
-export async function adminKubeconfig({ kubeconfig }: TestCluster, namespace: string): Promise<string> {
+export async function adminKubeconfig({ kubeconfig, named }: TestCluster, namespace: string): Promise<string> {
+  if (named) return named.kubeconfigIn(namespace)
   const access = await accessOf(kubeconfig)
   return writeKubeconfig(join(dirname(kubeconfig), `${randomUUID()}.kubeconfig`), { ...access, namespace })
 }
@@ -89,8 +93,9 @@ async function accessOf(kubeconfig: string): Promise<Access> {
   const access = await readAccess(kubeconfig)
   if (!access)
     throw new ConfigError(
-      `${kubeconfig} is not the kubeconfig of a running local cluster, and tests run on no other. ` +
-        'Unset SETPOINT_TEST_KUBECONFIG, or set it to the path that `setpoint cluster` prints.',
+      `${kubeconfig} is not the kubeconfig of a running local cluster. ` +
+        'Unset SETPOINT_TEST_KUBECONFIG, or set it to the path that `setpoint cluster` prints. ' +
+        'To run tests on a cluster of your own, also name its context in SETPOINT_TEST_CONTEXT.',
     )
   return access
 }

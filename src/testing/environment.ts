@@ -10,12 +10,14 @@ import { managerName } from '../manifests/manifest.ts'
 import { namedNamespaces } from '../manifests/rules.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { StartOptions } from '../operator/options.ts'
+import { ConfigError } from '../resource/errors.ts'
 import type { AnyObject, KubeObject } from '../resource/object.ts'
 import { childKinds } from './child-kinds.ts'
 import type { TestCluster } from './cluster.ts'
 import { storedKind } from './conversions.ts'
 import { isolatedInstall, TEST_LABEL } from './isolation.ts'
 import type { TestOptions } from './kit-api.ts'
+import type { OperatorInPod } from './named/operator-in-pod.ts'
 import { objectsIn, type TestScope } from './settle/pending-work.ts'
 
 /** The operator replaces port 0 with the one that it binds. */
@@ -28,7 +30,9 @@ export interface TestEnvironment {
   /** The path of the kubeconfig of the operator's ServiceAccount. */
   readonly kubeconfig: string
   readonly startOptions: StartOptions
-  /** Deletes what was set up, and any cluster-scoped objects among `created`. */
+  /** Present if the operator runs as its image. */
+  readonly pod?: OperatorInPod
+  /** Deletes what was set up, and those among `created` that the cluster would not lose with the namespace. */
   teardown(created: readonly KubeObject[]): Promise<void>
 }
 
@@ -39,6 +43,11 @@ export async function setUpEnvironment(
 ): Promise<TestEnvironment> {
   const { client } = cluster
   const { namespaceSelector, watchNamespaces: watch = namespaceSelector ? 'all' : [] } = options
+  if (options.image || (options.image === undefined && !options.cluster && process.env.SETPOINT_TEST_IMAGE))
+    throw new ConfigError(
+      'No container runs on the local cluster, so it cannot run an image. Name a cluster with namedCluster(), or with ' +
+        'SETPOINT_TEST_KUBECONFIG and SETPOINT_TEST_CONTEXT.',
+    )
   const hasWebhooks = operator.webhooks.length > 0
   const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
   // Webhooks on built-in kinds skip the operator's own namespace.

@@ -18,6 +18,7 @@ export {
   type GivenExternal,
 } from './once/given.ts'
 export { reconcileOnce } from './once/reconcile-once.ts'
+export { namedCluster, type NamedClusterOptions } from './named/named-cluster.ts'
 export type { LogLine } from './operator-under-test.ts'
 export type { Exit, Hold, SimulatedNode } from './node.ts'
 export type {

@@ -69,6 +69,7 @@ export function isolatedInstall(
   operator: OperatorDeclaration,
   options: InstallOptions & { readonly instance: string },
   everywhere: boolean,
+  renamedKinds: RegExp = /^ClusterRole/,
 ): InstallObject[] {
   const generated = (some: InstallOptions): Installed[] =>
     installObjects(operator, some).filter(({ kind }) => !['Namespace', 'Deployment', 'Service'].includes(kind))
@@ -77,7 +78,7 @@ export function isolatedInstall(
     .filter(({ webhooks }) => !webhooks)
     .map((object) => {
       const { kind, metadata, roleRef } = object
-      if (!kind.startsWith('ClusterRole')) return object
+      if (!renamedKinds.test(kind)) return object
       const renamed = { ...metadata, name: own(metadata.name) }
       return { ...object, metadata: renamed, roleRef: roleRef && { ...roleRef, name: own(roleRef.name) } }
     })

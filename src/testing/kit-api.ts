@@ -32,6 +32,8 @@ export interface TestOptions extends WaitOptions {
   readonly startOptions?: TestStartOptions
   /** Default: the one that the run shares. */
   readonly cluster?: TestCluster
+  /** On a named cluster, runs the operator from this image. Default: the cluster's `image`. With `''` it runs in this process. */
+  readonly image?: string
 }
 
 /**
@@ -107,6 +109,6 @@ export interface TestOperator extends AsyncDisposable {
   stop(): Promise<void>
   /** Stops it and starts it with empty caches. Variables of your own modules keep their values. */
   restart(options?: TestStartOptions): Promise<void>
-  /** Stops the operator and deletes what the test made, without running finalizers. CRDs stay. */
+  /** Stops the operator and deletes what the test made, without running finalizers. On the local cluster, CRDs stay. */
   close(): Promise<void>
 }

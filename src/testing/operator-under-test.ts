@@ -99,6 +99,15 @@ export class OperatorUnderTest {
     this.#retries.clear()
   }
 
+  /** Why the operator is not ready. */
+  async problems(): Promise<string[]> {
+    return this.running.problems()
+  }
+
+  async metrics(): Promise<string> {
+    return this.running.registry.metrics()
+  }
+
   /** Lets the operator catch up, and says what it is still doing. One that is stopped does nothing. */
   async activity(): Promise<string | undefined> {
     const running = this.#running

@@ -1,5 +1,4 @@
 import { fileURLToPath } from 'node:url'
-import type { Registry } from 'prom-client'
 import { connect } from '../client/connect.ts'
 import { applyObjects } from '../cluster/install.ts'
 import { readManifests } from '../documents/read.ts'
@@ -14,6 +13,9 @@ import { eventsAbout } from './diagnosis.ts'
 import { setUpEnvironment } from './environment.ts'
 import { claiming, limitedTo } from './isolation.ts'
 import type { TestOperator, TestOptions } from './kit-api.ts'
+import { parseSeries, sumOf } from './metrics-text.ts'
+import { setUpOnNamedCluster } from './named/environment.ts'
+import { withholdUnavailable } from './named/limits.ts'
 import { simulatedNode } from './node.ts'
 import { OperatorUnderTest } from './operator-under-test.ts'
 import { type ProxiedRequest, startProxy } from './proxy/proxy.ts'
@@ -27,17 +29,23 @@ import { createWaits, keyOf } from './waits.ts'
  * with exactly the permissions that `setpoint generate` gives it. Call `close()` when the test ends.
  */
 export async function testOperator(operator: Operator, options: TestOptions = {}): Promise<TestOperator> {
-  const cluster = options.cluster ?? (await testCluster())
-  const environment = await setUpEnvironment(cluster, operator, options)
-  const { namespace, operatorNamespace } = environment
+  const given = options.cluster ?? (await testCluster())
+  const cluster = given.named?.fork() ?? given
+  const { named } = cluster
+  const environment = await (named
+    ? setUpOnNamedCluster(cluster, named, operator, options)
+    : setUpEnvironment(cluster, operator, options))
+  const { namespace, operatorNamespace, pod } = environment
   const limited = options.watchNamespaces === 'all' ? operator : limitedTo(namespace, operator)
   const made: KubeObject[] = []
   const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
   const kubelet = new ScriptedKubelet(admin)
   const streams = scriptedStreams(cluster.kubeconfig, kubelet)
-  const client = claiming(namespace, operator, admin.intercept(streams), made)
-  const proxy = await startProxy({ kubeconfig: environment.kubeconfig, kubelet })
-  const underTest = new OperatorUnderTest()
+  const layers = named ? [named.footprint.interceptor, ...(pod ? [pod.interceptor] : [])] : [streams]
+  const layered = layers.reduce((inner, layer) => inner.intercept(layer), admin)
+  const client = claiming(namespace, operator, layered, made)
+  const proxy = await startProxy({ kubeconfig: environment.kubeconfig, kubelet: named ? undefined : kubelet })
+  const underTest = pod ?? new OperatorUnderTest()
   const { started, idle, caughtUp, ...waits } = createWaits(client, environment.scope, underTest, options)
 
   // Kept apart from the proxy's own record, which a test may clear.
@@ -45,7 +53,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   let writeCount = 0
   proxy.intercept((request) => {
     if (request.method !== 'GET' && request.resource !== 'leases') writeCount++
-    if (request.method !== 'GET' && !request.namespace) clusterWrites.push(request)
+    if (request.method !== 'GET' && (named || !request.namespace)) clusterWrites.push(request)
   })
 
   const key = (kind: Kind, name: string | ObjectKey): ObjectKey => keyOf(kind, name, namespace)
@@ -61,10 +69,13 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   let closed: Promise<void> | undefined
   async function close(): Promise<void> {
     try {
+      await pod?.deleteParents()
       await t.stop()
     } finally {
       await Promise.all([proxy.close(), streams.close(), admin.close()])
-      const created = clusterWrites.filter(({ code, response }) => code === 201 && isJsonObject(response))
+      const created = clusterWrites.filter(
+        ({ code, dryRun, response }) => code === 201 && !dryRun && isJsonObject(response),
+      )
       await environment.teardown([...made, ...created.map(({ response }) => response as KubeObject)])
     }
   }
@@ -108,8 +119,8 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     patch: (kind, name, patch) => client.patch(kind, key(kind, name), patch),
     delete: (kind, name) => client.delete(kind, key(kind, name)),
     events: (kind, name) => eventsAbout(client, namespace, kind, kind && name ? key(kind, name) : undefined),
-    metrics: async () => underTest.running.registry.metrics(),
-    metric: async (name, labels) => sumOfSeries(underTest.running.registry, name, labels),
+    metrics: () => underTest.metrics(),
+    metric: async (name, labels) => sumOfSeries(await underTest.metrics(), name, labels),
     async start(more) {
       await underTest.start(limited, {
         ...environment.startOptions,
@@ -137,6 +148,7 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     close: () => (closed ??= close()),
     [Symbol.asyncDispose]: () => t.close(),
   }
+  if (named) withholdUnavailable(t, pod)
   try {
     if (options.start !== false) await t.start()
     return t
@@ -146,19 +158,10 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   }
 }
 
-async function sumOfSeries(
-  registry: Registry,
-  name: string,
-  labels: Readonly<Record<string, string>> = {},
-): Promise<number> {
-  const series = (await registry.getMetricsAsJSON()).flatMap((metric) =>
-    // A histogram's samples have names of their own, such as `_count`.
-    metric.values.filter((sample) => ('metricName' in sample ? sample.metricName : metric.name) === name),
-  )
-  const matching = series.filter((sample) =>
-    Object.entries(labels).every(([key, value]) => String(sample.labels[key]) === value),
-  )
-  if (matching.length > 0) return matching.reduce((sum, { value }) => sum + value, 0)
+function sumOfSeries(metrics: string, name: string, labels: Readonly<Record<string, string>> = {}): number {
+  const series = parseSeries(metrics).filter((each) => each.name === name)
+  const sum = sumOf(series, name, labels)
+  if (sum !== undefined) return sum
   const others = series.map((sample) => JSON.stringify(sample.labels)).join(', ')
   throw new Error(`No series of ${name} has the labels ${JSON.stringify(labels)}. It has: ${others || 'no series'}.`)
 }

@@ -71,7 +71,7 @@ export function createWaits(
 
   const ABSENT = 'it does not exist'
   return {
-    started: () => wait('the operator to be ready', async () => underTest.running.problems().join('; ') || undefined),
+    started: () => wait('the operator to be ready', async () => (await underTest.problems()).join('; ') || undefined),
     idle: () =>
       wait('the operator to settle', async () => {
         await setImmediate()

@@ -11,7 +11,7 @@ import type { Operator } from '../operator/define-operator.ts'
 import { findProject } from '../project/project.ts'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
-import { type TestCluster, testCluster } from '../testing/cluster.ts'
+import { type TestCluster, localCluster } from '../testing/cluster.ts'
 import { SwapFinder } from './checks/swaps.ts'
 import { type LoadedProject, withProject } from './project.ts'
 import { type Finding, formatDiff, formatReport, SecretValues, type VerifyReport } from './report.ts'
@@ -99,7 +99,9 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
     throw new ConfigError('There is nothing to verify with. Put an object of your kind in samples/.')
   const secrets = new SecretValues()
   for (const { object } of given) secrets.add(object)
-  const cluster = options.cluster ?? (await testCluster())
+  const cluster = options.cluster ?? (await localCluster())
+  if (cluster.named)
+    throw new ConfigError('verify needs the simulated node, so it runs only on the local cluster. Leave out `cluster`.')
   await verification.prepare?.(cluster)
   const placed = await placeSamples(cluster, operator, given)
   const [notes, warnings] = [new Set<string>(), new Set<string>()]

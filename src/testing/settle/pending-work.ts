@@ -6,13 +6,15 @@
  */
 import type { Client } from '../../client/api.ts'
 import { ignoreStatus } from '../../client/errors.ts'
+import { NODE_NAME } from '../../cluster/node/objects.ts'
 import { podStep } from '../../cluster/node/pods.ts'
 import { claimStep, volumeNameOf } from '../../cluster/node/storage.ts'
-import { Namespace, PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount } from '../../kinds/core.ts'
+import { Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, ServiceAccount } from '../../kinds/core.ts'
 import { DaemonSet, Deployment, Job, ReplicaSet, StatefulSet } from '../../kinds/workloads.ts'
 import { type DraftOf, type Kind, resourceName, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../../resource/object.ts'
 import type { Labels } from '../../resource/selector.ts'
+import { realPodIsProgressing } from './real-pods.ts'
 import {
   daemonSetIsProgressing,
   deploymentIsProgressing,
@@ -96,6 +98,8 @@ export async function workloadProgress(client: Client, objects: readonly KubeObj
   }
   // Only kube-controller-manager makes this ServiceAccount.
   const hasControllers = await client.find(ServiceAccount, { name: 'default', namespace: 'default' })
+  const needsNode = all(Pod).length + all(PersistentVolumeClaim).length > 0
+  const isReal = needsNode && !(await client.find(Node, { name: NODE_NAME }, { metadataOnly: true }))
   const controlled = async (): Promise<AnyObject | undefined> =>
     (await first(ReplicaSet, (set) => replicaSetIsProgressing(set, all(Pod, set)))) ??
     (await first(Deployment, (deployment) => {
@@ -113,13 +117,18 @@ export async function workloadProgress(client: Client, objects: readonly KubeObj
       Pod,
       (pod) => hasEnded(pod) && pod.metadata.finalizers?.includes('batch.kubernetes.io/job-tracking'),
     )) ??
-    (await first(PersistentVolumeClaim, async (claim) =>
-      claimIsProgressing(client, await namespaceOf(claim), claim, all(Pod)),
+    (await first(
+      PersistentVolumeClaim,
+      async (claim) =>
+        (!isReal || claim.metadata.deletionTimestamp) &&
+        claimIsProgressing(client, await namespaceOf(claim), claim, all(Pod)),
     )) ??
     (await garbageAmong(client, objects))
   const progressing =
     (hasControllers && (await controlled())) ??
-    (await first(Pod, async (pod) => (await podStep(client, await namespaceOf(pod), pod)).act))
+    (await first(Pod, async (pod) =>
+      isReal ? realPodIsProgressing(pod) : (await podStep(client, await namespaceOf(pod), pod)).act,
+    ))
   return progressing && `${progressing.kind} ${progressing.metadata.name} is still changing`
 }
 

@@ -101,8 +101,8 @@ export function daemonSetIsProgressing(set: ObjectOf<typeof DaemonSet>, pods: Po
   const { desiredNumberScheduled = 0, numberReady, updatedNumberScheduled } = set.status ?? {}
   if (isUnobserved(set)) return true
   if (pods.some(isTerminating)) return false
-  // The one node has two pods only during a surge, which rests while the new one is unready.
-  if (pods.length > 1) return pods.every(isReady)
+  // A node has two pods only during a surge, which rests while the new one is unready.
+  if (pods.length > Math.max(desiredNumberScheduled, 1)) return pods.every(isReady)
   if (differs(desiredNumberScheduled, pods.length) || differs(numberReady, pods.filter(isReady).length)) return true
   return set.spec?.updateStrategy?.type !== 'OnDelete' && differs(updatedNumberScheduled, pods.length)
 }
