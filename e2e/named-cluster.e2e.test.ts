@@ -90,7 +90,7 @@ async function inventory() {
   return all
     .filter(
       ({ metadata: { namespace, deletionTimestamp } }) =>
-        !deletionTimestamp && !leaving.includes(namespace) && !/^kube-/.test(namespace),
+        !deletionTimestamp && !leaving.includes(namespace) && !namespace?.startsWith('kube-'),
     )
     .map(
       ({ kind, metadata }) =>
@@ -122,7 +122,11 @@ describe("with the operator in the test's process", () => {
   test('runs real pods and webhooks, shares a CRD between tests, and removes all that they made', () =>
     leavesNoTrace(async () => {
       const { Site, crd, operator } = sites('fresh')
-      const [first, second] = await Promise.all([testOperator(operator, options), testOperator(operator, options)])
+      const labels = { team: 'first' }
+      const [first, second] = await Promise.all([
+        testOperator(operator, { ...options, namespaceLabels: labels, namespaceSelector: labels }),
+        testOperator(operator, options),
+      ])
       await using t = second
       await first.apply(Site, 'a', { spec: { image: IMAGE } })
       await first.ready(Site, 'a')
@@ -146,13 +150,13 @@ describe("with the operator in the test's process", () => {
     const { Site, operator } = sites('settled')
     const namespace = 'settled-themes'
     await owner.kubectl(['create', 'namespace', namespace])
-    const roles = []
-    {
-      await using _ = await testOperator(operator, { cluster: owner, start: false, watchNamespaces: [namespace] })
-      // The roles of a real install have these names.
-      for (const { metadata } of await client.list(Role, { namespace }))
-        roles.push({ metadata: { name: metadata.name, namespace }, rules: [] })
-    }
+    // The kit takes this cluster for a local one here, so the CRD stays and the roles have the names of a real install.
+    const earlier = await testOperator(operator, { cluster: owner, start: false, watchNamespaces: [namespace] })
+    const roles = (await client.list(Role, { namespace })).map(({ metadata: { name } }) => ({
+      metadata: { name, namespace },
+      rules: [],
+    }))
+    await earlier.close()
     expect(roles).not.toEqual([])
     for (const role of roles) await client.create(Role, role)
     await client.create(ClusterRole, { metadata: { name: 'precious' }, rules: [] })
@@ -187,6 +191,8 @@ describe("with the operator in the test's process", () => {
     leavesNoTrace(async () => {
       const { operator } = sites('refused')
       await expect(testOperator(operator, { cluster, watchNamespaces: 'all' })).rejects.toThrow('List the namespaces')
+      const namespaceSelector = { 'kubernetes.io/metadata.name': 'default' }
+      await expect(testOperator(operator, { cluster, namespaceSelector })).rejects.toThrow('which no test made')
       await expect(testOperator(operator, { cluster, image: 'Not an image' })).rejects.toThrow('is not an image')
       await expect(testOperator(operator, { cluster: owner, image: 'refused:dev' })).rejects.toThrow('Name a cluster')
       const unreachable = await namedCluster({ kubeconfig, context: 'kind' })

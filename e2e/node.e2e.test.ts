@@ -2,7 +2,7 @@ import { readlinkSync } from 'node:fs'
 import { networkInterfaces } from 'node:os'
 import { testCluster } from 'setpoint/testing'
 import { expect, test } from 'vitest'
-import { onNode } from './fixtures/commands.ts'
+import { onNode, run } from './fixtures/commands.ts'
 import { startPod } from './fixtures/pods.ts'
 
 const cluster = await testCluster()
@@ -24,4 +24,11 @@ test('the kubelet has namespaces of its own, is not root outside them, and has n
   expect(await onNode(['cat', `/proc/${pid}/uid_map`])).toMatch(/^\s*0\s+[1-9]/)
   expect(Object.keys(networkInterfaces()).filter((name) => !/^(lo|pods|veth)/.test(name))).toEqual([])
   expect(await onNode(['busybox', 'ip', 'route'])).not.toContain('default')
+})
+
+test('the command says why and fails where it cannot make the namespaces', async () => {
+  await expect(run('env', ['PATH=/absent', process.execPath, 'e2e/run.js'])).rejects.toMatchObject({
+    code: 1,
+    message: expect.stringMatching(/error: Cannot make the private namespaces for the kubelet: spawn unshare ENOENT/),
+  })
 })

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { parseSeries } from './metrics-text.ts'
 
 test('reads back every label and value that prom-client writes', async () => {
-  const text = fc.string({ unit: fc.constantFrom(...'"\\\n\rn{}, =a\u2028é') })
+  const text = fc.string({ unit: fc.constantFrom(...'"\\\n\rn{}, =a\u2028é'.split('')) })
   const value = fc.oneof(fc.integer(), fc.constantFrom(0.25, 1e21, Infinity, -Infinity))
   const property = fc.asyncProperty(text, text, value, async (a, b, value) => {
     const registry = new Registry()

@@ -45,7 +45,10 @@ async function refuseStrangers({ client }: TestCluster, operator: OperatorDeclar
   }
 }
 
-async function refuseOthersNamespaces({ client }: TestCluster, labels: Readonly<Record<string, string>>): Promise<void> {
+async function refuseOthersNamespaces(
+  { client }: TestCluster,
+  labels: Readonly<Record<string, string>>,
+): Promise<void> {
   const matching = await client.list(Namespace, { labels })
   const other = matching.find(({ metadata }) => !Object.keys(MADE_BY_TEST).every((key) => metadata.labels?.[key]))
   if (other)
@@ -100,7 +103,9 @@ export async function setUpOnNamedCluster(
       operatorNamespace,
       scope,
       kubeconfig: await cluster.kubeconfigFor({ name: managerName(operator.name), namespace: operatorNamespace }),
-      startOptions: image ? {} : { operatorNamespace, ...(namespaceSelector ? { namespaceSelector } : { namespaces }), ...webhooks },
+      startOptions: image
+        ? {}
+        : { operatorNamespace, ...(namespaceSelector ? { namespaceSelector } : { namespaces }), ...webhooks },
       pod: image ? new OperatorInPod(client, { operator, install, footprint, kubectl: named.kubectl }) : undefined,
       async teardown(created) {
         for (const object of created) footprint.add(object)

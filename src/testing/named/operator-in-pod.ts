@@ -96,14 +96,15 @@ export class OperatorInPod extends OperatorUnderTest {
   override async stop(): Promise<void> {
     const started = this.#started
     if (!started) return
-    this.#started = undefined
     const { metadata } = this.#deployment
     try {
       await this.#client.delete(Deployment, metadata, { propagation: 'Foreground' })
-      await untilNoProblem(async () =>
-        (await this.#client.find(Deployment, metadata)) ? "the operator's pods have not stopped" : undefined,
-      )
+      await untilNoProblem(async () => {
+        await this.#pods()
+        return (await this.#client.find(Deployment, metadata)) ? "the operator's pods have not stopped" : undefined
+      })
     } finally {
+      this.#started = undefined
       started.abort()
     }
   }
@@ -117,7 +118,6 @@ export class OperatorInPod extends OperatorUnderTest {
     const finalized = async (): Promise<boolean> => {
       const held = (await remaining()).some(({ metadata }) => metadata.finalizers)
       if (held && !this.#started) await this.#deploy()
-      await this.#pods()
       return !held
     }
     // If no container ever ran, there is nothing to clean up.
@@ -182,9 +182,8 @@ export class OperatorInPod extends OperatorUnderTest {
     const { operator, kubectl } = this.#options
     const { namespace } = this.#deployment.metadata
     const all = await this.#client.list(Pod, { namespace, labels: podLabels(operator.name) })
-    const pods = all.filter(({ metadata }) => !metadata.deletionTimestamp)
     const container = managerContainer(this.#deployment).name
-    for (const { metadata, status } of pods) {
+    for (const { metadata, status } of all) {
       const id = status?.containerStatuses?.find(({ name }) => name === container)?.containerID
       if (!id || !this.#started || this.#followed.has(id)) continue
       this.#followed.add(id)
@@ -193,6 +192,6 @@ export class OperatorInPod extends OperatorUnderTest {
       const reader = spawn(kubectl.program, args, { ...options, stdio: ['ignore', 'pipe', 'ignore'] })
       createInterface(reader.on('error', () => {}).stdout).on('line', (line) => this.logs.push(parseLine(line)))
     }
-    return pods
+    return all.filter(({ metadata }) => !metadata.deletionTimestamp)
   }
 }
