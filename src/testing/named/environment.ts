@@ -21,7 +21,10 @@ import { MADE_BY_TEST } from './footprint.ts'
 import type { Named } from './named-cluster.ts'
 import { OperatorInPod } from './operator-in-pod.ts'
 
-function webhookOptions({ name }: OperatorDeclaration, host: string | undefined): StartOptions {
+function webhookOptions(
+  { name }: OperatorDeclaration,
+  host: string | undefined,
+): Pick<StartOptions, 'webhookBindAddress' | 'webhookUrl'> {
   if (!host)
     throw new ConfigError(
       `The API server must reach the webhooks of ${name}. Set \`webhookHost\` or SETPOINT_TEST_WEBHOOK_HOST to this ` +
