@@ -54,6 +54,19 @@ describe.concurrent('exec', () => {
     expect(error.message).not.toContain('hunter2')
   })
 
+  test('never reports success for a command that fails before it has read its input', async () => {
+    for (let round = 0; round < 10; round++) {
+      const running = pods.exec('app', ['sh', '-c', 'exit 3'], { stdin: Buffer.alloc(1_000_000), check: false })
+      // The runtime resets such a connection, which can take the status with it.
+      expect([3, 'ConnectionError']).toContain(
+        await running.then(
+          ({ exitCode }) => exitCode,
+          ({ name }) => name,
+        ),
+      )
+    }
+  })
+
   test('gives 10 MB of output whole, and no more than its bound', async () => {
     const command = ['head', '-c', String(TEN_MB), '/dev/zero']
     expect((await pods.exec('app', command)).stdout.length).toBe(TEN_MB)
@@ -146,4 +159,9 @@ test('a handler does all three with its derived RBAC, through the fault proxy', 
   onTestFinished(() => t.close())
   await t.apply(ConfigMap, 'go', { metadata: { labels: { test: 'streams' } } })
   await eventually(() => expect(seen[0]).toEqual(['in', 'listening\n', TEN_MB, 403]), patiently)
+
+  // Behind a gateway that carries only WebSockets.
+  const gateway = t.proxy.answer(({ headers }) => headers.upgrade === 'SPDY/3.1', { code: 403, body: '' })
+  await t.apply(ConfigMap, 'again', { metadata: { labels: { test: 'streams' } } })
+  await eventually(() => expect([gateway.hits, seen[1]]).toEqual([1, seen[0]]), patiently)
 })

@@ -1,13 +1,12 @@
 /**
- * One WebSocket to a pod, in Kubernetes' channel protocol: the first byte of each message names its channel.
+ * One connection to a pod, in Kubernetes' channel protocol: the first byte of each message names its channel.
  *
- * It has a connection of its own, dialled like the client's others. Its request is sent again only after a 401, which
- * the server gives before it starts anything.
+ * It has a connection of its own, dialled like the client's others. Its request is sent again only after a 401
+ * or a refusal of the protocol, both of which come before anything starts.
  */
-import { once } from 'node:events'
+import { type EventEmitter, once } from 'node:events'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
-import type { WebSocket } from 'ws'
 import { failed, statusOf } from '../codec/explain.ts'
 import { redactorFor } from '../codec/redact.ts'
 import type { Identity } from '../config/credentials.ts'
@@ -19,9 +18,13 @@ import type { Endpoint } from '../http/transport.ts'
 import { abortable, Deadline, onAbort, type Signals, throwIfAborted } from '../http/waiting.ts'
 import type { StreamCall } from './api.ts'
 import { refusedStream } from './errors.ts'
+import { SpdyPeer } from './spdy.ts'
 
 export const V4: string = 'v4.channel.k8s.io'
 export const V5: string = 'v5.channel.k8s.io'
+export const SPDY: string = 'SPDY/3.1'
+/** The API server's answer to an exec that asks for no upgrade. */
+export const UPGRADE_REQUIRED: string = 'Upgrade request required'
 
 const LARGEST_MESSAGE = 4 << 20
 const LARGEST_REFUSAL = 2 << 20
@@ -29,6 +32,17 @@ const INPUT_CHUNK = 32 << 10
 /** Reading stops while this much waits for a slow consumer. */
 const BACKLOG = 1 << 20
 const PING_AFTER = 5
+/** A pipe holds this much. More that a pod has yet to read can hold up the answer to a ping for any time. */
+const BUFFERED_INPUT = 64 << 10
+
+/** What is used of a WebSocket. */
+interface Peer extends EventEmitter {
+  readonly isPaused: boolean
+  pause(): void
+  resume(): void
+  ping(): void
+  send(message: Buffer, sent: (error?: Error | null) => void): void
+}
 
 export interface Conversation {
   readonly call: StreamCall
@@ -53,10 +67,18 @@ export async function converse(endpoint: Endpoint, conversation: Conversation): 
     try {
       return await attempt(endpoint, conversation, identity, signals, opening)
     } catch (error) {
+      if (conversation.protocol === SPDY && isUpgradeRefused(error))
+        return converse(endpoint, { ...conversation, protocol: V5 })
       if (!isFirst || opening.isOpen || !isApiError(error, 401)) throw error
       credentials.refused(identity)
     }
   }
+}
+
+/** A gateway that carries only WebSockets refuses SPDY with a page of its own, or sends the request on with no upgrade. */
+function isUpgradeRefused(error: unknown): boolean {
+  if (!isApiError(error) || ![400, 403, 426, 501].includes(error.code)) return false
+  return !('kind' in error.status) || error.status.message === UPGRADE_REQUIRED
 }
 
 async function connect({ access }: Endpoint, request: Request, identity: Identity, signals: Signals): Promise<Socket> {
@@ -95,20 +117,20 @@ async function attempt(
     throwIfAborted(signals)
     call.beforeSend?.()
     report = endpoint.observe(request)
-    const url = `${access.server.origin.replace('http', 'ws')}${endpoint.prefix}${request.path}?${request.query}`
-    const peer = new WebSocket(url, protocol, {
-      createConnection: () => socket,
-      headers: { 'user-agent': options.userAgent, ...identity.headers } as Record<string, string>,
-      perMessageDeflate: false,
-      maxPayload: LARGEST_MESSAGE,
-    })
+    const path = `${endpoint.prefix}${request.path}?${request.query}`
+    const headers = { host: access.server.host, 'user-agent': options.userAgent, ...identity.headers }
+    const settings = { createConnection: () => socket, headers, perMessageDeflate: false, maxPayload: LARGEST_MESSAGE }
+    const peer: Peer =
+      protocol === SPDY
+        ? new SpdyPeer(socket, path, headers)
+        : new WebSocket(access.server.origin + path, protocol, settings)
     const ended = new Promise<boolean>((resolve, reject) => {
       const seconds = options.requestTimeout / 1000
       const deadline = new Deadline(options.requestTimeout, () => reject(lost(`no answer within ${seconds} s`)))
       stop = () => deadline.clear()
       // Once it is open, `close` follows each error, and what has arrived is still delivered.
-      peer.on('error', ({ message }) => opening.isOpen || reject(lost(`the connection failed (${message})`)))
-      peer.once('unexpected-response', (_, reply) => {
+      peer.on('error', ({ message }: Error) => opening.isOpen || reject(lost(`the connection failed (${message})`)))
+      peer.once('unexpected-response', (_, reply: IncomingMessage) => {
         const refused = (code = reply.statusCode ?? 0)
         void textOf(reply).then((text) =>
           reject(refusedStream(call, statusOf(refused, text), redactorFor(request, identity))),
@@ -150,15 +172,15 @@ interface Ending {
 }
 
 /** Moves bytes both ways, each at the pace of its taker. Returns the way to stop. */
-function carry(peer: WebSocket, conversation: Conversation, silenceLimit: number, ending: Ending): () => void {
+function carry(peer: Peer, conversation: Conversation, silenceLimit: number, ending: Ending): () => void {
   const { call, protocol, linger = Infinity, onOpen, onMessage } = conversation
   const { resolve, reject, lost } = ending
   let [isOver, isSending, hasInputEnded] = [false, false, false]
-  let [backlog, silent, idle] = [0, 0, 0]
+  let [backlog, unconfirmed, silent, idle] = [0, 0, 0, 0]
   let delivered: Promise<unknown> = Promise.resolve().then(onOpen)
   delivered.catch(reject)
 
-  peer.on('pong', () => (silent = 0))
+  peer.on('pong', () => (silent = unconfirmed = 0))
   peer.on('message', (message: Buffer) => {
     silent = idle = 0
     if (message.length < 2) return
@@ -169,14 +191,15 @@ function carry(peer: WebSocket, conversation: Conversation, silenceLimit: number
     })
     delivered.catch(reject)
   })
-  peer.once('close', (code) => void delivered.then(() => resolve(code === 1000 || code === 1005), reject))
+  peer.once('close', (code: number) => void delivered.then(() => resolve(code === 1000 || code === 1005), reject))
 
   // Silence is counted in ticks, so a blocked event loop does not count. Nor does the time in which either end is
   // not reading, since a pong waits behind the data.
   const pingEvery = Math.max(1, Math.min(PING_AFTER, Math.floor(silenceLimit / 3)))
   const timer = setInterval(() => {
     if (backlog > 0 || isSending) return void (silent = idle = 0)
-    if (++silent > Math.max(silenceLimit, 2)) return reject(lost(`the connection was silent for ${silenceLimit} s`))
+    if (++silent > Math.max(silenceLimit, 2) && unconfirmed <= BUFFERED_INPUT)
+      return reject(lost(`the connection was silent for ${silenceLimit} s`))
     if (hasInputEnded && ++idle > linger)
       return reject(lost(`the pod was quiet for ${linger} s after end(), which a port-forward cannot pass on to it`))
     if (silent % pingEvery === 0) peer.ping()
@@ -186,7 +209,9 @@ function carry(peer: WebSocket, conversation: Conversation, silenceLimit: number
     if (isOver) return false
     call.beforeSend?.()
     isSending = true
-    const error = await new Promise((sent) => peer.send(Buffer.concat(parts), sent))
+    const message = Buffer.concat(parts)
+    unconfirmed += message.length
+    const error = await new Promise((sent) => peer.send(message, sent))
     isSending = false
     return !error
   }
@@ -195,7 +220,7 @@ function carry(peer: WebSocket, conversation: Conversation, silenceLimit: number
       for (let start = 0; start < chunk.length; start += INPUT_CHUNK)
         if (!(await send(Uint8Array.of(0), chunk.subarray(start, start + INPUT_CHUNK)))) return
     hasInputEnded = true
-    if (protocol === V5) await send(Uint8Array.of(255, 0))
+    if (protocol !== V4) await send(Uint8Array.of(255, 0))
   }
   if (call.input) sendInput(call.input).catch(reject)
 

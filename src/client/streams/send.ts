@@ -8,7 +8,7 @@ import type { Request } from '../http/request.ts'
 import type { Endpoint, Transport } from '../http/transport.ts'
 import { abortable, type Signals } from '../http/waiting.ts'
 import type { ExecCall, LogCall, PortForwardCall, StreamCall, StreamEnd } from './api.ts'
-import { converse, V4, V5 } from './channels.ts'
+import { converse, SPDY, V4 } from './channels.ts'
 import { refusedStream, targetOf, withRemedy } from './errors.ts'
 import { serveLocalPort } from './local-port.ts'
 
@@ -55,9 +55,8 @@ async function runCommand(endpoint: Endpoint, call: ExecCall): Promise<StreamEnd
   await converse(endpoint, {
     call,
     request,
-    // Only v5 can close stdin. But the API server translates v5, and reports success if it loses the kubelet midway.
-    // It passes v4 through, so there the status is the runtime's own.
-    protocol: call.input ? V5 : V4,
+    // The API server passes both through, so the status is the runtime's own. v4 cannot close stdin.
+    protocol: call.input ? SPDY : V4,
     caveat: UNKNOWN_OUTCOME,
     onMessage(channel, data) {
       if (channel === STDOUT || channel === STDERR) return call.onOutput(data, channel === STDOUT ? 'stdout' : 'stderr')

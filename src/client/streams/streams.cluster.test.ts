@@ -75,7 +75,9 @@ describe.concurrent('exec', () => {
     await expect(pods.exec('db', ['b'])).rejects.toMatchObject({ name: 'ConnectionError' })
     proxy.answer({ subresource: 'exec' }, { code: 503, headers: { 'retry-after': '0' } })
     await expect(pods.exec('db', ['c'])).rejects.toMatchObject({ code: 503 })
-    expect(proxy.requests).toHaveLength(3)
+    proxy.loseResponse({ subresource: 'exec' })
+    await expect(pods.exec('db', ['d'], { stdin: '' })).rejects.toMatchObject({ name: 'ConnectionError' })
+    expect(proxy.requests).toHaveLength(4)
   })
 
   test('logs in again after a 401, which comes before the command starts', async (context) => {

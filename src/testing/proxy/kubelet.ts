@@ -8,7 +8,7 @@ import type { IncomingMessage } from 'node:http'
 import { Duplex, Readable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
 import { type WebSocket, WebSocketServer } from 'ws'
-import { V4, V5 } from '../../client/streams/channels.ts'
+import { UPGRADE_REQUIRED, V4, V5 } from '../../client/streams/channels.ts'
 import { NO_ADDRESS } from '../../client/streams/errors.ts'
 import { messageOf } from '../../resource/errors.ts'
 import type { ObjectKey } from '../../resource/object.ts'
@@ -21,12 +21,15 @@ const CHUNK = 32 << 10
 /** The server's answer or, if it has passed the request on to the simulated node, the script's. */
 export async function scripted(kubelet: ScriptedKubelet, request: ProxiedRequest, answer: Answer): Promise<Answer> {
   const { resource, subresource = '', namespace, name = '', path, headers } = request
-  const isStream = subresource === 'log' || (/^(exec|portforward)$/.test(subresource) && headers['sec-websocket-key'])
+  const isStream = subresource === 'log' || (/^(exec|portforward)$/.test(subresource) && headers.upgrade)
   if (resource !== 'pods' || !isStream || answer.code !== 500) return answer
   const refusal = await buffer(answer.body)
   if (!refusal.includes(NO_ADDRESS)) return { ...answer, body: Readable.from([refusal]) }
   const [key, query] = [{ namespace, name }, new URLSearchParams(path.replace(/^[^?]*/, ''))]
   if (subresource === 'log') return logAnswer(kubelet, key, query)
+
+  // As behind a gateway that carries only WebSockets, the client then asks again with one.
+  if (!headers['sec-websocket-key']) return refused(400, UPGRADE_REQUIRED)
 
   const upgrade = (incoming: IncomingMessage, socket: Duplex): void => {
     const handleProtocols = (offered: Set<string>): string | false =>
@@ -48,13 +51,16 @@ function failure(error: unknown): string {
   return JSON.stringify({ kind: 'Status', status: 'Failure', reason: 'InternalError', message: messageOf(error) })
 }
 
+function refused(code: number, error: unknown): Answer {
+  return { code, headers: { 'content-type': 'application/json' }, body: Readable.from([Buffer.from(failure(error))]) }
+}
+
 async function logAnswer(kubelet: ScriptedKubelet, key: ObjectKey, query: URLSearchParams): Promise<Answer> {
   try {
     const body = Readable.from(await kubelet.logs(key, query), { objectMode: false })
     return { code: 200, headers: { 'content-type': 'text/plain' }, body }
   } catch (error) {
-    const body = Readable.from([Buffer.from(failure(error))])
-    return { code: 500, headers: { 'content-type': 'application/json' }, body }
+    return refused(500, error)
   }
 }
 
