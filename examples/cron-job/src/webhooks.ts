@@ -28,6 +28,8 @@ export const versions = defineConversion(CronJob, CronJobV2, {
     return { spec: { ...spec, schedule: { minute, hour, dayOfMonth, month, dayOfWeek } } }
   },
   down({ spec }) {
+    // A new object is converted for the mutator before its schema is checked. Text must not pass as five absent fields.
+    if (typeof spec.schedule !== 'object') throw new Error('In v2, spec.schedule has fields, such as minute and hour.')
     const { minute = '*', hour = '*', dayOfMonth = '*', month = '*', dayOfWeek = '*' } = spec.schedule
     const rest = [hour, dayOfMonth, month, dayOfWeek].join(' ')
     return { spec: { ...spec, schedule: minute.startsWith('@') && rest === '* * * *' ? minute : `${minute} ${rest}` } }

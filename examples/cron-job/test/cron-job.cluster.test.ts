@@ -96,6 +96,8 @@ test('fills in defaults, converts both ways, and refuses mistakes by name', asyn
   expect((await t.get(CronJob, 'old')).spec).toMatchObject({ schedule: '@hourly', suspend: true })
 
   await expect(t.patch(CronJobV2, 'new', { spec: { schedule: { hour: '24' } } })).rejects.toThrow('from 0 to 23')
+  const text = { spec: { schedule: '0 3 * * *' as never, jobTemplate } }
+  await expect(t.client.create(CronJobV2, { ...text, metadata: { name: 'text' } })).rejects.toThrow('spec.schedule')
   await expect(hourly('a', { timeZone: 'Paris' })).rejects.toThrow('no time zone "Paris"')
   await expect(hourly('a'.repeat(53))).rejects.toThrow('at most 52')
   const misspelt = { spec: { template: { spec: { ...pod, securityContxt: {} } } } }
