@@ -107,7 +107,9 @@ describe.concurrent('in a handler', () => {
 
     // The Lease lapses while the connection is being made.
     let checks = 0
-    const guard = new WriteGuard(() => void (checks++ > 0 && expect.fail('The Lease has lapsed.')))
+    const guard = new WriteGuard(() => {
+      if (checks++ > 0) throw new Error('The Lease has lapsed.')
+    })
     await expect(createPods(t.client.intercept(guard)).exec('db', ['ls'])).rejects.toThrow('The Lease has lapsed.')
     expect(script.calls).toHaveLength(1)
   })
