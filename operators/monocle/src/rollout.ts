@@ -39,18 +39,17 @@ export function podProblem(pods: Pods, brevity?: 'without messages'): Condition 
 }
 
 export function rolloutOf(name: string, workload: Workload | undefined, pods: Pods): Condition {
+  // Pods that were evicted earlier stay around, and say nothing about this rollout.
+  const ofPods = podProblem(pods.filter(({ status }) => status?.phase !== 'Failed'))
   if (!workload || workload.spec?.replicas === 0)
-    return progressing('NotStarted', `${name} waits for its turn to start.`)
+    return ofPods ?? progressing('NotStarted', `${name} waits for its turn to start.`)
   const image = imageOf(workload)
   if (isUp(workload)) return ok('RolledOut', `${name} is ready with ${image}.`)
   const isCurrent = workload.status?.observedGeneration === workload.metadata.generation
   const conditions = (isCurrent && workload.status?.conditions) || []
   const refused = conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')
   const overdue = conditions.find(({ reason }) => reason === 'ProgressDeadlineExceeded')
-  // Pods that were evicted earlier stay around, and say nothing about this rollout.
-  const problem =
-    podProblem(pods.filter(({ status }) => status?.phase !== 'Failed')) ??
-    (refused && warning(refused.reason ?? 'ReplicaFailure', sentence(name, refused.message)))
+  const problem = ofPods ?? (refused && warning(refused.reason ?? 'ReplicaFailure', sentence(name, refused.message)))
   if (overdue)
     return stalled(problem?.reason ?? 'ProgressDeadlineExceeded', problem?.message ?? sentence(name, overdue.message))
   return problem ?? rollingOut(name, image)

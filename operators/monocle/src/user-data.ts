@@ -63,8 +63,9 @@ export async function keepUserData(
       : undefined
   if (configMap || isNew) await ensure(ConfigMap, namesOf(name).api, isNew ? firstConfig : deletedJustNow, retain)
   // A new annotation counts as an edit, which would let an instance jump the queue of a paced upgrade.
-  const isUpgraded = status?.api && !status.conditions?.some(({ type }) => type === 'Upgrading')
-  if (metadata.annotations?.[INSTALLED] !== keyOf(metadata) && (isNew || isUpgraded))
+  const hasHadTurn =
+    status?.api && !status.conditions?.some((each) => each.type === 'Upgrading' && each.status === 'False')
+  if (metadata.annotations?.[INSTALLED] !== keyOf(metadata) && (isNew || hasHadTurn))
     await store(Monocle).patch(name, { metadata: { annotations: { [INSTALLED]: keyOf(metadata) } } })
   return kept
 }

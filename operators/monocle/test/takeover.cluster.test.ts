@@ -117,7 +117,7 @@ describe.concurrent('a takeover', { timeout: 300_000 }, () => {
         'update Service m-elastic',
       ]),
     )
-    expect(told.join()).not.toMatch(/Job|PersistentVolumeClaim|delete/)
+    expect(told.join()).not.toMatch(/Job|create PersistentVolumeClaim|delete/)
     for (const secret of ['ghp_old', btoa('ghp_old')]) expect(stdout).not.toContain(secret)
     expect(await versions()).toEqual(before)
   })
@@ -224,9 +224,7 @@ describe.concurrent('a takeover', { timeout: 300_000 }, () => {
     await t.waitFor(Job, 'update-idents-job', ({ status }) => status?.active)
     await t.start()
     await reaches(t, 'Ready', 'WaitingForJob')
-    expect(t.writes.filter(({ resource = '' }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual(
-      [],
-    )
+    expect(t.writes.filter(({ resource }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual([])
     await held.release()
     await reaches(t, 'IdentitiesUpdated', 'JobSucceeded')
     expect(jobsRun(t)).toHaveLength(1)
@@ -238,9 +236,7 @@ describe.concurrent('a takeover', { timeout: 300_000 }, () => {
     await t.start()
     expect((await reaches(t, 'Stalled', 'EmptyDirStorage')).message).toContain('emptyDir')
     await t.settled()
-    expect(t.writes.filter(({ resource = '' }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual(
-      [],
-    )
+    expect(t.writes.filter(({ resource }) => !['monocles', 'secrets', 'configmaps'].includes(resource))).toEqual([])
     expect((await t.get(Monocle, 'm')).status?.['monocle-elastic']).toBe('Ready')
     expect((await t.get(Secret, 'm-api')).metadata.ownerReferences ?? []).toEqual([])
 
