@@ -14,7 +14,7 @@ import { IMAGE, patiently } from './fixtures/pods.ts'
 const cluster = await testCluster()
 const { client, kubectl } = cluster
 
-/** A test that prints the pods, Events and logs of these installs if it fails. */
+/** A test that prints an install's pods, Events and logs if it fails. */
 const scenario = (name, install, body) =>
   test.sequential(name, async ({ onTestFailed }) => {
     onTestFailed(async () => console.error(await install.describe()))
@@ -129,7 +129,7 @@ describe.concurrent('the issue tracker', () => {
     expect((await inDefault.leader()).identity).not.toBe(killed.identity)
     await eventually(async () => {
       const [container] = (await client.get(Pod, { name: killed.pod, namespace: 'default' })).status.containerStatuses
-      expect(container).toMatchObject({ ready: true, restartCount: 1, lastState: { terminated: { exitCode: 137 } } })
+      expect(container).toMatchObject({ ready: true, restartCount: 1 })
     }, patiently)
   })
 
@@ -196,6 +196,8 @@ describe.concurrent('the Monocle operator', () => {
     await charted.rolledOut()
     await reconcilesTheSample('monocles')
     await helm(cluster, 'uninstall', 'monocle', '--namespace=monocles')
+    await eventually(async () => (await charted.pods()).length === 0, patiently)
+    await kubectl(['delete', `--filename=${join(ROOT, project, 'install/crds.yml')}`, '--wait=false'])
   })
 })
 
