@@ -12,6 +12,7 @@ export type {
   Context,
   ContextWith,
   Health,
+  Manifests,
   PruneOptions,
   RetainOptions,
 } from './controller/api/context.ts'

@@ -194,7 +194,7 @@ export interface Client {
   call<T = KubeObject>(call: Call): Promise<T>
   /** Passes a stream through the interceptors to `send`. @internal */
   stream(call: StreamCall, send: SendStream): Promise<StreamEnd>
-  /** The kind that the server serves under these names, from discovery, or `undefined` if it serves none. */
+  /** The kind that the server serves under these names, from discovery, or `undefined` if it serves none. `<group>/*` asks for any version. */
   discover(apiVersion: string, kind: string, options?: RequestOptions): Promise<Kind | undefined>
   /** A client on the same connections whose requests pass through `interceptor`, and obey `signal` unless they bring their own. */
   intercept(interceptor: Interceptor, options?: RequestOptions): Client

@@ -1,6 +1,8 @@
 /** What an operator may do: exactly the calls that the engine makes for its declarations. */
 import { webhookPermissions } from '../webhook/manifests.ts'
 import { type Access, accessOf, readAccess, WATCH } from '../controller/api/access.ts'
+import { allows } from '../controller/api/runtime-kinds.ts'
+import * as builtIn from '../kinds/index.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import type { Kind, Scope } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
@@ -54,7 +56,16 @@ export function managerRules(operator: OperatorDeclaration, scope?: Scope): Perm
   const runtime = [...operator.controllers, ...operator.watchers]
     .flatMap(({ runtimeKinds }) => runtimeKinds?.rules ?? [])
     .map((rule) => ({ ...rule, verbs: [...WATCH, 'create', 'patch', 'delete'] }))
-  return [...toRules(grants), ...(scope === 'Cluster' ? [] : [...runtime, ...(operator.permissions ?? [])])]
+  const unscoped = Object.values<Kind>(builtIn)
+    .filter((kind) => scope === 'Cluster' && kind.scope === 'Cluster' && !kind.kind.endsWith('Review'))
+    .filter((kind) =>
+      operator.controllers.some(({ runtimeKinds }) => runtimeKinds?.anywhere && allows(runtimeKinds, kind)),
+    )
+    .map((kind) => grant(kind, [...WATCH, 'create', 'patch', 'delete']))
+  return [
+    ...toRules([...grants, ...unscoped]),
+    ...(scope === 'Cluster' ? [] : [...runtime, ...(operator.permissions ?? [])]),
+  ]
 }
 
 /** The namespaces that the declarations name: in the filters of controllers and watchers, or else in what they use. */

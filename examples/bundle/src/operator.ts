@@ -25,11 +25,11 @@ const bundles = defineController(Bundle, {
   ]),
 
   async reconcile({ spec }, { get, applyAll, prune, setStatus }) {
-    const manifests = Object.values((await get(ConfigMap, spec.configMap))?.data ?? {})
-    const objects = await applyAll(manifests.join('\n---\n'))
-    // A source that is missing or empty is more likely a failed render than a wish to delete everything.
+    const files = (await get(ConfigMap, spec.configMap))?.data ?? {}
+    // A source that is missing or empty is more likely a failed render than a wish to delete what it held.
+    const objects = Object.values(files).every((text) => text.trim()) ? await applyAll(files) : []
     if (objects.length === 0) {
-      const message = `The ConfigMap "${spec.configMap}" is missing or holds no manifests. Nothing has been deleted.`
+      const message = `The ConfigMap "${spec.configMap}" is missing, or has an empty value. Nothing has been deleted.`
       return setStatus({}, { stalled: true, reason: 'NoManifests', message })
     }
     await prune()

@@ -16,13 +16,16 @@ function nameOf(...parts: readonly string[]): string {
 export const databases = defineController(Database, {
   owns: [PgRole, PgDatabase],
   watches: [Secret],
-  async reconcile({ metadata, spec }, { apply, attempt, get, prune, setStatus }) {
+  async reconcile({ metadata, spec }, { apply, attempt, children, get, remove, setStatus }) {
     const { connectionLimit, retain, adopt } = spec
     const database = nameOf(metadata.namespace, metadata.name)
 
     // They are deleted in the reverse of this order: the users, the database, and then the role that owns it.
     await apply(PgRole, database, { login: false, memberOf: [] }, { retain, adopt })
     await apply(PgDatabase, database, { owner: database, connectionLimit, openToAll: false }, { retain, adopt })
+    // One user's missing password would keep `prune` from taking another's access away.
+    const wanted = [database, ...spec.users.map(({ name }) => nameOf(metadata.namespace, metadata.name, name))]
+    for (const { name } of children(PgRole)) if (!wanted.includes(name)) await remove(PgRole, name)
     const logins: string[] = []
     for (const { name, passwordSecret } of spec.users)
       await attempt(async () => {
@@ -39,7 +42,6 @@ export const databases = defineController(Database, {
         await apply(PgRole, login, { login: true, memberOf: [database], password }, { adopt })
         logins.push(login)
       })
-    await prune()
     await setStatus({ database, logins })
   },
 })

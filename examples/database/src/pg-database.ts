@@ -9,8 +9,11 @@ interface DatabaseSpec {
   readonly openToAll: boolean
 }
 
+/** A database's users may change its comment. Then the mark of the role that has its name and owns it speaks for it. */
 const FIND = `
-  SELECT shobj_description(oid, 'pg_database') AS mark, pg_get_userbyid(datdba) AS owner,
+  SELECT COALESCE(substring(shobj_description(oid, 'pg_database') FROM '^[0-9a-f-]{38}$'),
+      CASE WHEN pg_get_userbyid(datdba) = datname THEN shobj_description(datdba, 'pg_authid') END) AS mark,
+    pg_get_userbyid(datdba) AS owner,
     datconnlimit AS "connectionLimit", has_database_privilege('public', oid, 'CONNECT') AS "openToAll"
   FROM pg_database WHERE datname = $1`
 

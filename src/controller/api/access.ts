@@ -2,7 +2,7 @@
  * What a controller or watcher may do, and where. RBAC is generated from this, and a `list` with no namespace
  * follows it, so a handler asks for exactly what it was granted.
  */
-import { Event, PodTemplate } from '../../kinds/core.ts'
+import { Event, Namespace, PodTemplate } from '../../kinds/core.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { hasChildren, type LoopDeclaration } from './declaration.ts'
 import type { Controller } from './define-controller.ts'
@@ -65,6 +65,10 @@ export function accessOf(loop: Controller): Access[] {
     // The anchor, by which an orphaning delete reaches children in other namespaces, and outside the cluster.
     ...(loop.externals || (hasChildren(loop) && kind.scope === 'Namespaced')
       ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: { ...PodTemplate, scope: kind.scope } }]
+      : []),
+    // If the anchor has gone with its namespace, only the order of the two deletions is left to go by.
+    ...((loop.externals || hasChildren(loop)) && kind.scope === 'Namespaced'
+      ? [{ ...own(['get']), kind: { ...Namespace, scope: kind.scope } }]
       : []),
     ...owns.map((owned) => ({ kind: owned, verbs: [...WATCH, 'create', 'patch', 'delete'] })),
     ...reads.map(readAccess),

@@ -58,6 +58,9 @@ export interface ChildOptions extends RetainOptions {
   readonly recreate?: 'cascade' | 'orphan'
 }
 
+/** Objects, the YAML of some, or several texts by the names that errors give them. */
+export type Manifests = readonly object[] | string | Readonly<Record<string, string>>
+
 /** The options of a context's `applyAll`. */
 export interface ApplyAllOptions extends ChildOptions {
   /** For namespaced objects that name none. Default: the parent's. */
@@ -227,7 +230,7 @@ export interface Context<
    * Applies objects, or the YAML of some, whose kinds the controller's `runtimeKinds` allows. Gives them in the same order.
    * Namespaces and CRDs go first, and are retained.
    */
-  applyAll(objects: string | readonly object[], options?: ApplyAllOptions): Promise<AnyObject[]>
+  applyAll(objects: Manifests, options?: ApplyAllOptions): Promise<AnyObject[]>
   /** Creates a child once, and leaves it to its users. One that they made themselves is used, but not owned. */
   ensure<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,

@@ -116,6 +116,8 @@ export interface ExternalCalls<Name extends string> {
     spec: NoInfer<Spec>,
     options?: ExternalApplyOptions,
   ): Promise<ExternalObject<Spec, Status>>
+  /** The names of the things that are on this parent's record, dependencies first. */
+  children(external: External<Name>): { readonly name: string }[]
   /** Deletes a thing outside the cluster. Does nothing if there is none, or if it is someone else's. */
   remove(external: External<Name>, name: string): Promise<void>
 }

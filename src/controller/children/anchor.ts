@@ -7,10 +7,11 @@
  * gives an operator no power.
  */
 import type { Client } from '../../client/api.ts'
-import { PodTemplate } from '../../kinds/core.ts'
+import { Namespace, PodTemplate } from '../../kinds/core.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import type { Parent } from '../reconcile/parent.ts'
+import type { Target } from '../watch/target.ts'
 import { hasOutdatedReference } from './ownership.ts'
 
 /** Valid, and acceptable to the strictest Pod Security level. It never runs. */
@@ -44,6 +45,20 @@ export async function findAnchor(client: Client, parent: Parent): Promise<AnyObj
     if (anchor?.metadata.annotations?.[parent.marks.owner] === parent.record.for) return anchor
   }
   return undefined
+}
+
+/**
+ * Whether a deleted parent with no anchor may have lost it to the deletion of its namespace, and with it the sign of an
+ * orphaning delete. A parent that the namespace's deletion took along was deleted some seconds after the namespace.
+ */
+export async function isAnchorLost(
+  client: Client,
+  { object: { metadata }, record }: Parent,
+  propagation: Target['propagation'],
+): Promise<boolean> {
+  if (propagation || !record.anchored || !metadata.namespace || !metadata.deletionTimestamp) return false
+  const since = (await client.find(Namespace, { name: metadata.namespace }))?.metadata.deletionTimestamp
+  return since !== undefined && metadata.deletionTimestamp <= since
 }
 
 export async function keepAnchor(client: Client, parent: Parent): Promise<void> {

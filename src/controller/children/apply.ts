@@ -24,13 +24,24 @@ import { holdsOthersObjects, update } from './update.ts'
 const verified: WeakSet<AnyObject> = new WeakSet()
 
 /** The object with a child's name. One without our label is not cached, so a miss asks the server. */
-export async function findChild(children: ChildClient, kind: Kind, key: ObjectKey): Promise<AnyObject | undefined> {
+export async function findChild(
+  children: ChildClient,
+  kind: Kind,
+  key: ObjectKey,
+  retain?: boolean,
+): Promise<AnyObject | undefined> {
   const { client, parent } = children
   const cached = children.view(kind).get(key)
   if (cached && relationOf(parent, cached) !== 'leftover') return cached
   // What the cache shows as a leftover may have been orphaned since, to be kept.
   const live = await client.find(kind, key)
   if (!live || relationOf(parent, live) !== 'leftover') return live
+  // One that is to outlive its parents is saved from the garbage collector, as after a restore with its old owner reference.
+  if (retain && !live.metadata.deletionTimestamp) {
+    const { uid, resourceVersion } = live.metadata
+    const annotations = { [parent.marks.retain]: 'true' }
+    return client.patch(kind, key, { metadata: { uid, resourceVersion, annotations, ownerReferences: null } })
+  }
   await deleteAndWait(children, kind, live)
   return undefined
 }
@@ -48,9 +59,9 @@ async function claim(
   children: ChildClient,
   kind: Kind,
   key: ObjectKey,
-  adopt?: boolean,
+  { adopt, retain }: ChildOptions,
 ): Promise<AnyObject | undefined> {
-  const live = await findChild(children, kind, key)
+  const live = await findChild(children, kind, key, retain)
   const relation = live && relationOf(children.parent, live)
   if (live && (relation === 'foreign' || relation === 'inherited' || (relation === 'unowned' && !adopt)))
     throw ownershipConflict(kind, live)
@@ -83,7 +94,7 @@ export async function apply(
   const { parent, state, fights } = children
   const id = childId(kind, key)
   const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given, options.retain))
-  const live = await released(children, kind, await claim(children, kind, key, options.adopt), options)
+  const live = await released(children, kind, await claim(children, kind, key, options), options)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(wanted, finished)
   if (live?.metadata.deletionTimestamp) return whileDeleting(children, kind, live)
@@ -141,7 +152,7 @@ export async function replace(
   const { parent } = children
   const [body, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'replaced', given, retain))
   parent.keepRecord()
-  const live = await claim(children, kind, key)
+  const live = await claim(children, kind, key, { retain })
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(body, finished)
   const write = async (send: () => Promise<AnyObject>): Promise<AnyObject> =>

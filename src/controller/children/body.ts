@@ -1,6 +1,6 @@
 /** Turns what an author wrote for a child into the body to send. */
 import { TerminalError } from '../../resource/errors.ts'
-import { cloneJson, fieldOf, hashJson } from '../../resource/json.ts'
+import { cloneJson, fieldOf, hashJson, isJsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
 import { isBuiltIn } from '../../resource/readiness.ts'
@@ -50,6 +50,21 @@ function applicable(kind: Kind, content: object): Mend {
   }
 }
 
+/** `stringData` is encoded here, so the server cannot refuse a number or a map in it, as an unquoted template gives. */
+function checkValues(secret: object, what: string): void {
+  for (const field of ['data', 'stringData']) {
+    const values = fieldOf(secret, field) ?? {}
+    const bad = isJsonObject(values)
+      ? Object.keys(values).find((key) => values[key] !== undefined && typeof values[key] !== 'string')
+      : ''
+    if (bad !== undefined)
+      throw new TerminalError(
+        `Cannot make ${what}: ${bad ? `${field}.${bad} must be a string. Quote it` : `${field} must be a map`}.`,
+        { reason: 'InvalidChild' },
+      )
+  }
+}
+
 /** The author's body, completed and marked. */
 export function bodyOf(
   owner: Owner,
@@ -59,6 +74,7 @@ export function bodyOf(
   given: object,
   retain?: boolean,
 ): Body {
+  if (isSecret(kind)) checkValues(given, describe(kind, key))
   const {
     status: _,
     metadata: input,

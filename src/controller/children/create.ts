@@ -34,7 +34,7 @@ export async function ensure(
   const { marks, record } = parent
   const id = childId(kind, key)
   children.noteRead(kind, formatKey(key))
-  const found = await findChild(children, kind, key)
+  const found = await findChild(children, kind, key, retain)
   const finished = expiredJob(children, kind, key, '', found)
   if (finished) return standIn(bodyOf(parent, kind, key, 'ensured', await make()), finished)
   if (found?.metadata.deletionTimestamp) return whileDeleting(children, kind, found)

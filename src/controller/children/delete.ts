@@ -9,7 +9,7 @@ import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object
 import { WaitingError } from '../api/errors.ts'
 import { childId, describe } from '../api/report.ts'
 import type { Target } from '../watch/target.ts'
-import { deleteAnchor, findAnchor, isOwnedBy } from './anchor.ts'
+import { deleteAnchor, findAnchor, isAnchorLost, isOwnedBy } from './anchor.ts'
 import type { ChildClient } from './child-client.ts'
 import { isRetained, relationOf, takesOwnerReference } from './ownership.ts'
 
@@ -124,8 +124,11 @@ async function collectCached(children: ChildClient, propagation: Target['propaga
   const { client, parent } = children
   if (!parent.record.anchored && children.crossNamespace().length === 0) return
   const anchor = await findAnchor(client, parent)
-  const wasOrphaned = anchor ? !isOwnedBy(anchor, parent.object) : hasOrphanedChild(children)
-  if (propagation ? propagation === 'Orphan' : wasOrphaned) {
+  const wasOrphaned = anchor
+    ? !isOwnedBy(anchor, parent.object)
+    : hasOrphanedChild(children) || (await isAnchorLost(client, parent, propagation))
+  // A delete in the background may have been followed by an orphaning one.
+  if (propagation === 'Orphan' || (propagation !== 'Foreground' && wasOrphaned)) {
     for (const { kind, object } of children.crossNamespace()) await children.release(kind, object)
     // The anchor goes last, so that a crash before this point leaves the evidence in place.
     return anchor && deleteAnchor(client, anchor)

@@ -9,6 +9,7 @@ import {
   PersistentVolumeClaim,
   PriorityClass,
   ResourceQuota,
+  Secret,
   Service,
   ValidatingAdmissionPolicy,
   ValidatingAdmissionPolicyBinding,
@@ -216,6 +217,12 @@ describe.concurrent('a body', () => {
     await using t = await runWidgets({ owns: [ConfigMap], reconcile })
     await t.apply(Widget, 'w', {})
     await t.waitFor(Widget, 'w', (widget) => conditionsOf(widget).Stalled?.message.includes('"dataa"'))
+  })
+
+  test('with a value of a Secret that is no string is refused by its key', async () => {
+    await using t = await keeping(Secret)
+    for (const pw of [1e5, true, { a: 'b' }, null])
+      expect((await t.stall({ stringData: { pw } })).message).toContain('stringData.pw must be a string')
   })
 
   test('with an immutable change stalls without recreate', async () => {

@@ -7,7 +7,7 @@ import { changedFields, hashJson, isJsonObject } from '../../resource/json.ts'
 import { OwnershipConflictError, WaitingError } from '../api/errors.ts'
 import type { External, ExternalApplyOptions, ExternalObject } from '../api/external.ts'
 import type { ExternalRecord } from '../api/record.ts'
-import { findAnchor, isOwnedBy } from '../children/anchor.ts'
+import { findAnchor, isAnchorLost, isOwnedBy } from '../children/anchor.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { listFields } from '../children/field-set.ts'
 import type { EngineReconcile } from '../runtime/reconcile.ts'
@@ -87,6 +87,25 @@ export class ExternalClient {
     return this.#drop(this.inventory.entries.filter((entry) => !this.applied.has(idOf(entry))))
   }
 
+  list(given: External): { name: string }[] {
+    const { name: wanted } = this.checked(given, 'any')
+    return this.inventory.entries.flatMap(({ type, name, keep }) =>
+      type === wanted && keep !== 'observe' ? { name } : [],
+    )
+  }
+
+  /** Keeps a thing that may be wanted, and says so. */
+  spare(entry: ExternalRecord, why: string): void {
+    this.inventory.set({ ...entry, keep: 'retain' })
+    this.#warnLeft(entry, why)
+  }
+
+  #warnLeft(entry: ExternalRecord, why: string): void {
+    const message = `${idOf(entry)} was not deleted: ${why}.`
+    this.#children.warn('ExternalLeft', message)
+    this.#reconcile.context.log.warn(message)
+  }
+
   finalize(): Promise<void> {
     return this.#drop(this.inventory.entries)
   }
@@ -108,6 +127,7 @@ export class ExternalClient {
     const { inventory, calls } = this
     const { parent, unchanged, fights } = this.#children
     const [child, keep] = [{ kind: external.reportedAs, name: ref.name }, keepOf(options)]
+    const wasHeld = inventory.get(ref)?.held
     const found = await calls.observe(external, ref.name, spec)
     const standing = found && standingOf(parent, found.mark, inventory.get(ref)?.held)
     const obstacle = standing && obstacleTo(standing, options.adopt ?? false)
@@ -122,12 +142,15 @@ export class ExternalClient {
     const fields = found ? driftOf(found, spec, mark) : []
     if (found && fields.length === 0) return (unchanged.push(child), found)
 
+    if (found && (await this.#children.mayChange?.()) === false) return found
     const repair = { child, fields, hash: hashJson(spec) }
     this.#damping.check(repair)
     if (parent.isGone) throw new TerminalError(`Cannot write ${idOf(ref)} for an object that no longer exists.`)
     await inventory.save()
     await calls.write(external, ref.name, found, { mark, spec })
     if (this.#reconcile.context.dryRun) return { mark, spec, status: found?.status }
+    if (wasHeld && !found)
+      this.#children.warn('Recreated', `${idOf(ref)} was missing, and has been made anew. What it held is lost.`)
     const fight = this.#damping.count(repair)
     if (fight) fights.found.push(fight)
 
@@ -146,7 +169,7 @@ export class ExternalClient {
   }
 
   async #drop(entries: readonly ExternalRecord[]): Promise<void> {
-    if (entries.length === 0) return
+    if (entries.length === 0 || (await this.#children.mayChange?.()) === false) return
     if (await this.isOrphaned()) {
       this.#children.parent.record.orphaned = true
       // The anchor is deleted next, and after a crash nothing else would show that these were orphaned.
@@ -158,12 +181,9 @@ export class ExternalClient {
   }
 
   #delete(entry: ExternalRecord): Promise<void> {
-    const { parent, warn } = this.#children
+    const { parent } = this.#children
     const [external, id] = [this.declared(entry.type), idOf(entry)]
-    const leave = (why: string): void => {
-      warn('ExternalLeft', `${id} was not deleted: ${why}.`)
-      this.#reconcile.context.log.warn(`${id} was not deleted: ${why}.`)
-    }
+    const leave = (why: string): void => this.#warnLeft(entry, why)
     return this.calls.exclusively(id, async () => {
       const found = external && (await this.calls.observe(external, entry.name))
       if (!external) leave(`${entry.type} is no longer in the controller's "owns"`)
@@ -181,8 +201,14 @@ export class ExternalClient {
     const { client, parent } = this.#children
     const { propagation } = this.#reconcile.engine.target
     if (!parent.isDeleting) return false
-    if (parent.record.orphaned || propagation) return parent.record.orphaned ?? propagation === 'Orphan'
+    if (parent.record.orphaned || propagation === 'Orphan') return true
+    if (propagation === 'Foreground') return false
     const anchor = await findAnchor(client, parent)
-    return anchor !== undefined && !isOwnedBy(anchor, parent.object)
+    if (anchor) return !isOwnedBy(anchor, parent.object)
+    if (!(await isAnchorLost(client, parent, propagation))) return false
+    for (const entry of this.inventory.entries.filter(({ keep }) => !keep))
+      this.#warnLeft(entry, 'its parent may have been deleted with --cascade=orphan before the namespace was')
+    parent.record.orphaned = true
+    return true
   }
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, RetryError, TerminalError } from '../../index.ts'
-import { ConfigMap, Secret } from '../../kinds/index.ts'
+import { ConfigMap, Namespace, PodTemplate, Secret } from '../../kinds/index.ts'
 import { planOperator } from '../../plan/plan.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
 import { conditionsOf, copyOf, gate, Globe, runWidgets, Widget } from '../fixtures/widget.ts'
@@ -124,6 +124,29 @@ describe.concurrent('the life of an external', () => {
     await t.destroy('early')
     expect([...t.system.buckets.keys()]).toEqual(['b', 'c'])
   })
+
+  test.each([
+    ['fails', () => Promise.reject(new Error('Throttled.'))],
+    ['waits', ({ setStatus }) => setStatus({}, { ready: false })],
+  ])(
+    'a thing is left, with a warning, if the handler %s before it says whether the last edit retains it',
+    async (_, stop) => {
+      const declare = ({ Bucket }) => ({
+        owns: [Bucket],
+        async reconcile({ spec }, context) {
+          if (spec.size > 0) return stop(context)
+          await context.apply(Bucket, 'a', {})
+        },
+      })
+      await using t = await setUp({ declare })
+      await t.make('w', {})
+      await t.patch(Widget, 'w', { spec: { size: 1 } })
+      await t.settled()
+      await t.destroy('w')
+      expect(t.system.writes).toEqual(['create a'])
+      expect(t.logs.map(({ message }) => message).join()).toContain('bucket "a" was not deleted')
+    },
+  )
 
   test('learning what the last spec retains writes nothing, and ends even if the handler would not', async () => {
     const declare = (system) => ({
@@ -312,6 +335,20 @@ describe.concurrent('whose it is', () => {
       expect(new Set(system.buckets.keys())).toEqual(new Set([down, running]))
     },
   )
+
+  test('a namespace that is deleted while the operator is down takes its things, but not those orphaned before', async () => {
+    await using t = await setUp()
+    for (const name of ['orphaned', 'plain']) await t.make(name, { text: name })
+    await t.stop()
+    await t.client.delete(Widget, { name: 'orphaned' }, { propagation: 'Orphan' })
+    await t.waitFor(Widget, 'orphaned', ({ metadata }) => !metadata.finalizers.includes('orphan'))
+    await t.client.delete(Namespace, { name: t.namespace })
+    await t.waitFor(Widget, 'plain', ({ metadata }) => metadata.deletionTimestamp)
+    await eventually(async () => expect(await t.list(PodTemplate)).toEqual([]))
+    await t.start()
+    for (const name of ['orphaned', 'plain']) await t.gone(Widget, name)
+    expect([...t.system.buckets.keys()]).toEqual(['orphaned'])
+  })
 
   test('leaving the filter keeps it, and kubectl replace loses nothing', async () => {
     await using t = await setUp({ declare: (system) => ({ ...keeping(system), labels: { team: 'a' } }) })

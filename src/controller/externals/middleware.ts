@@ -7,6 +7,7 @@ import { isNextStep } from '../api/next-step.ts'
 import { requeueIn } from '../runtime/next-run.ts'
 import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { ExternalClient } from './external-client.ts'
+import { idOf } from './inventory.ts'
 import { learnLastWishes } from './last-wishes.ts'
 
 /** Each poll comes up to this share early, so that parents which started together drift apart. */
@@ -21,8 +22,9 @@ function extend(context: AnyContext, externals: ExternalClient): [AnyContext, is
       isExternal(type) ? externals.apply(type, name, body, options) : context.apply(type, name, body, options),
     remove: (type: Kind | External, name: string, options?: object) =>
       isExternal(type) ? externals.remove(type, name) : context.remove(type, name, options),
-    async prune() {
-      await context.prune()
+    children: (type: Kind | External) => (isExternal(type) ? externals.list(type) : context.children(type)),
+    async prune(options?: object) {
+      await context.prune(options)
       // A failed attempt may have stopped short of applying a thing that is still wanted.
       if (isComplete) await externals.prune()
     },
@@ -49,13 +51,16 @@ export async function keepingExternals(reconcile: EngineReconcile, next: () => P
     const [context, isComplete] = extend(given, externals)
     if (phase === 'live') await externals.anchor()
     else if (inventory.isOutdated && inventory.entries.some(({ keep }) => !keep) && !(await externals.isOrphaned()))
-      await learnLastWishes(reconcile, externals)
+      await learnLastWishes(reconcile, given, externals)
     const returned = await handler.run(object, context)
     if (!isComplete() || engine.children.deferred.length > 0) return returned
     const { ready, stalled } = engine.status.health
     // The author's cleanup comes first, since it may need the things, as for a last backup.
     const isCleanedUp = !requeueIn(returned) && ready !== false && !stalled
-    if (phase === 'live' && !isNextStep(returned)) inventory.complete(externals.applied)
+    // A handler that has returned early, to wait for something, has not said what becomes of the things after that point.
+    const hasSeenAll = inventory.entries.every((entry) => entry.keep || externals.applied.has(idOf(entry)))
+    if (phase === 'live' && (hasSeenAll || (ready !== false && !stalled && !isNextStep(returned))))
+      inventory.complete(externals.applied)
     if (phase === 'deleting' && isCleanedUp) await externals.finalize()
     return returned
   }

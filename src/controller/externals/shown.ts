@@ -12,7 +12,7 @@ export interface Side {
 }
 
 export function stringsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value]
+  if (typeof value === 'string' || typeof value === 'number') return [String(value)]
   return Array.isArray(value) || isJsonObject(value) ? Object.values(value).flatMap(stringsIn) : []
 }
 

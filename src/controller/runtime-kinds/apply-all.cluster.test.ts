@@ -42,6 +42,30 @@ describe.concurrent('applyAll', () => {
     await eventually(async () => expect(await watched(t)).toEqual([]))
   })
 
+  test('keeps a child that a person has marked to be kept, although the list drops it', async () => {
+    await using t = await runWidgets({ runtimeKinds, reconcile })
+    await t.apply(Widget, 'w', { spec: { text: textOf(config, service) } })
+    await t.ready(Widget, 'w')
+    await t.stop()
+    await t.patch(ConfigMap, 'c', { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } })
+    await t.apply(Widget, 'w', { spec: { text: textOf(service) } })
+    await t.start()
+    await t.ready(Widget, 'w')
+    expect((await t.get(ConfigMap, 'c')).metadata.ownerReferences).toBeUndefined()
+    expect(await t.client.discover('apps/*', 'Deployment')).toMatchObject({ apiVersion: 'apps/v1' })
+  })
+
+  test("leaves out Helm's hooks for an uninstall or a test", async () => {
+    await using t = await runWidgets({ runtimeKinds, reconcile })
+    const hooks = ['pre-delete', 'test', 'pre-install'].map((name) => ({
+      ...config,
+      metadata: { name, annotations: { 'helm.sh/hook': name } },
+    }))
+    await t.apply(Widget, 'w', { spec: { text: textOf(...hooks) } })
+    await t.ready(Widget, 'w')
+    expect(t.writes.filter(({ resource }) => resource === 'configmaps').map(({ name }) => name)).toEqual(['pre-install'])
+  })
+
   test('refuses a bad list whole, by a condition that names the cause, and prunes nothing', async () => {
     await using t = await runWidgets({ runtimeKinds, reconcile })
     await t.apply(Widget, 'w', { spec: { text: textOf(service) } })

@@ -4,7 +4,7 @@ import { ConfigError, TerminalError } from '../../resource/errors.ts'
 import { type Kind, resourceName, typeKey } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isReady } from '../../resource/readiness.ts'
-import type { ApplyAllOptions, ChildOptions } from '../api/context.ts'
+import type { ApplyAllOptions, ChildOptions, Manifests } from '../api/context.ts'
 import { ChildRefusedError, WaitingError } from '../api/errors.ts'
 import { childId, describe } from '../api/report.ts'
 import { allows, type RuntimeKinds } from '../api/runtime-kinds.ts'
@@ -16,6 +16,8 @@ export interface KindFinder {
   find(type: string): Promise<Kind | undefined>
   /** Watches a kind, and adds it to the parent's record. */
   use(kind: Kind): Promise<void>
+  /** The cached child. */
+  peek?(kind: Kind, key: ObjectKey): AnyObject | undefined
   /** Stores the record. */
   save(): Promise<void>
 }
@@ -43,10 +45,12 @@ function refuse(problem: string, reason: string = 'InvalidManifest'): never {
   throw new TerminalError(problem, { reason })
 }
 
-async function objectsOf(given: string | readonly object[]): Promise<readonly object[]> {
-  if (typeof given !== 'string') return given
+async function objectsOf(given: Manifests): Promise<readonly object[]> {
+  if (Array.isArray(given)) return given
   try {
-    return (await parseManifests(given, 'manifests')).map(({ object }) => object)
+    const files = Object.entries(typeof given === 'string' ? { manifests: given } : given)
+    const parsed = await Promise.all(files.map(([name, text]) => parseManifests(text, name)))
+    return parsed.flat().map(({ object }) => object)
   } catch (error) {
     if (error instanceof ConfigError) refuse(error.message)
     throw error
@@ -56,6 +60,17 @@ async function objectsOf(given: string | readonly object[]): Promise<readonly ob
 function textAt(object: unknown, ...path: string[]): string {
   const value = valueAt(object, ...path)
   return typeof value === 'string' ? value : ''
+}
+
+/** People also put this on a live object, to save it from the next upgrade. */
+export function asksToBeKept(object: unknown): boolean {
+  return textAt(object, 'metadata', 'annotations', 'helm.sh/resource-policy') === 'keep'
+}
+
+/** `helm template` also prints the hooks that are for an uninstall, a rollback or a test, which Helm would not make now. */
+function isForLater(object: unknown): boolean {
+  const events = textAt(object, 'metadata', 'annotations', 'helm.sh/hook')
+  return events !== '' && !/install|upgrade/.test(events)
 }
 
 /** The kinds that the CRDs among these objects will make the server serve. */
@@ -81,6 +96,7 @@ async function entriesOf(
   const kinds = new Map<string, Kind | undefined>(kindsDefinedBy(objects).map((kind) => [typeKey(kind), kind]))
   const entries = new Map<string, Entry>()
   for (const [index, body] of objects.entries()) {
+    if (isForLater(body)) continue
     const [apiVersion, kindName, name] = [
       textAt(body, 'apiVersion'),
       textAt(body, 'kind'),
@@ -121,7 +137,7 @@ export async function applyAll(
   apply: (kind: Kind, key: ObjectKey, body: object, options: ChildOptions) => Promise<AnyObject>,
   parent: AnyObject,
   finder: KindFinder,
-  given: string | readonly object[],
+  given: Manifests,
   { namespace, ...options }: ApplyAllOptions = {},
 ): Promise<AnyObject[]> {
   const entries = await entriesOf(await objectsOf(given), parent, finder, namespace)
@@ -139,7 +155,7 @@ export async function applyAll(
     for (const entry of batch) {
       const { kind, key, body } = entry
       const isContainer = stageOf(entry) === 0
-      const isKept = textAt(body, 'metadata', 'annotations', 'helm.sh/resource-policy') === 'keep'
+      const isKept = [body, finder.peek?.(kind, key)].some(asksToBeKept)
       const own = isContainer
         ? { ...options, retain: true, recreate: undefined }
         : { ...options, ...(isKept && { retain: true }) }

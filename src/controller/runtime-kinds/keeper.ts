@@ -12,8 +12,9 @@ import type { AnyContext } from '../api/context.ts'
 import { type Middleware, succeeded } from '../api/middleware.ts'
 import { allows, type RuntimeKinds } from '../api/runtime-kinds.ts'
 import type { ChildClient } from '../children/child-client.ts'
+import { isRetained } from '../children/ownership.ts'
 import type { Sources } from '../watch/sources.ts'
-import { applyAll, type KindFinder } from './apply-all.ts'
+import { applyAll, asksToBeKept, type KindFinder } from './apply-all.ts'
 
 interface Watched {
   readonly view: View
@@ -45,6 +46,7 @@ export class Keeper {
       const finder: KindFinder = {
         declared: this.#declared,
         find: (type) => this.#find(children, type),
+        peek: (kind, name) => children.options.cache.peek(kind, name),
         save: () => parent.saveMarks(),
         use: async (kind) => {
           await this.#watch(children, key, kind, context.signal)
@@ -62,17 +64,26 @@ export class Keeper {
       try {
         record.kinds = Array.isArray(record.kinds) ? record.kinds.map(String) : undefined
         for (const type of record.kinds ?? []) {
-          const kind = await this.#find(children, type)
+          // Its version may have been retired since.
+          const kind = (await this.#find(children, type)) ?? (await this.#find(children, type.replace(/\/\w+ /, '/* ')))
           if (kind && allows(this.#declared, kind)) await this.#watch(children, key, kind, context.signal)
           else if (kind)
             context.log.warn(`Its ${resourceName(kind)} are left as they are: "runtimeKinds" no longer allows them.`)
         }
+        for (const { kind } of phase === 'live' ? children.views : [])
+          for (const child of children
+            .list(kind)
+            .filter((each) => asksToBeKept(each) && !isRetained(each, parent.marks)))
+            if (child.metadata.labels?.[parent.marks.child] === 'applied' && record.kinds?.includes(typeKey(kind)))
+              await children.mark(kind, child, 'applied', { retain: true })
         const result = await next()
-        if (phase === 'live' && succeeded(result)) {
+        // A child may be in a namespace that has left the selection, and so the cache.
+        const seesAll = !(children.options.cache.selection && record.anchored)
+        if (phase === 'live' && succeeded(result) && seesAll) {
           const used = children.views
-            .filter(({ kind }) => children.list(kind).length > 0)
+            .filter(({ kind }) => allows(this.#declared, kind) && children.list(kind).length > 0)
             .map(({ kind }) => typeKey(kind))
-          record.kinds = record.kinds?.filter((type) => used.includes(type))
+          record.kinds = used.length > 0 ? used.sort() : undefined
           await parent.saveMarks()
         }
         return result
@@ -89,7 +100,7 @@ export class Keeper {
     if (known?.served) return known.kind
     const [apiVersion = '', name = ''] = type.split(' ')
     const kind = await client.discover(apiVersion, name)
-    if (kind && !expectsStatus.has(type)) expectsStatus.set(type, kind.hasStatus)
+    if (kind && !expectsStatus.has(typeKey(kind))) expectsStatus.set(typeKey(kind), kind.hasStatus)
     // Its CRD may be deleted while it is watched.
     return kind && { ...kind, optional: true }
   }

@@ -52,7 +52,11 @@ export function classify(error: unknown, { retry, failures, attempts, isDeleting
   if (error instanceof FightError)
     return { ...waiting, reason: 'FieldConflict', requeueAfter: Math.min(error.retryAfter, LONGEST_POLL) }
   if (error instanceof ChildRefusedError && !isDeleting)
-    return { ...stalled, reason: error.reason, requeueAfter: backoff(failures, ...RECHECKS) }
+    return {
+      ...stalled,
+      reason: error.reason,
+      requeueAfter: error.reason === 'KindNotServed' ? poll : backoff(failures, ...RECHECKS),
+    }
   if (error instanceof TerminalError) return { ...stalled, reason: error.reason }
   if (isNamespaceTerminating(error) && !isDeleting)
     return { ...waiting, reason: 'NamespaceTerminating', requeueAfter: Math.max(delay, 5000) }

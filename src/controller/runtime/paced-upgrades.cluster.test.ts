@@ -73,7 +73,9 @@ describe.concurrent('a paced upgrade', () => {
   test('halts when one does not become ready, and goes on with a mended version', async () => {
     await using t = await runFleet({ concurrency: 1, timeout: '1s' })
     await t.node.holdUnready({ image: 'app:bad' })
-    await t.upgrade('app:bad')
+    await t.upgrade('app:bad', async () => {
+      for (const name of names) await t.patch(Widget, name, { metadata: { labels: { 'helm.sh/chart': 'v2' } } })
+    })
     await eventually(async () =>
       expect(await t.stages()).toEqual(['RolloutTimedOut', 'UpgradeHalted', 'UpgradeHalted']),
     )

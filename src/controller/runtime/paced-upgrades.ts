@@ -18,7 +18,7 @@ import type { Owner } from '../children/ownership.ts'
 import { type Middleware, succeeded } from '../api/middleware.ts'
 import { isPaused } from '../api/pause.ts'
 import type { ChildChange, ChildClient } from '../children/child-client.ts'
-import { valueAt } from '../children/field-set.ts'
+import { type Path, valueAt } from '../children/field-set.ts'
 import { noLaterThan } from './next-run.ts'
 
 /** The reasons of the condition `Upgrading`, which is true for the first two. */
@@ -45,6 +45,13 @@ function runsPods(object: AnyObject): boolean {
 
 function restartsPods({ live, fields, mayRecreate }: ChildChange): boolean {
   return runsPods(live) && fields.some(([first, second]) => first === 'spec' && (second === 'template' || mayRecreate))
+}
+
+/** Whether all that changes is labels of the parent that the handler passes on. */
+function passesOnLabels({ fields }: ChildChange, labels: object): boolean {
+  const isLabel = (path: Path): boolean =>
+    path.at(-2) === 'labels' && Object.keys(labels).some((key) => key === path.at(-1))
+  return fields.every((path) => path[0] === 'metadata' || isLabel(path))
 }
 
 const hashes: WeakMap<AnyObject, string> = new WeakMap()
@@ -86,8 +93,12 @@ export class UpgradePacer {
       const { parent } = children
       const { context, handler, object } = reconcile
       const key = formatKey(object.metadata)
-      const { labels, annotations } = object.metadata
-      const inputs: Record<string, string> = { '': hashJson([editOf(object), labels, annotations]).slice(0, 8) }
+      // A chart stamps its version on the labels of all its objects at once, and kubectl copies those into its annotation.
+      const {
+        labels = {},
+        annotations: { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = {},
+      } = object.metadata
+      const inputs: Record<string, string> = { '': hashJson([editOf(object), annotations]).slice(0, 8) }
       const isObserved = valueAt(object, 'status', 'observedGeneration') === object.metadata.generation
       const finished = parent.record.inputs ?? (isObserved ? inputs : { '': 'unfinished' })
       const isEdited = (): boolean => Object.entries(inputs).some(([id, hash]) => (finished[id] ?? hash) !== hash)
@@ -101,7 +112,7 @@ export class UpgradePacer {
       let isHeld = false
       children.mayChange = async (change) => {
         // What comes after a change that waits may rely on it, and so waits too.
-        if (isHeld || !change || !restartsPods(change) || isEdited()) return !isHeld
+        if (isHeld || !change || !restartsPods(change) || isEdited() || passesOnLabels(change, labels)) return !isHeld
         if (!hasTurn && this.#isFree()) {
           hasTurn = true
           this.#setTurn(key, 'Rolling')
@@ -117,7 +128,10 @@ export class UpgradePacer {
       if (context.signal.aborted) return result
 
       const workloads = children.named().filter(({ object: child }) => runsPods(child))
-      const isSound = succeeded(result) && isReady(parent.latest) && workloads.every((each) => isReady(each.object))
+      const isSound =
+        succeeded(result) &&
+        (isReady(parent.latest) || (hasTurn && workloads.length === 0)) &&
+        workloads.every((each) => isReady(each.object))
       parent.record.inputs = isSound ? inputs : finished
       parent.keepRecord()
       await parent.saveMarks()
@@ -191,6 +205,9 @@ export class UpgradePacer {
 
 /** A context that notes a hash of each thing that the handler reads. */
 function noting(context: AnyContext, inputs: Record<string, string>, { object, marks }: Owner): AnyContext {
+  // Pods and the like come and go by themselves.
+  const isWrittenByPeople = ({ metadata: { labels, ownerReferences } }: AnyObject): boolean =>
+    labels?.[marks.child] ? labels[marks.child] !== 'applied' : !ownerReferences?.some(({ controller }) => controller)
   const noted =
     (call: 'get' | 'list' | 'ensure') =>
     async (kind: { kind: string }, what: unknown, ...rest: unknown[]) => {
@@ -200,7 +217,7 @@ function noting(context: AnyContext, inputs: Record<string, string>, { object, m
         ...rest,
       )
       const id = hashJson([kind.kind, what]).slice(0, 6)
-      const read = [reply ?? []].flat().filter(({ metadata }) => metadata.labels?.[marks.child] !== 'applied')
+      const read = [reply ?? []].flat().filter(isWrittenByPeople)
       // The UID keeps the hash from giving a weak password away.
       if (Object.keys(inputs).length < MOST_INPUTS)
         inputs[id] ??= hashJson([object.metadata.uid, read.map(editOf)]).slice(0, 8)

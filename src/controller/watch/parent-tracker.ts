@@ -138,10 +138,11 @@ export class ParentTracker {
   }
 
   /** Every replica records the propagation policy at once: the garbage collector removes its finalizer before we reconcile. */
-  #notePropagation({ key, current }: Change): void {
+  #notePropagation({ key, old, current, isFromList }: Change): void {
     if (!current?.metadata.deletionTimestamp) this.#propagations.delete(key)
     else if (hasFinalizer(current, 'orphan')) this.#propagations.set(key, 'Orphan')
     else if (hasFinalizer(current, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
+    else if (old && !old.metadata.deletionTimestamp && !isFromList) this.#propagations.set(key, 'Background')
   }
 
   /** Removing the finalizer of an object that is already being deleted is deliberate, and is not undone. */

@@ -20,7 +20,7 @@ export interface Target extends Pick<Reconcile, 'phase' | 'isNew'> {
   /** It lost its finalizer, and was deleted before that could be put back. */
   readonly isGone?: boolean
   /** How its deletion was asked for, if this process saw that. */
-  readonly propagation?: 'Orphan' | 'Foreground'
+  readonly propagation?: 'Orphan' | 'Foreground' | 'Background'
 }
 
 export function targetOf(

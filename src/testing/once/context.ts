@@ -151,7 +151,10 @@ export function recordingContext(dependencies: Dependencies): Recording {
       named.add(childId(kind, key))
       return objects.find(kind, key)?.object ?? keep('ensure', kind, key, await make(), options)
     },
-    children: (kind) => objects.list(kind).flatMap(({ object, child }) => (child ? [object] : [])),
+    children: (kind: Kind | External) =>
+      isExternal(kind)
+        ? externals.list(kind)
+        : objects.list(kind).flatMap(({ object, child }) => (child ? [object] : [])),
     remove: async (kind: Kind | External, name, options) =>
       isExternal(kind) ? externals.remove(kind, nameOf(name)) : remove(kind, ownedKey(kind, name), options),
     async prune() {

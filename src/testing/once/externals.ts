@@ -34,6 +34,12 @@ export class GivenExternals {
         this.#things.set(idOf({ type: external.name, name }), { ...body, external, name, child })
   }
 
+  list({ name: type }: External): { name: string }[] {
+    return [...this.#things.values()].flatMap(({ external, name, child }) =>
+      child && external.name === type ? { name } : [],
+    )
+  }
+
   apply(
     external: External,
     name: string,
