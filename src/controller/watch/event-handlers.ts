@@ -72,7 +72,10 @@ export function addEventHandlers(
   // A change to one of the controller's own objects enqueues that object, unless it is the echo of our own write.
   parents.view.onChange((change, initial) => {
     const { key, old, current } = change
-    tracker.observe(change)
+    tracker.observe(
+      change,
+      parents.view.informers.some(({ mayBeStale }) => mayBeStale),
+    )
     if (initial) return queue.enqueue(key, START, 'background')
     const enqueue = (): void => {
       if (old && current && requestsRun(old, current)) queue.enqueue(key, { cause: 'requested' }, 'fresh')

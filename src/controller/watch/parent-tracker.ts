@@ -50,8 +50,8 @@ export class ParentTracker {
     this.#unmarked.delete(key)
   }
 
-  observe(change: Change): void {
-    this.#notePropagation(change)
+  observe(change: Change, isFromList: boolean): void {
+    this.#notePropagation(change, isFromList)
     const { key, old, current } = change
     if (!this.#options.owns(key)) return
     this.#noteLostMarks(change)
@@ -80,7 +80,7 @@ export class ParentTracker {
     if (isLost && owns(key) && marked?.metadata.uid === old.metadata.uid && heldFinalizer(marked, marks))
       this.#unmarked.set(key, { marked, seen: known?.seen ?? marked })
     if (cached) return false
-    this.#notePropagation(change)
+    this.#notePropagation(change, isFromList)
     return current && needsAttention(current, marks, install) ? true : known !== undefined
   }
 
@@ -138,7 +138,7 @@ export class ParentTracker {
   }
 
   /** Every replica records the propagation policy at once: the garbage collector removes its finalizer before we reconcile. */
-  #notePropagation({ key, old, current, isFromList }: Change): void {
+  #notePropagation({ key, old, current }: Change, isFromList: boolean): void {
     if (!current?.metadata.deletionTimestamp) this.#propagations.delete(key)
     else if (hasFinalizer(current, 'orphan')) this.#propagations.set(key, 'Orphan')
     else if (hasFinalizer(current, 'foregroundDeletion')) this.#propagations.set(key, 'Foreground')
