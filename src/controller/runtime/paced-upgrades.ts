@@ -132,7 +132,9 @@ export class UpgradePacer {
         succeeded(result) &&
         (isReady(parent.latest) || (hasTurn && workloads.length === 0)) &&
         workloads.every((each) => isReady(each.object))
-      parent.record.inputs = isSound ? inputs : finished
+      // A handler that merely reads less than it did has no news to store.
+      const hasNews = Object.entries(inputs).some(([id, hash]) => finished[id] !== hash)
+      parent.record.inputs = isSound && hasNews ? inputs : finished
       parent.keepRecord()
       await parent.saveMarks()
       if (isHeld) return this.#wait(key, show).then(() => result)
