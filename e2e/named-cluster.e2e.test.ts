@@ -187,6 +187,25 @@ describe("with the operator in the test's process", () => {
     expect(await client.get(Site, theirs.metadata)).toEqual(theirs)
   })
 
+  test("the operator's finalizers and applies do not reach what was there before", async () => {
+    const { name: namespace } = (await client.create(Namespace, { metadata: { generateName: 'shop-' } })).metadata
+    const metadata = { name: 'theirs', namespace }
+    await client.create(ConfigMap, { metadata, data: { a: 'kept' } })
+    const controller = defineController(ConfigMap, {
+      writes: [{ kind: ConfigMap, verbs: ['create', 'patch'], namespaces: [namespace] }],
+      async reconcile(_, { store }) {
+        await store(ConfigMap).apply({ metadata, data: { a: 'lost' } }, { force: true, fieldManager: 'other' })
+      },
+    })
+    const operator = defineOperator({ name: 'reaching', controllers: [controller] })
+    await expect(testOperator(operator, { cluster, watchNamespaces: [namespace] })).rejects.toThrow('no test made')
+    await using t = await testOperator(operator, options)
+    await eventually(() => expect(JSON.stringify(t.logs)).toContain('the test did not make it'), patiently)
+    expect((await client.get(ConfigMap, metadata)).data).toEqual({ a: 'kept' })
+    await client.delete(Namespace, { name: namespace })
+    await eventually(async () => expect(await client.find(Namespace, { name: namespace })).toBeUndefined(), patiently)
+  })
+
   test('refuses what would reach beyond the test, or could not work', () =>
     leavesNoTrace(async () => {
       const { operator } = sites('refused')

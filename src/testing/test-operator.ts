@@ -36,7 +36,8 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
     ? setUpOnNamedCluster(cluster, named, operator, options)
     : setUpEnvironment(cluster, operator, options))
   const { namespace, operatorNamespace, pod } = environment
-  const limited = options.watchNamespaces === 'all' ? operator : limitedTo(namespace, operator)
+  const guarded = named && !pod ? named.footprint.guarding(operator) : operator
+  const limited = options.watchNamespaces === 'all' ? guarded : limitedTo(namespace, guarded)
   const made: KubeObject[] = []
   const admin = await connect({ kubeconfig: await adminKubeconfig(cluster, namespace), fieldManager: 'setpoint-test' })
   const kubelet = new ScriptedKubelet(admin)

@@ -56,7 +56,9 @@ export function createPods(client: Client, defaults: PodsOptions = {}): Pods {
     const where = place('exec', pod)
     const target = targetOf(where)
     checkCommand(target, command)
-    const fits = limiter(target, options, 'the output', 'take it with "onStdout"')
+    const fits = onStdout
+      ? limiter(target, options, 'the standard error', 'have the command print less')
+      : limiter(target, options, 'the output', 'take it with "onStdout"')
     const kept = { stdout: [] as Buffer[], stderr: [] as Buffer[] }
     let size = 0
     const onOutput = (chunk: Buffer, channel: keyof typeof kept): unknown => {

@@ -12,6 +12,7 @@ import { namedNamespaces } from '../../manifests/rules.ts'
 import type { OperatorDeclaration } from '../../operator/declaration.ts'
 import type { StartOptions } from '../../operator/options.ts'
 import { ConfigError } from '../../resource/errors.ts'
+import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { childKinds } from '../child-kinds.ts'
 import type { TestCluster } from '../cluster.ts'
 import type { TestEnvironment } from '../environment.ts'
@@ -48,12 +49,36 @@ async function refuseStrangers({ client }: TestCluster, operator: OperatorDeclar
   }
 }
 
+function isMadeByTest({ metadata }: AnyObject): boolean {
+  return Object.keys(MADE_BY_TEST).every((key) => metadata.labels?.[key])
+}
+
+/** The operator would put its finalizer on these, and nothing would take it off after the test. */
+async function refuseOthersObjects(
+  { client }: TestCluster,
+  operator: OperatorDeclaration,
+  namespace: string,
+): Promise<void> {
+  const found = await client.find(Namespace, { name: namespace })
+  if (!found || isMadeByTest(found)) return
+  for (const { kind, labels, fields } of [...operator.controllers, ...operator.watchers]) {
+    if (kind.scope === 'Cluster') continue
+    const options = { namespace, labels, fields, metadataOnly: true } as const
+    const [other] = (await client.list(kind, options).catch(ignoreStatus(404))) ?? []
+    if (other)
+      throw new ConfigError(
+        `${operator.name} would also handle the ${kind.kind} ${formatKey(other.metadata)}, which no test made. ` +
+          'Use a namespace from cluster.namespace().',
+      )
+  }
+}
+
 async function refuseOthersNamespaces(
   { client }: TestCluster,
   labels: Readonly<Record<string, string>>,
 ): Promise<void> {
   const matching = await client.list(Namespace, { labels })
-  const other = matching.find(({ metadata }) => !Object.keys(MADE_BY_TEST).every((key) => metadata.labels?.[key]))
+  const other = matching.find((each) => !isMadeByTest(each))
   if (other)
     throw new ConfigError(
       `The namespaceSelector matches the namespace ${other.metadata.name}, which no test made. Select a label of the test's own.`,
@@ -81,6 +106,7 @@ export async function setUpOnNamedCluster(
   try {
     if (image) await refuseStrangers(cluster, operator)
     if (namespaceSelector) await refuseOthersNamespaces(cluster, namespaceSelector)
+    for (const name of [options.namespace ?? [], watch].flat()) await refuseOthersObjects(cluster, operator, name)
     const namespace = options.namespace ?? (await cluster.namespace(options.namespaceLabels))
     const operatorNamespace = await cluster.namespace()
     const namespaces = [...new Set([namespace, ...watch])]

@@ -11,6 +11,7 @@ import { installCrds } from '../../cluster/install.ts'
 import { Namespace } from '../../kinds/core.ts'
 import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import { servedKind } from '../../kinds/served-kind.ts'
+import { defineOperator, type Operator } from '../../operator/define-operator.ts'
 import { ConfigError, messageOf } from '../../resource/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import { type DraftOf, type Kind, resourceName } from '../../resource/kind.ts'
@@ -57,6 +58,16 @@ export class Footprint {
       this.add(object)
       return object
     },
+  }
+
+  /** The operator with its own applies held to the same rule. CRDs are left to {@link Footprint.installCrds}. */
+  guarding(operator: Operator): Operator {
+    const { call: checked } = this.interceptor
+    const guard: Interceptor = {
+      call: (call, next) =>
+        checked && call.kind.kind !== CustomResourceDefinition.kind ? checked(call, next) : next(call),
+    }
+    return defineOperator({ ...operator, interceptors: [...(operator.interceptors ?? []), guard] })
   }
 
   /** Records an object whose creation was seen. */
