@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, RetryError, TerminalError } from '../../index.ts'
 import { ConfigMap, Namespace, PodTemplate, Secret } from '../../kinds/index.ts'
@@ -44,11 +45,11 @@ describe.concurrent('the life of an external', () => {
     hooks['before create'] = async (name) => onRecord.push(recorded(await t.get(Widget, 'w')).includes(name))
     await t.make('w', { text: 'a b c' })
     expect(onRecord).toEqual([true, true, true])
+    await t.settled()
     expect(t.reconciles.flatMap((each) => each.writes).filter(({ external }) => external)).toMatchObject(
       ['a', 'b', 'c'].map((name) => ({ name, verb: 'create', kind: { kind: 'bucket' }, after: { spec: { size: 0 } } })),
     )
 
-    await t.settled()
     t.clear()
     await t.restart()
     await t.settled()
@@ -337,16 +338,23 @@ describe.concurrent('whose it is', () => {
   )
 
   test('a namespace that is deleted while the operator is down takes its things, but not those orphaned before', async () => {
-    await using t = await setUp()
-    for (const name of ['orphaned', 'plain']) await t.make(name, { text: name })
+    // The operator's own namespace must survive, since its service account is there.
+    const labels = { team: randomUUID() }
+    await using t = await setUp({ namespaceSelector: labels })
+    const { metadata: doomed } = await t.client.create(Namespace, { metadata: { generateName: 'doomed-', labels } })
+    const [orphaned, plain] = ['orphaned', 'plain'].map((name) => ({ namespace: doomed.name, name }))
+    for (const key of [orphaned, plain]) {
+      await t.client.create(Widget, { metadata: key, spec: { text: key.name } })
+      await t.ready(Widget, key)
+    }
     await t.stop()
-    await t.client.delete(Widget, { name: 'orphaned' }, { propagation: 'Orphan' })
-    await t.waitFor(Widget, 'orphaned', ({ metadata }) => !metadata.finalizers.includes('orphan'))
-    await t.client.delete(Namespace, { name: t.namespace })
-    await t.waitFor(Widget, 'plain', ({ metadata }) => metadata.deletionTimestamp)
-    await eventually(async () => expect(await t.list(PodTemplate)).toEqual([]))
+    await t.client.delete(Widget, orphaned, { propagation: 'Orphan' })
+    await t.waitFor(Widget, orphaned, ({ metadata }) => !metadata.finalizers.includes('orphan'))
+    await t.client.delete(Namespace, doomed)
+    await t.waitFor(Widget, plain, ({ metadata }) => metadata.deletionTimestamp)
+    await eventually(async () => expect(await t.client.list(PodTemplate, { namespace: doomed.name })).toEqual([]))
     await t.start()
-    for (const name of ['orphaned', 'plain']) await t.gone(Widget, name)
+    for (const key of [orphaned, plain]) await t.gone(Widget, key)
     expect([...t.system.buckets.keys()]).toEqual(['orphaned'])
   })
 
