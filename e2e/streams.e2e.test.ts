@@ -56,9 +56,10 @@ describe.concurrent('exec', () => {
 
   test('never reports success for a command that fails before it has read its input', async () => {
     for (let round = 0; round < 10; round++) {
-      const running = pods.exec('app', ['sh', '-c', 'exit 3'], { stdin: Buffer.alloc(1_000_000), check: false })
-      // The runtime resets such a connection, which can take the status with it.
-      expect([3, 'ConnectionError']).toContain(
+      const options = { stdin: Buffer.alloc(1_000_000), check: false, signal: AbortSignal.timeout(10_000) }
+      const running = pods.exec('app', ['sh', '-c', 'exit 3'], options)
+      // The runtime resets such a connection, which can take the status with it, or leaves it open and sends none.
+      expect([3, 'ConnectionError', 'TimeoutError']).toContain(
         await running.then(
           ({ exitCode }) => exitCode,
           ({ name }) => name,
