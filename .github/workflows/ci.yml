@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
@@ -27,4 +27,7 @@ jobs:
           cache: npm
       # The control plane, helm, crane and Prometheus come from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
+      # The real node runs in user namespaces, which Ubuntu restricts.
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq uidmap
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
