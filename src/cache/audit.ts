@@ -28,10 +28,13 @@ export async function audit(
   selection: ListOptions,
   store: ObjectStore,
 ): Promise<Audit> {
+  const objects = store.values()
   const unlisted = new Map<string, AnyObject>()
-  await forEachYielding(store.values(), (object) => void unlisted.set(formatKey(object.metadata), object))
+  const expect = (object: AnyObject): void => void unlisted.set(formatKey(object.metadata), object)
+  await forEachYielding(objects, expect)
   let diverged = false
-  const version = await client.listEach(kind, { ...selection, metadataOnly: true }, ({ metadata }) => {
+  const onRestart = (): void => objects.forEach(expect)
+  const version = await client.listEach(kind, { ...selection, metadataOnly: true, onRestart }, ({ metadata }) => {
     const { uid, resourceVersion, generation } = metadata
     const key = formatKey(metadata)
     const held = unlisted.get(key)?.metadata

@@ -207,7 +207,7 @@ export class Cache {
     let informer = this.#informers.get(id)
     if (!informer) {
       informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
-      informer.on('health', () => this.#logHealth())
+      informer.on('health', () => this.#logHealth()).on('recovered', () => this.#retryFailing())
       this.#informers.set(id, informer)
       this.#uses.set(informer, { id, onDemand, users: 0 })
       if (this.#started) this.#run(informer)
@@ -228,6 +228,11 @@ export class Cache {
 
   #informersOf(kind: Kind): Informer[] {
     return this.informers.filter((informer) => sameKind(informer.kind, kind))
+  }
+
+  /** The first watch to find that an outage is over tells the others, which may have backed off far beyond its end. */
+  #retryFailing(): void {
+    for (const informer of this.informers) if (informer.problem) informer.retryNow()
   }
 
   // An outage fails every watch at every retry, so it is logged as a whole and now and then.

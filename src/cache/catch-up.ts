@@ -27,8 +27,9 @@ export async function catchUp(
   const listed = new Set<string>()
   let newest = '0'
   let ordered = true
+  const onRestart = (): void => listed.clear()
   const version = await client
-    .listEach(informer.kind, { ...informer.selection, metadataOnly: true, signal }, ({ metadata }) => {
+    .listEach(informer.kind, { ...informer.selection, metadataOnly: true, signal, onRestart }, ({ metadata }) => {
       listed.add(metadata.uid)
       const order = compareVersions(metadata.resourceVersion, newest)
       if (order === undefined) ordered = false
@@ -37,6 +38,8 @@ export async function catchUp(
     .catch((error: unknown) => {
       if (!informer.kind.optional || !isApiError(error, 404)) throw error
     })
+  // The server has just answered, so a watch that is backing off need wait no longer.
+  if (informer.served || version !== undefined) informer.retryNow()
   if (version === undefined) return informer.until(() => !informer.served, signal)
   // A server that is behind the store was restored from a backup, so versions say nothing here either.
   if (!ordered || isNewer(held, version)) {

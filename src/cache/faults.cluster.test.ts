@@ -160,6 +160,9 @@ describe.concurrent('the cache', () => {
       t.waitFor(Widget, 'w', (widget) => widget.status.echo === text && conditionsOf(widget).Ready?.status === 'True')
     await t.apply(Widget, 'w', {})
     await says('false')
+    const discovery = ({ path }) => path === `/apis/${names.group}/v1`
+    await eventually(() => t.proxy.requests.filter(discovery).length >= 2)
+    expect(t.proxy.requests.filter(({ resource }) => resource === 'extras')).toHaveLength(1)
     await t.cluster.installCrds(defineKind({ ...names, spec: z.object({}) }))
     await says('true')
     await t.get(Extra, 'w')

@@ -10,6 +10,7 @@ import type { Kind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject } from '../resource/object.ts'
 import { isNewer } from '../resource/version.ts'
 import { audit } from './audit.ts'
+import { mayBeServed } from './discovery.ts'
 import { transform } from './transform.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
@@ -23,6 +24,8 @@ interface InformerEvents {
   served: []
   /** `problem` was set, changed or cleared. */
   health: []
+  /** `problem` was cleared. */
+  recovered: []
   /** The store's version moved, or a list ended. */
   progress: []
 }
@@ -64,9 +67,13 @@ export class Informer extends EventEmitter<InformerEvents> {
       list: (signal) => this.#list(signal),
       watch: (options) => this.#watch(options),
       resume: { version: () => this.store.version, audit: (signal) => this.#audit(signal) },
+      mayBeServed: () => mayBeServed(client, kind),
       onEvent: (event) => this.#observe(event),
       onSynced: () => this.emit('progress'),
-      onHealth: () => this.emit('health'),
+      onHealth: () => {
+        this.emit('health')
+        if (!this.problem) this.emit('recovered')
+      },
     })
   }
 
@@ -102,6 +109,10 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   relist(): void {
     this.#reflector.relist()
+  }
+
+  retryNow(): void {
+    this.#reflector.retryNow()
   }
 
   /** Goes on from a later version at which the server held just what the store does. False if the store may be stale. */
@@ -140,9 +151,10 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   async #list(signal: AbortSignal): Promise<string | undefined> {
     const began = performance.now()
-    const listing = this.store.beginList()
+    let listing = this.store.beginList()
+    const onRestart = (): void => void (listing = this.store.beginList())
     const version = await this.#client
-      .listEach(this.kind, { ...this.selection, signal }, (reply) => {
+      .listEach(this.kind, { ...this.selection, signal, onRestart, streaming: true }, (reply) => {
         const key = formatKey(reply.metadata)
         this.store.addListed(listing, key, this.#takeListed(key, reply))
       })

@@ -23,6 +23,8 @@ export interface ReflectorOptions<T> {
     /** Runs before a broken watch is resumed. Resolves with whether the server still has the history that was seen. */
     audit(signal: AbortSignal): Promise<boolean>
   }
+  /** Asked in place of a list while an optional kind is absent. True if a list is worth trying. */
+  mayBeServed?(): Promise<boolean>
   /** A list or an audit has ended. */
   onSynced?(): void
   /** `problem` was set, changed or cleared. */
@@ -34,10 +36,14 @@ export interface ReflectorOptions<T> {
 }
 
 const MIN_DELAY = 100
-const MAX_DELAY = 2000
-/** After this many failures in a row the outage is a long one, and is probed less often. */
-const LONG_OUTAGE = 60
-const LONG_MAX_DELAY = 10_000
+/** The longest delay at first, so that a restart of the API server is over for us almost as soon as it is for others. */
+const PROMPT_DELAY = 2000
+/** Later, a delay is at most this part of the time that the trouble has lasted. */
+const PATIENCE = 0.2
+/** client-go's reflector backs off as far. */
+const LONGEST_OUTAGE_DELAY = 30_000
+/** controller-runtime asks discovery for a missing CRD as often. */
+const LONGEST_ABSENCE_DELAY = 10_000
 /** A watch that delivers nothing has to last this long to count as working. */
 const SHORTEST_WATCH = 1000
 const SUSPICIOUS_FAILURES = 3
@@ -55,6 +61,10 @@ export class Reflector<T> {
   #mustList: boolean = true
   #mustAudit: boolean = false
   #failures: number = 0
+  #failingSince: number = 0
+  /** Since when an optional kind has not been served. */
+  #absentSince: number | undefined
+  #isWaiting: boolean = false
 
   constructor(options: ReflectorOptions<T>) {
     this.#options = options
@@ -75,10 +85,12 @@ export class Reflector<T> {
     while (!stop.aborted) {
       const { signal } = (this.#attempt = new AbortController())
       const began = this.#clock.now()
+      const wasWoken = this.#isWaiting
+      this.#isWaiting = false
       try {
         if (!resume) this.#mustList = true
         else if (this.#mustAudit && !this.#mustList) await this.#audit(resume.audit(signal))
-        if (this.#mustList) await this.#list(signal)
+        if (this.#mustList && (wasWoken || (await this.#isWorthListing()))) await this.#list(signal)
         if (this.#listed === undefined) this.#working()
         else if (await this.#watch(resume?.version() ?? this.#listed, signal)) continue
         else this.#failed(`The server keeps closing the watch of ${resourceName(kind)} at once.`, 'routine')
@@ -86,7 +98,9 @@ export class Reflector<T> {
         if (signal.aborted) continue
         this.#classify(error)
       }
+      this.#isWaiting = true
       await sleep(this.#clock, this.#options.retryDelay?.(this.#clock.now() - began) ?? this.#backoff(), signal)
+      this.#isWaiting = signal.aborted
     }
     stop.removeEventListener('abort', abort)
   }
@@ -103,10 +117,23 @@ export class Reflector<T> {
     this.#attempt.abort()
   }
 
+  /** Ends the wait for the next attempt, when there is evidence that it will succeed. */
+  retryNow(): void {
+    if (this.#isWaiting) this.#attempt.abort()
+  }
+
   #backoff(): number {
+    const limit = (since: number, longest: number): number =>
+      Math.min(Math.max((this.#clock.now() - since) * PATIENCE, PROMPT_DELAY), longest)
     // With no failure, it is waiting for the CRD of an optional kind.
-    if (this.#failures === 0) return MAX_DELAY
-    return backoff(this.#failures, MIN_DELAY, this.#failures > LONG_OUTAGE ? LONG_MAX_DELAY : MAX_DELAY)
+    if (this.#failures === 0) return limit(this.#absentSince ?? Infinity, LONGEST_ABSENCE_DELAY)
+    return backoff(this.#failures, MIN_DELAY, limit(this.#failingSince, LONGEST_OUTAGE_DELAY))
+  }
+
+  async #isWorthListing(): Promise<boolean> {
+    if (this.#absentSince === undefined || ((await this.#options.mayBeServed?.()) ?? true)) return true
+    this.lastContact = this.#clock.now()
+    return false
   }
 
   async #audit(audit: Promise<boolean>): Promise<void> {
@@ -121,6 +148,7 @@ export class Reflector<T> {
   async #list(signal: AbortSignal): Promise<void> {
     this.#listed = await this.#options.list(signal)
     this.#mustList = this.#listed === undefined
+    this.#absentSince = this.#mustList ? (this.#absentSince ?? this.#clock.now()) : undefined
     this.#synced()
   }
 
@@ -178,6 +206,7 @@ export class Reflector<T> {
 
   /** A routine failure becomes a problem only when it repeats. */
   #failed(problem: string, severity: 'serious' | 'routine'): void {
+    if (this.#failures === 0) this.#failingSince = this.#clock.now()
     const repeated = ++this.#failures >= SUSPICIOUS_FAILURES
     if (severity === 'routine' && repeated) this.#mustList = true
     // A watch that keeps failing at one version, as on an oversized event, gets past it only by a list.
@@ -211,7 +240,9 @@ export function follow<K extends Kind>(
   return new Reflector<DraftOf<K>>({
     ...options,
     kind,
-    list: (signal) => client.listEach(kind, { ...selection, signal }, (object) => onChange(object, false)),
+    // Hearing of an object twice does no harm.
+    list: (signal) =>
+      client.listEach(kind, { ...selection, signal, onRestart() {} }, (object) => onChange(object, false)),
     watch: (watch) => client.watch(kind, { ...selection, ...watch }),
     onEvent({ type, object }) {
       if (type !== 'BOOKMARK') onChange(object, type === 'DELETED')

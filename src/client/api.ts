@@ -34,6 +34,13 @@ export interface Selection extends GetOptions {
 export interface ListOptions extends Selection {
   /** Objects a page. Default 500. */
   readonly pageSize?: number
+  /**
+   * For `listEach`: the list begins again, because a page's token has expired, so forget the objects given so far.
+   * Without it, `listEach` then fails with a 410.
+   */
+  readonly onRestart?: () => void
+  /** Asks for a streaming list first, and reads pages if that fails. It needs `onRestart`. @internal */
+  readonly streaming?: boolean
 }
 
 /** Options of `watch`. */
@@ -44,6 +51,10 @@ export interface WatchOptions extends Selection {
   readonly onContact?: () => void
   /** Called if the watch ends before its time is up, as when a server shuts down or its connection is replaced. @internal */
   readonly onCutShort?: () => void
+  /** Makes it a streaming list: each object as `ADDED`, and then a bookmark that says so. @internal */
+  readonly sendInitialEvents?: boolean
+  /** When the server is to end the watch. Default: some minutes. @internal */
+  readonly timeoutSeconds?: number
 }
 
 /** A change to an object. A `BOOKMARK` carries only a resourceVersion. */

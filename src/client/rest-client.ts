@@ -6,6 +6,7 @@ import { encodeCall } from './codec/encode.ts'
 import { ignoreStatus } from './errors.ts'
 import { parseReply } from './codec/explain.ts'
 import { listPages, withType } from './codec/list.ts'
+import { streamList } from './codec/stream-list.ts'
 import type { Transport } from './http/transport.ts'
 import { watchEvents } from './codec/watch.ts'
 import type { StreamCall, StreamEnd } from './streams/api.ts'
@@ -26,7 +27,7 @@ export function createClient(transport: Transport, namespace: string, fieldManag
   }
   return new RestClient(transport, namespace, {
     call,
-    list: (list) => listPages(transport, list),
+    list: async (list) => (list.streaming && (await streamList(transport, list))) || listPages(transport, list),
     watch: (watch) => watchEvents(transport, watch),
     stream: (stream, send) => send(transport, stream),
   })
@@ -58,7 +59,8 @@ class RestClient implements api.Client {
 
   async list<K extends Kind>(kind: K, options: api.ListOptions = {}): Promise<DraftOf<K>[]> {
     const objects: DraftOf<K>[] = []
-    await this.listEach(kind, options, (object) => objects.push(object))
+    const onRestart = (): void => void (objects.length = 0)
+    await this.listEach(kind, { ...options, onRestart }, (object) => objects.push(object))
     return objects
   }
 

@@ -60,6 +60,7 @@ export function encodeCall(call: Call, defaultManager: string): Request {
     body,
     signals: [signal],
     beforeSend,
+    isUnrepeatable: (verb === 'create' && !name) || contentType === PATCH_TYPES.json,
   }
 }
 

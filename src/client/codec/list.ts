@@ -3,7 +3,7 @@ import type { Kind } from '../../resource/kind.ts'
 import type { KubeObject } from '../../resource/object.ts'
 import type { ListCall } from '../api.ts'
 import { encodeSelection } from './encode.ts'
-import type { RequestTarget } from '../errors.ts'
+import { isApiError, type RequestTarget } from '../errors.ts'
 import { failed, malformed, parseReply, tooLarge } from './explain.ts'
 import { ListSplitter } from './split-list.ts'
 import type { Transport } from '../http/transport.ts'
@@ -21,13 +21,16 @@ export function withType(object: KubeObject, kind: Kind, target: RequestTarget):
   return object
 }
 
+export const PAGE_SIZE: number = 500
+
 /** Hands over each object of a consistent list as it arrives. Resolves with the list's resourceVersion. */
 export async function listPages(transport: Transport, list: ListCall): Promise<string> {
-  const { kind, onItem, pageSize: limit = 500 } = list
+  const { kind, onItem, onRestart } = list
+  let limit = list.pageSize ?? PAGE_SIZE
   const { maxResponseBytes } = transport
   let token: string | undefined
   for (;;) {
-    const request = encodeSelection('list', list, { limit, continue: token })
+    const request = encodeSelection('list', list, { limit: limit < Infinity && limit, continue: token })
     const { target } = request
     const overflow = (): never => {
       throw tooLarge(target, maxResponseBytes)
@@ -39,7 +42,16 @@ export async function listPages(transport: Transport, list: ListCall): Promise<s
       onItem(withType(parseReply(json, target), kind, target))
     }
     const splitter = new ListSplitter(take, maxResponseBytes, overflow)
-    await transport.stream(request, { data: (chunk) => splitter.push(chunk) })
+    try {
+      await transport.stream(request, { data: (chunk) => splitter.push(chunk) })
+    } catch (error) {
+      if (!token || !onRestart || limit === Infinity || !isApiError(error, 410)) throw error
+      // etcd was compacted between two pages, and may be again. client-go's pager also asks for everything at once then.
+      onRestart()
+      token = undefined
+      limit = Infinity
+      continue
+    }
 
     const { metadata, items } = parseReply<Page>(splitter.finish(), target)
     // Any other JSON would pass for an empty list, and a cache would take that as the deletion of everything.

@@ -22,12 +22,13 @@ const TIMER_SLACK = 500
 const TYPES = new Set(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'])
 
 export async function* watchEvents(transport: Transport, watch: WatchCall): AsyncGenerator<WatchEvent<KubeObject>> {
-  const { kind, resourceVersion, onContact, onCutShort } = watch
+  const { kind, resourceVersion, onContact, onCutShort, sendInitialEvents, timeoutSeconds } = watch
   const done = new AbortController()
   // With no real version to start from, asking for bookmarks makes it a streaming list, which fails on an older etcd.
-  const allowWatchBookmarks = resourceVersion !== '' && resourceVersion !== '0'
-  const parameters = { watch: true, allowWatchBookmarks, resourceVersion }
-  const request = encodeSelection('watch', watch, parameters, done.signal)
+  const allowWatchBookmarks = sendInitialEvents || (resourceVersion !== '' && resourceVersion !== '0')
+  const resourceVersionMatch = sendInitialEvents && 'NotOlderThan'
+  const parameters = { watch: true, allowWatchBookmarks, resourceVersion, sendInitialEvents, resourceVersionMatch }
+  const request = { ...encodeSelection('watch', watch, parameters, done.signal), timeoutSeconds }
   const { target } = request
   if (typeof resourceVersion !== 'string')
     throw new ConfigError(`${cannot(target)}: give the resourceVersion to start from, which listEach returns.`)

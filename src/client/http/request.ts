@@ -18,6 +18,10 @@ export interface Request {
   readonly beforeSend?: () => void
   /** For a reply that may take any time: how many milliseconds it may be quiet. */
   readonly quiet?: number
+  /** For a watch: when the server is to end it, in place of the transport's own choice. */
+  readonly timeoutSeconds?: number
+  /** Whether making it twice would do it twice, as with `generateName` or a JSON Patch. */
+  readonly isUnrepeatable?: boolean
 }
 
 /** Takes the body of a successful reply as it arrives. What it throws fails the request. */

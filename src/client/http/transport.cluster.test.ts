@@ -113,6 +113,39 @@ test('gives up after ten retries, and does not retry without Retry-After', async
   await expect(client.list(ConfigMap)).rejects.toMatchObject({ code: 429 })
 })
 
+test.each([500, 502, 504])('obeys Retry-After on a %i, unless a write could then be made twice', async (code) => {
+  const { client, proxy, key, namespace } = await proxied()
+  const reply = { code, headers: { 'retry-after': '0' } }
+  const afterFailure = (call) => (proxy.answer({}, reply), call())
+  await afterFailure(() => client.create(ConfigMap, { metadata: key('a') }))
+  await afterFailure(() => client.get(ConfigMap, key('a')))
+  expect(proxy.requests.map((each) => each.code)).toEqual([code, 201, code, 200])
+
+  proxy.clear()
+  for (const call of [
+    () => client.create(ConfigMap, { metadata: { namespace, generateName: 'b-' } }),
+    () => client.patch(ConfigMap, key('a'), [{ op: 'add', path: '/data', value: {} }]),
+  ])
+    await expect(afterFailure(call)).rejects.toMatchObject({ code })
+  expect(proxy.requests).toHaveLength(2)
+
+  // The first attempt is stored, so the conflict of the second must not read as "someone else has that name".
+  const stored = proxy.intercept((_, forward) => forward().then(() => (stored.end(), reply)))
+  await expect(client.create(ConfigMap, { metadata: key('c') })).rejects.toMatchObject({ code })
+  expect(proxy.requests.at(-1).code).toBe(409)
+})
+
+test('a list whose page token expires begins again without pages, and gives each object once', async () => {
+  const { client, direct, proxy, namespace, key, put } = await proxied()
+  for (const name of ['a', 'b', 'c']) await put(name)
+  proxy.intercept(async ({ path }) => {
+    if (path.includes('continue=')) return (await direct.delete(ConfigMap, key('a')), { code: 410 })
+  })
+  const listed = await client.list(ConfigMap, { namespace, labels: { test: 'yes' }, pageSize: 1 })
+  expect(listed.map(({ metadata }) => metadata.name)).toEqual(['b', 'c'])
+  expect(proxy.requests.map(({ path }) => path.includes('limit='))).toEqual([true, true, false])
+})
+
 test('beforeSend runs after each wait, and what it throws stops the attempt', async () => {
   const { client, proxy, key } = await proxied()
   proxy.answer({}, { code: 429, headers: { 'retry-after': '0' } })
@@ -164,7 +197,7 @@ test('410 is an ApiError as a status, inside the stream and on a later page', as
   }
   await Promise.all([put('a'), put('b')])
   proxy.answer(({ path }) => path.includes('continue='), { code: 410 })
-  await expect(client.list(ConfigMap, { namespace, pageSize: 1 })).rejects.toMatchObject(expired)
+  await expect(client.listEach(ConfigMap, { namespace, pageSize: 1 }, () => {})).rejects.toMatchObject(expired)
   expect(proxy.requests.find(({ verb }) => verb === 'watch')?.path).toMatch(
     /allowWatchBookmarks=true.*timeoutSeconds=[345]\d\d$/,
   )

@@ -1,7 +1,7 @@
 /**
  * Sends requests, bounded in number, time and size.
  *
- * A request is repeated only where that is safe: the server asked for it (429 or 503 with Retry-After),
+ * A request is repeated only where that is safe: the server asked for it (429 or any 5xx with Retry-After),
  * refused the credentials (once), never processed it, or it is a read whose connection broke (once).
  */
 import type { Logger } from '../../telemetry/logger.ts'
@@ -84,6 +84,8 @@ export class Transport {
     const signals = [...request.signals, this.#closed.signal]
     const semaphore = this.#semaphores[request.lane]
     let [retries, reauthenticated, reconnected] = [0, false, false]
+    /** The failure of an earlier attempt at a write, which may have been made all the same. */
+    let doubt: unknown
     for (;;) {
       throwIfAborted(signals)
       const queued = semaphore?.take(signals)
@@ -126,7 +128,11 @@ export class Transport {
         credentials.refused(identity)
       } else {
         const wait = retryAfter(outcome.code, attempt.headers['retry-after'])
-        if (wait === undefined || retries++ >= MAX_RETRIES) throw error
+        const mayHaveWritten = request.method !== 'GET' && outcome.code >= 500 && outcome.code !== 503
+        // A conflict may be with our own earlier attempt, so the caller must not conclude that nothing was written.
+        if (wait === undefined || retries++ >= MAX_RETRIES || (mayHaveWritten && request.isUnrepeatable))
+          throw doubt ?? error
+        if (mayHaveWritten) doubt = error
         await sleep(wait, signals)
       }
     }
@@ -174,7 +180,7 @@ export class Transport {
     if (request.lane === 'watches') {
       // Without pings, the only sign of life that a quiet watch can give is to end on time, so it is kept short.
       const [shortest, spread, grace] = connection.checksHealth ? [300, 300, 30] : [5, 3, 3]
-      const seconds = shortest + Math.floor(Math.random() * spread)
+      const seconds = request.timeoutSeconds ?? shortest + Math.floor(Math.random() * spread)
       path += `&timeoutSeconds=${seconds}`
       sink.lasts?.(seconds * 1000)
       quiet = (seconds + grace) * 1000
@@ -205,7 +211,7 @@ export class Transport {
 
 /** How long the server asked us to wait, plus up to a tenth so that clients do not return together. */
 function retryAfter(code: number, header: string | undefined): number | undefined {
-  if ((code !== 429 && code !== 503) || !header) return undefined
+  if ((code !== 429 && code < 500) || !header) return undefined
   const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()
   return Number.isNaN(wait) ? undefined : Math.min(Math.max(wait, 10), LONGEST_WAIT) * (1 + Math.random() / 10)
 }

@@ -10,6 +10,11 @@ export interface ProxyOptions {
   readonly http1?: boolean
   /** False keeps no log of requests, for long runs. */
   readonly record?: boolean
+  /**
+   * Lets streaming lists through, as watches. By default it refuses them without a record, as a server that lacks them
+   * does, so that a fault on `list` or on `watch` means the same on every cluster.
+   */
+  readonly streamingLists?: boolean
   /** Answers the streams that reach the simulated node. */
   readonly kubelet?: ScriptedKubelet
 }

@@ -22,13 +22,13 @@ type Action = (fault: ActiveFault<unknown>, forward: () => Promise<void>) => Ret
 
 /** Starts a proxy on loopback in front of a kubeconfig's cluster. Point a client or an operator at its `kubeconfig`. */
 export async function startProxy(options: ProxyOptions): Promise<FaultProxy> {
-  const { kubeconfig, http1 = false, record = true, kubelet } = options
+  const { kubeconfig, http1 = false, record = true, streamingLists = false, kubelet } = options
   const access = await findAccess({ kubeconfig })
   const certificates = await loopbackCertificates()
   const folder = await mkdtemp(join(tmpdir(), 'setpoint-proxy-'))
   const requests: ProxiedRequest[] = []
   const upstream = new Upstream(access)
-  const relay = new Relay(upstream, (request) => record && requests.push(request), kubelet)
+  const relay = new Relay(upstream, (request) => record && requests.push(request), { kubelet, streamingLists })
 
   const sessions = new Set<Http2Session>()
   // The stream limit is the API server's. Node's own limits on memory and resets would add faults that nobody asked for.

@@ -4,7 +4,7 @@ import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2'
 import { type Duplex, Readable, type Writable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
 import type { ScriptedKubelet } from '../scripts.ts'
-import type { ProxyInterceptor, ProxyReply } from './api.ts'
+import type { ProxyInterceptor, ProxyOptions, ProxyReply } from './api.ts'
 import { Faults } from './faults.ts'
 import { scripted } from './kubelet.ts'
 import { describeRequest, matches, nameIn, parseJson, type ProxiedRequest, type RequestMatch } from './request.ts'
@@ -24,11 +24,17 @@ export class Relay {
   readonly upgrades: Set<Duplex> = new Set()
   readonly #upstream: Upstream
   readonly #kubelet: ScriptedKubelet | undefined
+  readonly #streamingLists: boolean | undefined
   readonly #onRequest: (request: ProxiedRequest) => void
 
-  constructor(upstream: Upstream, onRequest: (request: ProxiedRequest) => void, kubelet?: ScriptedKubelet) {
+  constructor(
+    upstream: Upstream,
+    onRequest: (request: ProxiedRequest) => void,
+    { kubelet, streamingLists }: Pick<ProxyOptions, 'kubelet' | 'streamingLists'>,
+  ) {
     this.#upstream = upstream
     this.#kubelet = kubelet
+    this.#streamingLists = streamingLists
     this.#onRequest = onRequest
   }
 
@@ -52,6 +58,10 @@ export class Relay {
     const closed = new Promise((resolve) => response.once('close', resolve))
     const bytes = upgrade ? Buffer.alloc(0) : await buffer(incoming)
     const request = describeRequest(incoming.method ?? 'GET', incoming.url ?? '/', incoming.headers, bytes)
+    if (!this.#streamingLists && /[?&]sendInitialEvents=true/.test(request.path)) {
+      response.writeHead(422, { 'content-type': 'application/json' })
+      return void response.end(JSON.stringify(failureStatus(422)))
+    }
     this.#onRequest(request)
     let forwarded: Promise<Answer> | undefined
     const forward = (): Promise<Answer> => (forwarded ??= this.#forward(request, incoming.rawHeaders, bytes, closed))
