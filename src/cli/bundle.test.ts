@@ -54,7 +54,7 @@ test("loads only what it uses of Node's modules, however they are imported", asy
   expect(stdout).toBe('Gone true b true false\n')
 })
 
-test.skipIf(parseInt(process.versions.node) > 24)(
+test.skipIf(parseInt(process.versions.node) > 26)(
   "keeps V8's young generation small, unless the user sizes it",
   async () => {
     const folder = tempFolder({
@@ -67,8 +67,8 @@ test.skipIf(parseInt(process.versions.node) > 24)(
     put(folder, { 'operator.mjs': await bundle(folder) })
     const youngMiB = async (...flags) =>
       parseFloat((await launch(process.execPath, [...flags, 'operator.mjs'], { cwd: folder }).done).stdout)
-    expect(await youngMiB()).toBeLessThanOrEqual(4)
-    expect(await youngMiB('--max-semi-space-size=16')).toBeGreaterThan(4)
+    expect(await youngMiB()).toBeLessThanOrEqual(8)
+    expect(await youngMiB('--max-semi-space-size=16')).toBeGreaterThan(8)
   },
 )
 

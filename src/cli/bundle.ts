@@ -55,7 +55,7 @@ const lazyBuiltins: Plugin = {
  * at its first size and collect the old one sooner. They are set only where they have been measured, since V8 promises
  * nothing about its flags, and never over the user's own. An embedded operator is not built here, and keeps V8's defaults.
  */
-const FRUGAL_HEAP = `if (parseInt(process.versions.node) <= 24) for (const [flag, own] of [
+const FRUGAL_HEAP = `if (parseInt(process.versions.node) <= 26) for (const [flag, own] of [
   ["--semi-space-growth-factor=1", /semi.space/], ["--heap-growing-percent=40", /heap.growing/],
 ]) if (!own.test(process.execArgv + process.env.NODE_OPTIONS)) process.getBuiltinModule("v8").setFlagsFromString(flag);`
 

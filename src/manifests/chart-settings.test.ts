@@ -16,6 +16,7 @@ const backend = defineService({
   }),
   secrets: ['token'],
 })
+const HEAP = { name: 'NODE_OPTIONS' }
 const OWN_TOKEN = { name: 'APP_MY_BACKEND_TOKEN_FILE', value: '/{{ token }}' }
 const operator = defineOperator({
   name: 'app',
@@ -35,7 +36,7 @@ async function container(settings) {
 }
 
 test("passes no setting that is not set, and keeps the author's", async () => {
-  expect(await container({})).toMatchObject({ args: ['--my-backend-zones=own'], env: [OWN_TOKEN] })
+  expect(await container({})).toMatchObject({ args: ['--my-backend-zones=own'], env: [OWN_TOKEN, HEAP] })
   expect(files['values.yaml']).toContain('    # Default 20.\n    limit: null\n')
   expect(JSON.stringify(files)).not.toContain('development-token')
 })
@@ -52,7 +53,7 @@ test('passes settings as flags, and a secret one as a reference', async () => {
     args: ['endpoint=http://db/$$(HOME)', 'limit=10000000', 'on=false', 'zones=["a,b"]'].map(
       (it) => `--my-backend-${it}`,
     ),
-    env: [{ name: 'APP_MY_BACKEND_TOKEN', valueFrom: { secretKeyRef: { name: 'mine', key: 'token' } } }],
+    env: [{ name: 'APP_MY_BACKEND_TOKEN', valueFrom: { secretKeyRef: { name: 'mine', key: 'token' } } }, HEAP],
   })
 })
 

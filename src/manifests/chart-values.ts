@@ -4,6 +4,7 @@ import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { withSettings } from './chart-settings.ts'
 import { managerContainer, type ManagerDeployment, servesSecureMetrics } from './deployment.ts'
+import { templatedHeap } from './heap.ts'
 import { parseImage } from './manifest.ts'
 import type { Template } from './template.ts'
 
@@ -36,7 +37,7 @@ export async function valuesFile(
       'One replica leads and the others stand by, unless extraArgs has --shards=N.',
       { replicas: deployment.spec?.replicas ?? 1 },
     ],
-    ['Memory grows with the number of watched objects.', { resources }],
+    ["Memory grows with the number of watched objects. Node's heap gets 75% of the limit.", { resources }],
     ['Empty watches every namespace. With names, the operator gets Roles in only those.', { watchNamespaces }],
     [
       'In place of watchNamespaces: the labels of the namespaces to work in, as they come and go.',
@@ -88,7 +89,7 @@ export function templatedDeployment(
         ...each('extraArgs', 'toString .'),
       ),
     ],
-    env: [...env, template.items(...each('extraEnv', '.'))],
+    env: [...env, ...templatedHeap(manager, template), template.items(...each('extraEnv', '.'))],
     imagePullPolicy: value('image.pullPolicy'),
     resources: value('resources'),
   }

@@ -83,6 +83,33 @@ test('with a namespace selector, it gives the plain install, and refuses named n
   await expect(render('ops', 'namespaceSelector.a=b', 'watchNamespaces={c}')).rejects.toThrow('not both')
 })
 
+test.each([
+  ['replicas=1', ['--max-old-space-size=192']],
+  ['resources.limits.memory=1.5Gi', ['--max-old-space-size=1152']],
+  ['resources.limits.memory=500M', ['--max-old-space-size=357']],
+  ['resources.limits.memory=1073741824', ['--max-old-space-size=768']],
+  ['resources.limits.memory=2e9', ['--max-old-space-size=1430']],
+  ['resources.limits=null', []],
+  ['resources=null', []],
+  ['extraEnv[0].name=NODE_OPTIONS,extraEnv[0].value=--own', ['--own']],
+])("with %s, Node's options are %j", async (setting, expected) => {
+  const { spec } = (await render('ops', setting)).find(({ kind }) => kind === 'Deployment')
+  const variables = spec.template.spec.containers[0].env.filter(({ name }) => name === 'NODE_OPTIONS')
+  expect(variables.map(({ value }) => value)).toEqual(expected)
+})
+
+test("the plain install sizes the heap to the author's limit, and leaves the author's NODE_OPTIONS alone", () => {
+  const envWith = (change) => {
+    const deployment = ({ spec }) => void Object.assign(spec.template.spec.containers[0], change)
+    const objects = installObjects(notesOperator('notes', { deployment }).operator, {})
+    return objects.find(({ kind }) => kind === 'Deployment').spec.template.spec.containers[0].env
+  }
+  const env = [{ name: 'NODE_OPTIONS', value: '--max-old-space-size=768' }]
+  expect(envWith({ resources: { limits: { memory: '1Gi' } } })).toEqual(env)
+  expect(envWith({ env })).toEqual(env)
+  expect(envWith({ resources: {} })).toBeUndefined()
+})
+
 test('its values reach the objects', async () => {
   const objects = await render(
     'ops',

@@ -5,7 +5,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { settingsSchema, settingsValues } from './chart-settings.ts'
 import { templatedDeployment, valuesFile } from './chart-values.ts'
 import { crdsOf } from './crds.ts'
-import { deploymentOf, metricsService } from './deployment.ts'
+import { authoredDeployment, metricsService } from './deployment.ts'
 import { labelled, serviceAccount, webhookObjects } from './install.ts'
 import { type InstallObject, type InstallOptions, managerName, podLabels } from './manifest.ts'
 import {
@@ -93,7 +93,7 @@ export async function chartFiles(
   const files = {
     'Chart.yaml': await toYaml([chartFile(name, about)]),
     'values.yaml':
-      (await valuesFile(deploymentOf(operator, options), watchNamespaces, namespaceSelector)) +
+      (await valuesFile(authoredDeployment(operator, options), watchNamespaces, namespaceSelector)) +
       settingsValues(operator),
     'values.schema.json': settingsSchema(operator),
     'templates/crds.yaml': when('$.Values.crds.install', await render(crdsOf(operator, { namespace }).map(kept))),
@@ -111,7 +111,7 @@ export async function chartFiles(
       filterRoles.join('') +
       accessRoles,
     'templates/deployment.yaml': await template.render([
-      templatedDeployment(operator, deploymentOf(operator, { ...options, namespace }), template),
+      templatedDeployment(operator, authoredDeployment(operator, { ...options, namespace }), template),
     ]),
     'templates/metrics.yaml':
       (await render([metricsService(name, namespace)])) +

@@ -9,6 +9,7 @@ import { cloneJson } from '../resource/json.ts'
 import type { DraftOf } from '../resource/kind.ts'
 import { formatLabels } from '../resource/selector.ts'
 import { childName } from '../resource/names.ts'
+import { sizeHeap } from './heap.ts'
 import {
   defaultNamespace,
   type InstallObject,
@@ -20,7 +21,7 @@ import {
 
 export type ManagerDeployment = DraftOf<typeof Deployment>
 type PodSpec = NonNullable<NonNullable<ManagerDeployment['spec']>['template']['spec']>
-type ManagerContainer = PodSpec['containers'][number]
+export type ManagerContainer = PodSpec['containers'][number]
 
 const CONTAINER = 'manager'
 
@@ -64,8 +65,15 @@ export function managerContainer(deployment: ManagerDeployment): ManagerContaine
   throw new ConfigError(`The operator's deployment() must keep the container named "${CONTAINER}".`)
 }
 
-/** The Deployment, after the author's own changes. */
+/** The Deployment of the plain install. */
 export function deploymentOf(operator: OperatorDeclaration, options: InstallOptions): ManagerDeployment {
+  const deployment = authoredDeployment(operator, options)
+  sizeHeap(managerContainer(deployment))
+  return deployment
+}
+
+/** The Deployment as the author's own changes leave it. */
+export function authoredDeployment(operator: OperatorDeclaration, options: InstallOptions): ManagerDeployment {
   const { name } = operator
   const draft = manifest(
     Deployment,

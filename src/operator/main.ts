@@ -2,6 +2,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { ignoreErrors } from '../telemetry/create-logger.ts'
 import type { OperatorDeclaration } from './declaration.ts'
 import { parseFlags, usage } from './flags.ts'
+import { heapLimitProblem } from './heap-limit.ts'
 import { helpWithSettings, settingFlags } from './services.ts'
 import { outputOf, startOperator } from './start.ts'
 
@@ -16,6 +17,8 @@ export async function runStandalone(operator: OperatorDeclaration, argv: readonl
     if (options === 'help') return void process.stdout.write(usage(operator.name, helpWithSettings(operator)))
     const output = outputOf(operator, options)
     const { log } = output
+    const heapProblem = heapLimitProblem(process.env, process.constrainedMemory())
+    if (heapProblem) log.warn(heapProblem)
     const starting = startOperator(operator, { ...options, wholeProcess: true }, output)
     let signalledAt: number | undefined
     for (const signal of ['SIGTERM', 'SIGINT'] as const)

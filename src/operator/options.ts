@@ -30,6 +30,8 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly healthProbeBindAddress?: string
   /** Default off. An address with no host binds to loopback. */
   readonly inspectorBindAddress?: string
+  /** Serves CPU and heap profiles of the process, on loopback only. Default off. */
+  readonly profilingBindAddress?: string
   readonly leaderElect?: boolean
   /** Default: the operator's own namespace. */
   readonly leaderElectionNamespace?: string
@@ -84,7 +86,7 @@ export interface RunningOperator {
   /** The operator's metrics, to serve from a server of your own. */
   readonly registry: Registry
   /** The base URL of each server that is on. */
-  readonly urls: Readonly<Partial<Record<'metrics' | 'health' | 'webhooks' | 'inspector', string>>>
+  readonly urls: Readonly<Partial<Record<'metrics' | 'health' | 'webhooks' | 'inspector' | 'profiling', string>>>
   /**
    * Whether no handler or periodic task is running, no object waits for its turn, and no free Lease is being taken.
    * Planned retries and requeues do not count.

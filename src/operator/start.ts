@@ -49,7 +49,9 @@ type Enter = <T>(work: () => T) => T
 
 interface Checked {
   readonly namespaces: readonly string[] | undefined
-  readonly addresses: Readonly<Record<'metrics' | 'health' | 'inspector' | 'webhooks', Address | undefined>>
+  readonly addresses: Readonly<
+    Record<'metrics' | 'health' | 'inspector' | 'profiling' | 'webhooks', Address | undefined>
+  >
   readonly shutdownTimeout: number
 }
 
@@ -199,6 +201,8 @@ async function assemble(
       : createServer(listener)
     opened('metrics', await listen(server, 'metrics-bind-address', addresses.metrics, metricsSecure ? 'https' : 'http'))
   }
+  if (addresses.profiling)
+    opened('profiling', await (await import('./profiling.ts')).serveProfiles(addresses.profiling))
   if (inspector.serve) opened('inspector', await inspector.serve(manager))
   // Before the webhooks and the handlers, and so stopped after them.
   closers.push(() => services.stop())
@@ -282,6 +286,7 @@ function checkOptions({ name, controllers, watchers }: OperatorDeclaration, opti
     metrics: parseAddress('metrics-bind-address', options.metricsBindAddress),
     health: parseAddress('health-probe-bind-address', options.healthProbeBindAddress),
     inspector: parseAddress('inspector-bind-address', options.inspectorBindAddress),
+    profiling: parseAddress('profiling-bind-address', options.profilingBindAddress),
     webhooks: parseAddress('webhook-bind-address', options.webhookBindAddress ?? ':9443'),
   }
   const shutdownTimeout = milliseconds(options.shutdownTimeout ?? '20s')

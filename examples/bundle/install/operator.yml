@@ -347,3 +347,6 @@ spec:
             capabilities:
               drop:
                 - ALL
+          env:
+            - name: NODE_OPTIONS
+              value: --max-old-space-size=192

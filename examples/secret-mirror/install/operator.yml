@@ -295,3 +295,6 @@ spec:
             capabilities:
               drop:
                 - ALL
+          env:
+            - name: NODE_OPTIONS
+              value: --max-old-space-size=192

@@ -454,3 +454,6 @@ spec:
             capabilities:
               drop:
                 - ALL
+          env:
+            - name: NODE_OPTIONS
+              value: --max-old-space-size=192

@@ -11,7 +11,7 @@ imagePullSecrets: []
 # One replica leads and the others stand by, unless extraArgs has --shards=N.
 replicas: 1
 
-# Memory grows with the number of watched objects.
+# Memory grows with the number of watched objects. Node's heap gets 75% of the limit.
 resources:
   requests:
     cpu: 50m

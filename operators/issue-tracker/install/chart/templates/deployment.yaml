@@ -76,6 +76,15 @@ spec:
               drop:
                 - ALL
           env:
+            {{- $limit := dig "limits" "memory" "" ($.Values.resources | default dict) | toString }}
+            {{- $number := regexFind "^[0-9.]+([eE][-+]?[0-9]+)?" $limit }}
+            {{- $unit := get (dict "" 1 "k" 1000 "M" 1000000 "G" 1000000000 "T" 1000000000000 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776) (trimPrefix $number $limit) }}
+            {{- $heap := div (mulf $number $unit 75 | int64) 104857600 }}
+            {{- range $.Values.extraEnv }}{{ if eq .name "NODE_OPTIONS" }}{{ $heap = 0 }}{{ end }}{{ end }}
+            {{- if $heap }}
+            - name: NODE_OPTIONS
+              value: --max-old-space-size={{ $heap }}
+            {{- end }}
             {{- range $.Values.extraEnv }}
             - {{ . | toJson }}
             {{- end }}
