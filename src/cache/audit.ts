@@ -21,12 +21,17 @@ export interface Audit {
   readonly missing: Set<string>
 }
 
-/** Call while no watch feeds the store. */
+/**
+ * Call while no watch feeds the store.
+ *
+ * @param isExpected - Whether the store must have an object of the server's. A shard's has only some.
+ */
 export async function audit(
   client: Pick<Client, 'listEach'>,
   kind: Kind,
   selection: ListOptions,
   store: ObjectStore,
+  isExpected: (object: AnyObject) => boolean = () => true,
 ): Promise<Audit> {
   const objects = store.values()
   const unlisted = new Map<string, AnyObject>()
@@ -34,11 +39,13 @@ export async function audit(
   await forEachYielding(objects, expect)
   let diverged = false
   const onRestart = (): void => objects.forEach(expect)
-  const version = await client.listEach(kind, { ...selection, metadataOnly: true, onRestart }, ({ metadata }) => {
+  const version = await client.listEach(kind, { ...selection, metadataOnly: true, onRestart }, (object) => {
+    const { metadata } = object
     const { uid, resourceVersion, generation } = metadata
     const key = formatKey(metadata)
     const held = unlisted.get(key)?.metadata
     unlisted.delete(key)
+    if (!held && !store.hides(uid) && !isExpected(object)) return
     if (held?.uid === uid && held.resourceVersion === resourceVersion && held.generation === generation) return
     const isNews = isNewer(resourceVersion, store.version) && isNewer(resourceVersion, held?.resourceVersion ?? '0')
     if (!isNews || store.hides(uid)) diverged = true

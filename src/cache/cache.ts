@@ -4,7 +4,7 @@ import { onAbort } from '../client/http/waiting.ts'
 import { Namespace } from '../kinds/core.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
-import { type Kind, resourceName, sameKind } from '../resource/kind.ts'
+import { type Kind, resourceName, sameKind, typeKey } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
 import { formatLabels, type Labels, namespacesProblem } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
@@ -13,6 +13,7 @@ import { Informer } from './informer.ts'
 import { type InformerPool, NamespaceSelection } from './namespace-selection.ts'
 import { transform } from './transform.ts'
 import { retryUntilDone } from './retry.ts'
+import { type Covers, Share } from './share.ts'
 import { View, type ViewOptions } from './view.ts'
 
 export interface CacheOptions {
@@ -25,6 +26,8 @@ export interface CacheOptions {
   /** Covers only the namespaces with these labels, in place of `namespaces`. */
   readonly namespaceSelector?: Labels
   readonly pageSize?: number
+  /** Views that have a `shardRule` then keep only what it needs for the slots of `moveShare`. */
+  readonly sharded?: boolean
   /** Every watch works again after a problem. */
   recovered?(): void
   /** A namespace has begun to match the selector. */
@@ -50,6 +53,9 @@ export class Cache {
   readonly #stopping: AbortController = new AbortController()
   readonly #uses: Map<Informer, { readonly id: string; readonly onDemand?: boolean; users: number }> = new Map()
   readonly #runs: Set<Promise<void>> = new Set()
+  /** By resource, for those that shards no longer divide. Resolves once all of its objects are in. */
+  readonly #undivided: Map<string, Promise<void>> = new Map()
+  #covers: Covers = () => false
   #started: boolean = false
   #warnedAt: number = -Infinity
   #outage: 'none' | 'logged' = 'none'
@@ -137,6 +143,26 @@ export class Cache {
     }
   }
 
+  /** Changes the slots whose objects are kept. Those that it gains are loaded by the next `catchUp`. */
+  moveShare(covers: Covers, hasGrown: boolean): void {
+    this.#covers = covers
+    for (const informer of this.informers) {
+      informer.share?.move(covers, hasGrown)
+      if (!hasGrown) void informer.evict()
+    }
+  }
+
+  /** From now on keeps every object of a kind, whatever its slot. Gives a promise if that needs a load, or ever has. */
+  keepAll(kind: Kind, views: readonly View[]): Promise<void> | undefined {
+    const id = typeKey(kind)
+    if (this.#undivided.has(id) || !views.some(({ isPartial }) => isPartial)) return this.#undivided.get(id)
+    this.#options.log.info(`A handler lists ${resourceName(kind)}, so this replica keeps those of every slot.`)
+    for (const { share } of this.#informersOf(kind)) share?.keepAll()
+    const loaded = this.catchUp({ kind })
+    this.#undivided.set(id, loaded)
+    return loaded
+  }
+
   /** Takes over a reply: it becomes frozen, and visible to the next read. */
   record(kind: Kind, reply: KubeObject): AnyObject {
     const object = this.freeze(reply)
@@ -145,7 +171,7 @@ export class Cache {
       for (const informer of this.#informersOf(kind)) {
         const { apiVersion, kind: name, metadata } = object
         const shown = informer.selection.metadataOnly ? Object.freeze({ apiVersion, kind: name, metadata }) : object
-        informer.store.wrote(shown, informer.selects(object))
+        informer.store.wrote(shown, informer.selects(object) && informer.keeps(object))
       }
     return object
   }
@@ -193,20 +219,23 @@ export class Cache {
     namespace: string | undefined,
     onDemand: boolean | undefined = options.onDemand,
   ): Informer {
-    const { client, manager, pageSize } = this.#options
+    const { client, manager, pageSize, sharded } = this.#options
     const { labels, fields, metadataOnly = false } = options
-    const id = [
-      kind.apiVersion,
-      kind.plural,
-      !kind.optional,
-      namespace,
-      formatLabels(labels),
-      fields,
-      metadataOnly,
-    ].join('|')
+    let rule = sharded && !this.#undivided.has(typeKey(kind)) ? options.shardRule : undefined
+    let id = [kind.apiVersion, kind.plural, !kind.optional, namespace, formatLabels(labels), fields, metadataOnly].join(
+      '|',
+    )
+    // A view that opens late cannot use an informer that has already dropped objects which it needs.
+    if (this.#informers.get(id)?.share?.admit(rule) === false) [id, rule] = [`${id}|whole`, undefined]
     let informer = this.#informers.get(id)
     if (!informer) {
-      informer = new Informer(client, manager, kind, { namespace, labels, fields, metadataOnly, pageSize })
+      informer = new Informer(
+        client,
+        manager,
+        kind,
+        { namespace, labels, fields, metadataOnly, pageSize },
+        rule && new Share(rule, this.#covers),
+      )
       informer.on('health', () => this.#logHealth()).on('recovered', () => this.#retryFailing())
       this.#informers.set(id, informer)
       this.#uses.set(informer, { id, onDemand, users: 0 })

@@ -3,11 +3,14 @@
  *
  * A watch cannot be asked how far behind it is, and its version moves only with its own events. So this reads a
  * consistent list of metadata, and waits for the watch to deliver whatever that list has and the store lacks.
+ * A large store first tries a bookmark in place of the list. For a shard that has grown, the list also loads the objects.
  */
 import type { Client } from '../client/api.ts'
+import { PAGE_SIZE } from '../client/codec/list.ts'
 import { isApiError } from '../client/errors.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { compareVersions, isNewer } from '../resource/version.ts'
+import { versionToReach } from './bookmark.ts'
 import type { Informer } from './informer.ts'
 import { forEachYielding } from './yielding.ts'
 
@@ -23,21 +26,40 @@ export async function catchUp(
   const { store } = informer
   const began = performance.now()
   const isRelisted = (): boolean => informer.listedAt > began
+  const reached = (wanted: string): boolean => !isNewer(wanted, store.version)
+  const waitFor = async (condition: () => boolean): Promise<void> => {
+    const timer = relistAfter === undefined ? undefined : setInterval(() => informer.relist(), relistAfter)
+    await informer.until(condition, signal).finally(() => clearInterval(timer))
+  }
+  const load = informer.beginLoad()
+  // One page comes sooner than a bookmark does.
+  if (!load && !informer.mayBeStale && store.size > (informer.selection.pageSize ?? PAGE_SIZE)) {
+    const wanted = await versionToReach(client, informer, signal)
+    if (wanted !== undefined) informer.retryNow()
+    if (wanted !== undefined) return waitFor(() => !informer.mayBeStale && (isRelisted() || reached(wanted)))
+  }
+
   const held = store.version
   const listed = new Set<string>()
   let newest = '0'
   let ordered = true
   const onRestart = (): void => listed.clear()
+  const content = load ? { streaming: true } : { metadataOnly: true }
   const version = await client
-    .listEach(informer.kind, { ...informer.selection, metadataOnly: true, signal, onRestart }, ({ metadata }) => {
-      listed.add(metadata.uid)
+    .listEach(informer.kind, { ...informer.selection, ...content, signal, onRestart }, (object) => {
+      const { metadata } = object
+      load?.add(object)
+      if (informer.keeps(object) || store.get(formatKey(metadata))) listed.add(metadata.uid)
       const order = compareVersions(metadata.resourceVersion, newest)
       if (order === undefined) ordered = false
       else if (order > 0) newest = metadata.resourceVersion
     })
     .catch((error: unknown) => {
-      if (!informer.kind.optional || !isApiError(error, 404)) throw error
+      if (informer.kind.optional && isApiError(error, 404)) return
+      load?.end(false)
+      throw error
     })
+  load?.end(true)
   // The server has just answered, so a watch that is backing off need wait no longer.
   if (informer.served || version !== undefined) informer.retryNow()
   if (version === undefined) return informer.until(() => !informer.served, signal)
@@ -50,7 +72,6 @@ export async function catchUp(
     }
     return
   }
-  const reached = (wanted: string): boolean => !isNewer(wanted, store.version)
   let gone: AnyObject[] = []
   await forEachYielding(store.values(), (object) => {
     const { uid, resourceVersion } = object.metadata
@@ -65,6 +86,5 @@ export async function catchUp(
     // The watch may still hold the events of an object that has since come and gone. Skipping drops them.
     return relistAfter === undefined || (store.size === listed.size && informer.skipTo(version))
   }
-  const timer = relistAfter === undefined ? undefined : setInterval(() => informer.relist(), relistAfter)
-  await informer.until(caughtUp, signal).finally(() => clearInterval(timer))
+  await waitFor(caughtUp)
 }

@@ -15,11 +15,14 @@ import { transform } from './transform.ts'
 import { matcherOf } from './matching.ts'
 import { type Change, ObjectStore } from './object-store.ts'
 import { Reflector } from './reflector.ts'
+import type { Share } from './share.ts'
 import { forEachYielding } from './yielding.ts'
 
 interface InformerEvents {
   /** `initial` marks the objects of the first list. */
   change: [change: Change, initial: boolean]
+  /** An object that its share leaves out has changed. With no key, any number of those may have. */
+  passed: [key?: string, isDeleted?: boolean]
   /** An optional kind's CRD came or went. */
   served: []
   /** `problem` was set, changed or cleared. */
@@ -30,6 +33,13 @@ interface InformerEvents {
   progress: []
 }
 
+/** Takes the objects that a share has gained from a list, while the watch goes on. */
+export interface Load {
+  add(reply: KubeObject): void
+  /** @param isComplete - Whether `add` has been given all of a list. */
+  end(isComplete: boolean): void
+}
+
 /** How long a resumed watch has to deliver the deletion of what the audit found missing. */
 const REPLAY_TIME = 3000
 
@@ -38,6 +48,8 @@ export class Informer extends EventEmitter<InformerEvents> {
   readonly selection: ListOptions
   readonly store: ObjectStore = new ObjectStore()
   readonly selects: (object: AnyObject) => boolean
+  /** Absent if it keeps every object that it selects. */
+  readonly share: Share | undefined
   /** Whether the first list is in, and has been reported. */
   synced: boolean = false
   served: boolean = true
@@ -53,8 +65,10 @@ export class Informer extends EventEmitter<InformerEvents> {
   readonly #stopping: AbortController = new AbortController()
   /** Keys that the last audit did not find, and of which the watch has said nothing since. */
   #missing: Set<string> = new Set()
+  /** For each load under way, the keys that the watch has spoken of since it began. */
+  readonly #loads: Set<Set<string>> = new Set()
 
-  constructor(client: Client, manager: string, kind: Kind, selection: ListOptions) {
+  constructor(client: Client, manager: string, kind: Kind, selection: ListOptions, share?: Share) {
     super()
     this.setMaxListeners(0)
     this.#client = client
@@ -62,6 +76,7 @@ export class Informer extends EventEmitter<InformerEvents> {
     this.kind = kind
     this.selection = selection
     this.selects = matcherOf(selection)
+    this.share = share
     this.#reflector = new Reflector({
       kind,
       list: (signal) => this.#list(signal),
@@ -117,10 +132,46 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   /** Goes on from a later version at which the server held just what the store does. False if the store may be stale. */
   skipTo(version: string): boolean {
-    if (this.mayBeStale) return false
+    if (this.mayBeStale || this.share?.isLoaded === false) return false
     this.store.bookmark(version)
     this.#reflector.rewatch()
+    this.#tellOfGap()
     return true
+  }
+
+  keeps(object: AnyObject): boolean {
+    return this.share?.keeps(object) ?? true
+  }
+
+  /** Call before the list is asked for. Gives nothing if the store has all of its share. */
+  beginLoad(): Load | undefined {
+    const { share, store } = this
+    if (!share || share.isLoaded) return undefined
+    const [{ generation }, watched] = [share, new Set<string>()]
+    this.#loads.add(watched)
+    return {
+      add: (reply) => {
+        const key = formatKey(reply.metadata)
+        // The watch knows better, also of a deletion. So does a relist or a load that has ended first.
+        if (share.loaded >= generation || watched.has(key) || !share.keeps(reply)) return
+        const current = this.#take(key, reply)
+        if (store.fill(key, current)) this.emit('change', { key, current }, false)
+      },
+      end: (isComplete) => {
+        this.#loads.delete(watched)
+        if (isComplete) share.loaded = Math.max(share.loaded, generation)
+      },
+    }
+  }
+
+  /** Drops the objects that have left its share. To listeners they have left the selection. */
+  async evict(): Promise<void> {
+    if (!this.share || this.share.isWhole) return
+    await forEachYielding(this.store.values(), ({ metadata }) => {
+      const key = formatKey(metadata)
+      const old = this.store.evict(key, (object) => this.keeps(object))
+      if (old) this.emit('change', { key, old }, false)
+    })
   }
 
   /** Resolves once `condition` holds, or the informer is closed. It is tried whenever the store moves on. */
@@ -142,7 +193,11 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   async #audit(signal: AbortSignal): Promise<boolean> {
     const selection = { ...this.selection, signal }
-    const { version, diverged, missing } = await audit(this.#client, this.kind, selection, this.store)
+    const loaded = this.share?.loaded
+    // What the share has gained since it was last loaded is yet to come.
+    const isExpected = (object: AnyObject): boolean => loaded === this.share?.generation && this.keeps(object)
+    const { version, diverged, missing } = await audit(this.#client, this.kind, selection, this.store, isExpected)
+    this.#tellOfGap()
     this.#missing = missing
     // The overlay would take replies from the restored server for old news, and not show them.
     if (isNewer(this.store.version, version)) this.store.bookmark('0')
@@ -151,10 +206,12 @@ export class Informer extends EventEmitter<InformerEvents> {
 
   async #list(signal: AbortSignal): Promise<string | undefined> {
     const began = performance.now()
+    const generation = this.share?.generation
     let listing = this.store.beginList()
     const onRestart = (): void => void (listing = this.store.beginList())
     const version = await this.#client
       .listEach(this.kind, { ...this.selection, signal, onRestart, streaming: true }, (reply) => {
+        if (!this.keeps(reply)) return
         const key = formatKey(reply.metadata)
         this.store.addListed(listing, key, this.#takeListed(key, reply))
       })
@@ -162,12 +219,17 @@ export class Informer extends EventEmitter<InformerEvents> {
         if (!this.kind.optional || !isApiError(error, 404)) throw error
         listing.objects.clear()
       })
+    // The list has left out what the share gained meanwhile, and would replace what has been loaded of that.
+    if (generation !== this.share?.generation) return this.#list(signal)
+    if (this.share) this.share.loaded = this.share.generation
     const wasServed = this.served
     this.served = version !== undefined
     await forEachYielding(this.store.finishList(listing, version ?? '0'), (change) =>
       this.emit('change', change, !this.synced),
     )
     if (this.synced && wasServed !== this.served) this.emit('served')
+    await this.evict()
+    if (this.synced) this.#tellOfGap()
     this.#missing.clear()
     this.listedAt = began
     this.synced = true
@@ -189,9 +251,24 @@ export class Informer extends EventEmitter<InformerEvents> {
     else {
       const key = formatKey(object.metadata)
       this.#missing.delete(key)
-      for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
-        this.emit('change', change, false)
+      for (const watched of this.#loads) watched.add(key)
+      if (!this.keeps(object)) this.#pass(key, object, type === 'DELETED')
+      else
+        for (const change of this.store.observe(key, this.#take(key, object), type === 'DELETED'))
+          this.emit('change', change, false)
     }
     this.emit('progress')
+  }
+
+  /** Takes in an event of an object that is not kept, though its last state may have been. */
+  #pass(key: string, object: KubeObject, isDeleted: boolean): void {
+    const old = this.store.observe(key, object, true)[0]?.old
+    if (old === object) return void this.emit('passed', key, isDeleted)
+    const isSame = !isDeleted && old?.metadata.uid === object.metadata.uid
+    this.emit('change', { key, old, current: isSame ? transform(object, this.#manager) : undefined }, false)
+  }
+
+  #tellOfGap(): void {
+    if (this.share && !this.share.isWhole) this.emit('passed')
   }
 }

@@ -153,6 +153,23 @@ export class ObjectStore {
     return [...changesOf(key, old ?? (gone ? object : undefined), current)]
   }
 
+  /** Adds an object that came by another way than the watch, unless the watch has delivered one of that key. */
+  fill(key: string, object: AnyObject): boolean {
+    if (this.#objects.has(key)) return false
+    this.#objects.set(key, object)
+    updateIndexes(this.#indexes, key, undefined, object)
+    return true
+  }
+
+  /** Removes an object that still exists, if `isKept` refuses it. Returns what it removed. */
+  evict(key: string, isKept: (object: AnyObject) => boolean): AnyObject | undefined {
+    const old = this.#objects.get(key)
+    if (!old || isKept(old)) return undefined
+    this.#objects.delete(key)
+    updateIndexes(this.#indexes, key, old, undefined)
+    return old
+  }
+
   bookmark(version: string): void {
     this.version = version
     for (const [key, { object }] of this.#written) if (!this.#isAhead(object)) this.#written.delete(key)

@@ -3,6 +3,7 @@ import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts
 import { formatRequirement, type Labels, requirementsOf } from '../resource/selector.ts'
 import type { Informer } from './informer.ts'
 import type { Change, Indexer } from './object-store.ts'
+import type { ShardRule } from './share.ts'
 
 /** What a view covers. */
 export interface ViewOptions {
@@ -19,9 +20,12 @@ export interface ViewOptions {
   readonly ignoresSelector?: boolean
   /** The operator is ready without its first list, since whoever opens it waits for that. */
   readonly onDemand?: boolean
+  /** With shards: the objects that it needs. Without a rule, it needs all. */
+  readonly shardRule?: ShardRule
 }
 
 type Listener = (change: Change, initial: boolean) => void
+type PassedListener = (key?: string, isDeleted?: boolean) => void
 
 /** A kind's cached objects under one filter. The API watches one namespace or all, so a view may span several watches. */
 export class View {
@@ -32,6 +36,7 @@ export class View {
   readonly #indexers: Indexer[] = []
   readonly #listeners: Listener[] = []
   readonly #servedListeners: (() => void)[] = []
+  readonly #passedListeners: PassedListener[] = []
   #onClose: ((informers: readonly Informer[]) => void) | undefined
 
   constructor(kind: Kind, options: ViewOptions, onClose: (informers: readonly Informer[]) => void) {
@@ -63,13 +68,13 @@ export class View {
     if (this.#informers.has(namespace)) return
     this.#informers.set(namespace, informer)
     for (const indexer of this.#indexers) informer.store.addIndex(indexer)
-    informer.on('change', this.#tell).on('served', this.#tellServed)
+    informer.on('change', this.#tell).on('served', this.#tellServed).on('passed', this.#tellPassed)
   }
 
   detach(informer: Informer): void {
     if (!this.#informers.delete(informer.selection.namespace ?? '')) return
     for (const indexer of this.#indexers) informer.store.removeIndex(indexer)
-    informer.off('change', this.#tell).off('served', this.#tellServed)
+    informer.off('change', this.#tell).off('served', this.#tellServed).off('passed', this.#tellPassed)
   }
 
   /** Tells the listeners of each object of an informer that has entered or left the view. */
@@ -84,6 +89,15 @@ export class View {
 
   readonly #tellServed = (): void => {
     for (const listener of this.#servedListeners) listener()
+  }
+
+  readonly #tellPassed: PassedListener = (key, isDeleted) => {
+    for (const listener of this.#passedListeners) listener(key, isDeleted)
+  }
+
+  /** Whether shards leave some objects out, so that one which is not in the view may exist all the same. */
+  get isPartial(): boolean {
+    return this.options.shardRule !== undefined && this.informers.some(({ share }) => share && !share.isWhole)
   }
 
   get served(): boolean {
@@ -128,6 +142,11 @@ export class View {
   /** Reports changes from now on. What a shared informer already holds is in `values()`. */
   onChange(listener: Listener): void {
     this.#listeners.push(listener)
+  }
+
+  /** Reports a change to an object that shards leave out. With no key, any of those may have changed. */
+  onPassed(listener: PassedListener): void {
+    this.#passedListeners.push(listener)
   }
 
   /** Reports when an optional kind's CRD comes or goes. */

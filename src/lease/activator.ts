@@ -28,6 +28,8 @@ export class SlotActivator {
   readonly #hooks: ElectorHooks
   /** The terms for which `hooks.acquired` has been called, and `hooks.released` has not. */
   readonly #open: Terms = new Map()
+  /** The slots that `hooks.needs` was last told of. */
+  #needed: readonly Slot[] = []
   #batch: { readonly terms: Terms; readonly controller: AbortController } | undefined
   #retryAt = -Infinity
 
@@ -47,6 +49,7 @@ export class SlotActivator {
 
   step(): void {
     this.#reportClosed()
+    this.#need(this.#needed.filter(({ needed }) => needed))
     if (!this.#batch) this.#beginBatch()
     else if (stillHeld(this.#batch.terms).length === 0) this.#batch.controller.abort()
   }
@@ -79,6 +82,7 @@ export class SlotActivator {
   async #openAll(terms: Terms, signal: AbortSignal): Promise<void> {
     if (!this.#layout.isClear(await this.#view.refresh())) return
     signal.throwIfAborted()
+    this.#need([...new Set([...this.#needed, ...stillHeld(terms).map(([slot]) => slot)])])
     await this.#hooks.catchUp(signal)
     this.#reportClosed()
     const opened = stillHeld(terms)
@@ -90,6 +94,13 @@ export class SlotActivator {
     const slots = opened.map(([slot]) => slot)
     this.#deps.log.info(this.#fields(slots), this.#sharded ? 'Acquired slots' : 'Became the leader')
     this.#hooks.acquired(this.#covering(slots))
+  }
+
+  /** @param slots - Some of those that are needed now, or all of those and more. */
+  #need(slots: readonly Slot[]): void {
+    const growth = slots.length - this.#needed.length
+    this.#needed = slots
+    if (growth !== 0 && this.#sharded) this.#hooks.needs?.(this.#covering(slots), growth > 0)
   }
 
   #reportClosed(): void {

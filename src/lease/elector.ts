@@ -33,6 +33,11 @@ export interface LeaderElector {
 
 /** What an elector needs from the operator's manager. */
 export interface ElectorHooks {
+  /**
+   * With shards: the keys whose objects this replica needs from now on. A slot is among them from before its catch-up
+   * until its last handler has returned.
+   */
+  needs?(covers: (key: string) => boolean, hasGrown: boolean): void
   /** Resolves once every cache is at least as new as the moment of the call. Retries until `signal` fires. */
   catchUp(signal: AbortSignal): Promise<void>
   /** The keys that `covers` accepts became this replica's, after a catch-up. `owns` already says so. */

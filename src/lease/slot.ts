@@ -70,6 +70,11 @@ export class Slot {
     return this.#grants.size > 0
   }
 
+  /** Whether a handler is running on the slot's objects, or is likely to again. */
+  get needed(): boolean {
+    return this.#desired === 'hold' || this.#term !== undefined || this.busy
+  }
+
   /** Whether the Lease still has to be released for others to take it at once. */
   get occupied(): boolean {
     return this.#named && !this.#view.get(this.name)?.deleted

@@ -154,6 +154,7 @@ async function assemble(
     controllers: [...operator.controllers, ...operator.watchers],
     counts: metrics.filter((metric) => 'counted' in metric),
     pageSize: options.pageSize,
+    sharded: shards !== undefined,
     clock: options.clock,
     onReconcile: inspector.onReconcile,
   })
@@ -228,6 +229,7 @@ async function assemble(
       after: synced,
       ...lease,
       hooks: {
+        needs: (covers, hasGrown) => manager.cluster.cache.moveShare(covers, hasGrown),
         catchUp: (signal) => manager.catchUp(signal),
         acquired: (covers) => manager.acquired(covers),
         released: (covers) => manager.released(covers),

@@ -30,6 +30,8 @@ export interface Trigger {
   readonly object?: ObjectId
   /** Paths of the fields that changed. */
   readonly fields?: readonly string[]
+  /** The object belongs to another replica's slot, so it is none of this parent's children. @internal */
+  readonly isUncached?: boolean
 }
 
 /** Whether someone else changed the object itself. */

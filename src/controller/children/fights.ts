@@ -69,7 +69,9 @@ export class Fights {
 
   /** Whether this reconcile has learned nothing but that these objects have changed. */
   isWokenOnlyBy(isOwn: (object: ObjectId) => boolean): boolean {
-    return this.#triggers.every(({ cause, object }) => cause === 'retry' || (object !== undefined && isOwn(object)))
+    return this.#triggers.every(
+      ({ cause, object, isUncached }) => cause === 'retry' || (object !== undefined && !isUncached && isOwn(object)),
+    )
   }
 
   /** The error that says so, if this round has to wait. */

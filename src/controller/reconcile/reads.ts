@@ -3,6 +3,7 @@ import type { Cache } from '../../cache/cache.ts'
 import { matcherOf } from '../../cache/matching.ts'
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
+import { abortable } from '../../client/http/waiting.ts'
 import { TerminalError } from '../../resource/errors.ts'
 import { type Kind, resourceName, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
@@ -10,7 +11,7 @@ import { formatLabels } from '../../resource/selector.ts'
 import { listableIn } from '../api/access.ts'
 import type { Controller } from '../api/define-controller.ts'
 import type { Query } from '../api/uses.ts'
-import type { NoteRead } from '../watch/read-tracker.ts'
+import { type NoteRead, UNCACHED } from '../watch/read-tracker.ts'
 import { select, type Source } from '../watch/sources.ts'
 
 /** The key that a name stands for in a reconcile of `parent`. */
@@ -37,7 +38,7 @@ export function assertDeclared(controller: Controller, kind: Kind): void {
 export interface ReaderOptions {
   readonly controller: Controller
   readonly sources: readonly Source[]
-  readonly cache: Pick<Cache, 'freeze' | 'selection'>
+  readonly cache: Pick<Cache, 'freeze' | 'keepAll' | 'selection'>
   /** The operator's namespaces. Absent for all. */
   readonly namespaces?: readonly string[]
 }
@@ -73,8 +74,10 @@ export class Reader {
     for (const view of views) {
       const object = view.get(key)
       if (object && !view.options.metadataOnly) return object
-      if (!object && (!view.served || (view.spans(key.namespace) && view.includesAll()))) return undefined
+      const covers = view.spans(key.namespace) && view.includesAll() && !view.isPartial
+      if (!object && (!view.served || covers)) return undefined
     }
+    if (views.some(({ isPartial }) => isPartial)) this.#noteRead(kind, UNCACHED)
     return key.name ? this.#client.find(kind, key) : undefined
   }
 
@@ -97,6 +100,12 @@ export class Reader {
     const covers = ({ view }: Source): boolean =>
       !view.options.metadataOnly && namespaces.every((each) => view.spans(each)) && view.includesAll(labels, fields)
     const source = indexed ?? sources.find(covers)
+    // Only a cache of every slot can answer a query, and tell when an object has left it.
+    const loading = cache.keepAll(
+      kind,
+      (source ? [source] : sources).map(({ view }) => view),
+    )
+    if (loading) await abortable(loading, [this.#client.signal])
     const [cached, matches] = source ? select(source, query) : [undefined, matcherOf({ namespace, labels, fields })]
     if (sources.length > 0)
       this.#noteRead(kind, JSON.stringify([namespace, formatLabels(labels), fields, index]), matches)

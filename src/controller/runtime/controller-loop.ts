@@ -28,7 +28,7 @@ import type { Target } from '../watch/target.ts'
 import { isWorkOwed, leaveToOtherInstall } from './lifecycle.ts'
 import type { LoopMetrics, MeasuredLoop } from './metrics.ts'
 import { confirmWrites, dueAt, isWorthKeeping, type ObjectState, stateFor } from './object-state.ts'
-import { UpgradePacer } from './paced-upgrades.ts'
+import { OWN_AND_UPGRADING, UpgradePacer } from './paced-upgrades.ts'
 import { createReconciler, type Reconciler, type ReconcilerOptions, resyncOf, type Turn } from './reconcile.ts'
 
 export interface ControllerLoopOptions extends ReconcilerOptions {
@@ -70,7 +70,7 @@ export class ControllerLoop implements MeasuredLoop {
     const { operator, cluster, elector, echoes } = options
     const [log, marks] = [options.log.child({ controller: controller.name }), marksOf(operator, controller)]
     const [sources, install] = [
-      openSources(cluster.cache, controller, marks, log),
+      openSources(cluster.cache, controller, marks, log, controller.upgrades && OWN_AND_UPGRADING),
       installOf(
         controller,
         options.lease,

@@ -3,6 +3,7 @@ import type { Cache } from '../../cache/cache.ts'
 import { forEachYielding } from '../../cache/yielding.ts'
 import { formatKey } from '../../resource/object.ts'
 import type { ObjectCount } from '../api/count-objects.ts'
+import { OWN_OBJECTS } from '../watch/shard-rules.ts'
 
 const OTHER = '__other__'
 
@@ -14,7 +15,7 @@ export function registerCount(
   count: ObjectCount,
 ): void {
   const { name, help, counted, labels, always = [], maxSeries = 100 } = count
-  const view = cache.view(counted, { selectedOnly: true })
+  const view = cache.view(counted, { selectedOnly: true, shardRule: OWN_OBJECTS })
   const readers = Object.entries(labels)
   const labelNames = Object.keys(labels)
   const overflow = JSON.stringify(labelNames.map(() => OTHER))

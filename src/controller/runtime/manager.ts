@@ -32,6 +32,7 @@ export interface ManagerOptions extends Pick<
   readonly counts?: readonly ObjectCount[]
   readonly registry: Registry
   readonly pageSize?: number
+  readonly sharded?: boolean
   readonly clock?: Clock
 }
 
@@ -56,6 +57,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
     counts = [],
     registry,
     pageSize,
+    sharded,
     ...options
   }: ManagerOptions) {
     const { operator, log, onReconcile } = options
@@ -67,6 +69,7 @@ export class Manager implements Omit<ElectorHooks, 'fatal'> {
       namespaces,
       namespaceSelector,
       pageSize,
+      sharded,
       recovered,
       joined,
       manager: operator,

@@ -5,6 +5,7 @@
  * template changes all the same, the cause is the operator's own code. The turns are conditions on the objects, so
  * they outlast a restart and a change of leader.
  */
+import type { ShardRule } from '../../cache/share.ts'
 import type { View } from '../../cache/view.ts'
 import type { Clock } from '../../resource/clock.ts'
 import type { Condition, StandardStatus } from '../../resource/conditions.ts'
@@ -19,6 +20,7 @@ import { type Middleware, succeeded } from '../api/middleware.ts'
 import { isPaused } from '../api/pause.ts'
 import type { ChildChange, ChildClient } from '../children/child-client.ts'
 import { type Path, valueAt } from '../children/field-set.ts'
+import { ownObjectsAnd } from '../watch/shard-rules.ts'
 import { noLaterThan } from './next-run.ts'
 
 /** The reasons of the condition `Upgrading`, which is true for the first two. */
@@ -37,6 +39,9 @@ function turnOf(object: AnyObject | undefined): string | undefined {
   const counts = object && condition?.status === 'True' && !isPaused(object) && !object.metadata.deletionTimestamp
   return counts ? condition.reason : undefined
 }
+
+/** The limit on turns holds across shards, so every replica keeps the objects that have one. */
+export const OWN_AND_UPGRADING: ShardRule = ownObjectsAnd('upgrading', (object) => turnOf(object) !== undefined)
 
 function runsPods(object: AnyObject): boolean {
   const hasTemplate = valueAt(object, 'spec', 'template', 'spec', 'containers') !== undefined

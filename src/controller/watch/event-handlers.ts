@@ -14,7 +14,7 @@ import type { Trigger } from '../api/report.ts'
 import type { Query } from '../api/uses.ts'
 import type { EchoFilter } from './echo-filter.ts'
 import type { ParentTracker } from './parent-tracker.ts'
-import type { ReadTracker } from './read-tracker.ts'
+import { type ReadTracker, UNCACHED } from './read-tracker.ts'
 import { select, type Source, type Sources } from './sources.ts'
 import { hasLostMarks } from './target.ts'
 
@@ -103,6 +103,13 @@ export function addEventHandlers(
   ): void => {
     const { view } = source
     view.onServed(() => queue.enqueueAll({ cause: 'served' }))
+    view.onPassed((passed, isDeleted) => {
+      for (const key of reads.readersOf(view.kind, passed ?? UNCACHED, [])) {
+        const object = passed === undefined ? undefined : { kind: view.kind, ...parseKey(passed) }
+        if (!object) queue.enqueue(key, { cause: 'resync' }, 'background')
+        else queue.enqueue(key, { cause: isDeleted ? 'deleted' : 'changed', object, isUncached: true }, 'fresh')
+      }
+    })
     view.onChange((change, initial) => {
       // Every object is reconciled anyway once the caches have synced.
       if (initial || !passes(change, source, log)) return

@@ -15,6 +15,9 @@ interface Read {
 /** Has a change to one object by its key, or to any that `matches`, reconcile the reader again. */
 export type NoteRead = (kind: Kind, what: string, matches?: Read['matches']) => void
 
+/** Stands for a read of any object that shards leave out of the cache. No key looks like it. */
+export const UNCACHED: string = '/'
+
 export class ReadTracker {
   readonly #objects: Map<string, Read> = new Map()
   readonly #queries: Map<string, Read> = new Map()

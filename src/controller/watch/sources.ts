@@ -2,6 +2,7 @@
 import type { Cache } from '../../cache/cache.ts'
 import { matcherOf } from '../../cache/matching.ts'
 import type { Indexer } from '../../cache/object-store.ts'
+import type { ShardRule } from '../../cache/share.ts'
 import type { View } from '../../cache/view.ts'
 import { messageOf, TerminalError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
@@ -13,6 +14,7 @@ import { hasChildren } from '../api/declaration.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { type Marks, namedParent, placeOf } from '../api/marks.ts'
 import type { Indexes, Query, Watch } from '../api/uses.ts'
+import { OWN_OBJECTS, ownChildren } from './shard-rules.ts'
 
 /** A view with the author's indexes. */
 export interface Source {
@@ -50,7 +52,13 @@ function labelled(key: string): Labels {
   return { matchExpressions: [{ key, operator: 'Exists' }] }
 }
 
-export function openSources(cache: Cache, controller: Controller, marks: Marks, log: Logger): Sources {
+export function openSources(
+  cache: Cache,
+  controller: Controller,
+  marks: Marks,
+  log: Logger,
+  shardRule: ShardRule = OWN_OBJECTS,
+): Sources {
   const { kind, namespaces, labels, fields, watches, finalize } = controller
   const source = (
     view: View,
@@ -64,9 +72,15 @@ export function openSources(cache: Cache, controller: Controller, marks: Marks, 
   const mayHoldOutside = isFiltered && (finalize || hasChildren(controller))
   return {
     owned: openOwned(cache, controller, marks),
-    parents: source(cache.view(kind, { namespaces, labels, fields, selectedOnly: true }), controller),
+    parents: source(cache.view(kind, { namespaces, labels, fields, selectedOnly: true, shardRule }), controller),
     held: mayHoldOutside
-      ? cache.view(kind, { namespaces, labels: labelled(marks.held), metadataOnly: true, ignoresSelector: true })
+      ? cache.view(kind, {
+          namespaces,
+          labels: labelled(marks.held),
+          metadataOnly: true,
+          ignoresSelector: true,
+          shardRule: OWN_OBJECTS,
+        })
       : undefined,
     watched: watches.map((watch) => source(cache.view(watch.watched, watch), watch)),
   }
@@ -87,7 +101,7 @@ function openOwned(cache: Cache, { owns }: Controller, marks: Marks): Owned {
     return owner && !metadata.ownerReferences?.some(({ controller }) => controller) ? [owner] : []
   }
   const viewOf = (kind: Kind, onDemand?: boolean): View => {
-    const view = cache.view(kind, { labels: labelled(marks.child), onDemand })
+    const view = cache.view(kind, { labels: labelled(marks.child), onDemand, shardRule: ownChildren(marks) })
     for (const indexer of [byParent, byOwner]) view.addIndex(indexer)
     return view
   }
