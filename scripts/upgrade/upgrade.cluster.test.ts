@@ -60,7 +60,8 @@ test.for(FORMATS)('upgrades a cluster left by $commit in place', { timeout: 600_
     client.create(kind, { metadata: key(kind, name), spec }, options)
   const parents = async () => (await Promise.all([Site, Link, Region, Ticket].map((kind) => client.list(kind)))).flat()
   const parentNames = async () => (await parents()).map(({ metadata }): string => metadata.name).sort()
-  const newCalls = () => world.calls.splice(0).sort()
+  // A handler runs at least once: again, for example, if a right that was just granted is not yet in force.
+  const newCalls = () => [...new Set(world.calls.splice(0))].sort()
   const leases = () => client.list(Lease, { namespace: operatorNamespace })
   const certificate = async () => ({
     secrets: contentOf(await client.list(Secret, { namespace: operatorNamespace })),

@@ -48,14 +48,14 @@ describe.concurrent('the inspector', () => {
     expect(t.reconciles.filter(({ controller }) => controller === 'site')).toHaveLength(detail.row.runs)
   })
 
-  test('flags a real hot loop until it ends, and a real fight by the name of the other manager', async () => {
+  test('flags a real unstable body, and a real fight by the name of the other manager', async () => {
     await using t = await runSites()
-    await t.apply(Site, 'a', { spec: { mode: 'hot' } })
-    await eventually(async () =>
-      expect((await t.detail('a')).row.flags).toMatchObject([
-        { name: 'hot loop', text: expect.stringContaining(`ConfigMap ${t.namespace}/a (data.text)`) },
-      ]),
+    await t.apply(Site, 'hot', { spec: { mode: 'hot' } })
+    await t.waitFor(Site, 'hot', ({ status }) => JSON.stringify(status ?? {}).includes('differs in each reconcile'))
+    expect((await t.detail('hot')).row.flags).toContainEqual(
+      expect.objectContaining({ text: expect.stringContaining(`ConfigMap "${t.namespace}/hot" (data.text)`) }),
     )
+    await t.delete(Site, 'hot')
     await t.apply(Site, 'a', { spec: { mode: 'full' } })
     await t.settled()
     // A writer of other fields is not to blame.

@@ -122,7 +122,9 @@ export class Settler {
       const deadline = deadlineFor(run.faults, run.mirror.version)
       const isLate = performance.now() > deadline
       const [reconciles, last] = this.#busiest()
-      if (last && reconciles > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults)
+      // The engine slows an unstable body down, which would otherwise look like coming to rest.
+      const isUnstable = last?.fights.some(({ cause }) => cause === 'unstable')
+      if (last && (isUnstable || reconciles > (isLate ? RUNAWAY_WHEN_LATE : RUNAWAY) + run.faults))
         throw this.#looping(last, reconciles)
       if (isLate) {
         const problem = `It did not settle in time: ${activity}. On a slow machine, raise --timeout.`

@@ -65,6 +65,8 @@ export interface StreamRecord extends ObjectKey {
 /** A child that is written again and again, or that the server does not store as it is applied. */
 export interface Fight {
   readonly child: ObjectId
+  /** Someone `changed` or `deleted` the child, admission `rewrote` it, or the handler's own body is `unstable`. */
+  readonly cause: 'changed' | 'deleted' | 'rewrote' | 'unstable'
   /** The other side: a field manager, `<operator>/<controller>`, `admission`, or `unknown` if the server recorded none. */
   readonly against: string
   /** The paths of the fields. There are none for a child that keeps being deleted. */

@@ -112,7 +112,15 @@ export class Fights {
       `The API server or a mutating webhook stored other values than were applied to ${describe(kind, key)} ` +
       `(${listFields(fields)}). They stay.`
     const remedy = 'To end this warning, apply the values that are stored.'
-    this.found.push({ child: { kind, ...key }, against: 'admission', fields, rounds: 1, message, remedy })
+    this.found.push({
+      child: { kind, ...key },
+      cause: 'rewrote',
+      against: 'admission',
+      fields,
+      rounds: 1,
+      message,
+      remedy,
+    })
   }
 
   #knownFor(kind: Kind, key: ObjectKey, { cause, hash }: Round): FightState | undefined {
@@ -145,6 +153,7 @@ function fightOf(kind: Kind, key: ObjectKey, round: Round, state: FightState): F
   }[cause]
   return {
     child: { kind, ...key },
+    cause,
     against: state.against ?? 'unknown',
     fields,
     rounds,
