@@ -36,13 +36,13 @@ test("runs Helm's own starter chart, and names a kind that it may not manage", a
   const starter = join(folder, 'web')
   helm('create', starter)
   await using t = await testOperator(operator)
-  await t.apply(ConfigMap, 'source', source(helm('template', 'web', starter)))
+  await t.apply(ConfigMap, 'source', source(helm('template', 'web', starter, '--set=autoscaling.enabled=true')))
   await t.apply(Bundle, 'web', { spec: { configMap: 'source' } })
   await t.waitFor(Bundle, 'web', ({ status }) =>
-    status?.conditions?.some(({ message }) => message.includes('may not manage Pod')),
+    status?.conditions?.some(({ message }) => message.includes('may not manage HorizontalPodAutoscaler')),
   )
 
-  await t.apply(ConfigMap, 'source', source(helm('template', 'web', starter, '--skip-tests')))
+  await t.apply(ConfigMap, 'source', source(helm('template', 'web', starter)))
   await t.ready(Bundle, 'web')
   await t.get(ServiceAccount, 'web')
   await t.settled()
