@@ -8,7 +8,10 @@ import { createNamespaces, enterNetwork } from './fixtures/namespaces.js'
 const namespaces = await createNamespaces().catch((error) => fail(error.message))
 bootstrap()
 const { installPrograms } = await import('./fixtures/programs.js')
-const { folders, runtime } = await installPrograms().catch((error) => fail(error.message))
+const { recentEtcd } = await import('./fixtures/etcd.js')
+const [{ folders, runtime }, etcd] = await Promise.all([installPrograms(), recentEtcd()]).catch((error) =>
+  fail(error.message),
+)
 
 // No proxy can be reached from that network, and no cluster of the user's is meant.
 const foreign = /^((https?|all)_proxy|KUBECONFIG|SETPOINT_TEST_(KUBECONFIG|CONTEXT|IMAGE|WEBHOOK_HOST))$/i
@@ -18,6 +21,7 @@ const env = {
   PATH: folders.join(delimiter),
   SETPOINT_E2E_PID: String(namespaces.pid),
   SETPOINT_E2E_RUNTIME: runtime,
+  SETPOINT_E2E_ETCD: etcd,
 }
 const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--config=e2e/vitest.config.ts']
 const command = [...enterNetwork(namespaces.pid), process.execPath, ...vitest, ...process.argv.slice(2)]
