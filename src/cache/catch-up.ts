@@ -14,6 +14,9 @@ import { versionToReach } from './bookmark.ts'
 import type { Informer } from './informer.ts'
 import { forEachYielding } from './yielding.ts'
 
+/** Listing a large store afresh takes long, so its watch is given this many times as long. */
+const LARGE_STORE_PATIENCE = 10
+
 /** @param relistAfter - Milliseconds to wait for the watch before listing afresh. Without it, the watch is never disturbed. */
 export async function catchUp(
   client: Client,
@@ -27,16 +30,18 @@ export async function catchUp(
   const began = performance.now()
   const isRelisted = (): boolean => informer.listedAt > began
   const reached = (wanted: string): boolean => !isNewer(wanted, store.version)
-  const waitFor = async (condition: () => boolean): Promise<void> => {
-    const timer = relistAfter === undefined ? undefined : setInterval(() => informer.relist(), relistAfter)
+  const waitFor = async (condition: () => boolean, patience: number = 1): Promise<void> => {
+    const timer = relistAfter === undefined ? undefined : setInterval(() => informer.relist(), relistAfter * patience)
     await informer.until(condition, signal).finally(() => clearInterval(timer))
   }
   const load = informer.beginLoad()
   // One page comes sooner than a bookmark does.
   if (!load && !informer.mayBeStale && store.size > (informer.selection.pageSize ?? PAGE_SIZE)) {
     const wanted = await versionToReach(client, informer, signal)
-    if (wanted !== undefined) informer.retryNow()
-    if (wanted !== undefined) return waitFor(() => !informer.mayBeStale && (isRelisted() || reached(wanted)))
+    if (wanted !== undefined) {
+      informer.retryNow()
+      return waitFor(() => !informer.mayBeStale && (isRelisted() || reached(wanted)), LARGE_STORE_PATIENCE)
+    }
   }
 
   const held = store.version
