@@ -99,7 +99,7 @@ test("a hand-over lists nothing, and the new leader's first reconcile sees the l
   await leader.running.stop()
   // Its own watch gets the write only once the replica has asked how far it has to come.
   await eventually(() =>
-    standby.proxy.requests.some(({ path, code }) => code && /timeoutSeconds=3$/.test(path) && !isStream({ path })),
+    standby.proxy.requests.some(({ path, code }) => code && path.endsWith('timeoutSeconds=3') && !isStream({ path })),
   )
   expect(standby.seen.size).toBe(0)
   held.end()
