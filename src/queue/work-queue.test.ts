@@ -10,6 +10,7 @@ function harness(concurrency = 1) {
   const queue = new WorkQueue({
     clock,
     concurrency,
+    groupOf: (key) => key.split('/').at(-2) ?? '',
     merge: (reasons, reason) => [...reasons, reason],
     run: (key, reasons) => new Promise((finish) => open.push(runs[runs.push({ key, reasons, finish }) - 1])),
   })
@@ -67,6 +68,72 @@ test('gives background work one turn in five under a flood of fresh work', async
   expect(runs.map(({ key }) => key).join('')).toBe('abcdXefghYijklZm')
 })
 
+test('puts changes ahead of retries and those ahead of the initial list, with one turn in five for each', async () => {
+  const { queue, runs, drain } = harness()
+  for (const key of 'WXYZ') queue.add(key, 'start', 'background')
+  for (const key of '1234567') queue.add(key, 'retry', 'due')
+  for (const key of 'abcdefghi') queue.add(key, 'edit', 'fresh')
+  queue.start()
+  await drain()
+  expect(runs.map(({ key }) => key).join('')).toBe('abcdW1efgX2hi3Y4567Z')
+})
+
+test.each(['fresh', 'due', 'background'])(
+  "5,000 %s keys of one group delay another's by one turn",
+  async (priority) => {
+    const { queue, runs, finish } = harness()
+    for (let i = 0; i < 5000; i++) queue.add(`large/${i}`, 1, priority)
+    queue.add('small/0', 1, priority)
+    queue.start()
+    for (let i = 0; i < 3; i++) await finish()
+    expect(runs.map(({ key }) => key)).toEqual(['large/0', 'small/0', 'large/1', 'large/2'])
+  },
+)
+
+test('whatever arrives, no priority waits over five turns, and no group is served twice while another waits', async () => {
+  const priorities = ['fresh', 'due', 'background']
+  const addition = fc.record({ group: fc.constantFrom('a', 'b', 'c'), name: fc.nat(9), rank: fc.nat(2) })
+  const steps = fc.array(fc.array(addition, { maxLength: 5 }), { maxLength: 40, size: 'max' })
+  const property = fc.asyncProperty(steps, async (all) => {
+    const { queue, runs, finish, clock } = harness()
+    const waiting = new Map()
+    const [passedOver, served] = [[0, 0, 0], new Map()]
+    queue.start()
+    queue.add('first', 0, 'fresh')
+    await clock.advance()
+    for (const additions of all) {
+      for (const { group, name, rank } of additions) {
+        const key = `${group}/${name}`
+        if (key === runs.at(-1).key) continue
+        queue.add(key, 0, priorities[rank])
+        const known = waiting.get(key)
+        if (known && known.rank <= rank) continue
+        waiting.delete(key)
+        waiting.set(key, { key, group, rank })
+        const isLast = known && ![...waiting.values()].some((each) => each.group === group && each.rank === known.rank)
+        if (isLast) served.delete(`${known.rank} ${group}`)
+      }
+      if (waiting.size === 0) continue
+      await finish()
+      const [before, ran] = [[...waiting.values()], waiting.get(runs.at(-1).key)]
+      const peers = before.filter(({ rank }) => rank === ran.rank)
+      expect(peers.find(({ group }) => group === ran.group)).toBe(ran)
+      if (before.some(({ rank }) => rank < ran.rank)) expect(passedOver[ran.rank]).toBeGreaterThanOrEqual(4)
+      for (const rank of [0, 1, 2])
+        passedOver[rank] = rank !== ran.rank && before.some((each) => each.rank === rank) ? passedOver[rank] + 1 : 0
+      expect(Math.max(...passedOver)).toBeLessThanOrEqual(5)
+      served.delete(`${ran.rank} ${ran.group}`)
+      for (const other of new Set(peers.map(({ group }) => group).filter((group) => group !== ran.group))) {
+        const ahead = served.get(`${ran.rank} ${other}`) ?? []
+        expect(ahead).not.toContain(ran.group)
+        served.set(`${ran.rank} ${other}`, [...ahead, ran.group])
+      }
+      waiting.delete(ran.key)
+    }
+  })
+  await fc.assert(property, { seed: 1, numRuns: 100 })
+})
+
 test('keeps only the latest delay for a key, and none after a stop', async () => {
   const { queue, clock, runs, drain } = harness()
   queue.start()
@@ -99,7 +166,10 @@ test('stop waits for the current run and starts no other', async () => {
 
 test('never overlaps a key, exceeds its workers, idles with work waiting, or loses a reason', async () => {
   const action = fc.oneof(
-    fc.record({ add: fc.constantFrom('a', 'b', 'c', 'd', 'e'), priority: fc.constantFrom('fresh', 'background') }),
+    fc.record({
+      add: fc.constantFrom('x/a', 'x/b', 'x/c', 'y/a', 'z/a'),
+      priority: fc.constantFrom('fresh', 'due', 'background'),
+    }),
     fc.record({ finish: fc.nat(3) }),
   )
   const property = fc.asyncProperty(

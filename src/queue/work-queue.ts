@@ -1,12 +1,16 @@
 /**
  * Runs work per key: one entry per key, one run per key at a time, and a bounded number of runs.
  *
- * Additions during a run collapse into one follow-up. Fresh work goes ahead of background work,
- * which still gets one turn in five, so it cannot starve.
+ * Additions during a run collapse into one follow-up. A higher priority goes first, but each lower one still gets one
+ * turn in five, so it cannot starve. Within a priority, groups of keys take turns, so a large one delays no other.
  */
 import { type Clock, realClock } from '../resource/clock.ts'
+import { Lane } from './lane.ts'
 
-export type Priority = 'fresh' | 'background'
+/** Highest first: something has changed; a retry or a poll is due; nothing is known to need doing. */
+const PRIORITIES = ['fresh', 'due', 'background'] as const
+
+export type Priority = (typeof PRIORITIES)[number]
 
 export interface QueueOptions<Reason> {
   readonly concurrency: number
@@ -14,6 +18,8 @@ export interface QueueOptions<Reason> {
   run(key: string, reasons: readonly Reason[], waited: number): Promise<void>
   /** Adds a reason to those an entry has, and keeps their number bounded. */
   merge(reasons: readonly Reason[], reason: Reason): readonly Reason[]
+  /** Default: all keys are in one group. */
+  readonly groupOf?: (key: string) => string
   /** Called for each new entry. */
   added?(): void
   readonly clock?: Clock
@@ -25,35 +31,25 @@ interface Entry<Reason> {
   readonly since: number
 }
 
-const BACKGROUND_TURN = 5
-
-/** A set of keys in order of arrival. */
-class Lane {
-  readonly keys: Set<string> = new Set()
-  // Kept, because a new iterator would step over every deleted slot again.
-  readonly #cursor: Iterator<string, undefined> = this.keys.values()
-
-  take(): string | undefined {
-    const key = this.keys.size > 0 ? this.#cursor.next().value : undefined
-    if (key !== undefined) this.keys.delete(key)
-    return key
-  }
-}
+/** How many turns in a row a priority with waiting keys gives to the others. */
+const MOST_PASSED_OVER = 4
 
 export class WorkQueue<Reason> {
   readonly #options: QueueOptions<Reason>
   readonly #clock: Clock
   readonly #entries: Map<string, Entry<Reason>> = new Map()
-  readonly #lanes: Record<Priority, Lane> = { fresh: new Lane(), background: new Lane() }
+  readonly #lanes: Record<Priority, Lane>
+  readonly #passedOver: Record<Priority, number> = { fresh: 0, due: 0, background: 0 }
   readonly #running: Map<string, { since: number; done: Promise<void> }> = new Map()
   readonly #timers: Map<string, () => void> = new Map()
   #state: 'paused' | 'started' | 'stopped' = 'paused'
   #dispatching: boolean = false
-  #turn: number = 0
 
   constructor(options: QueueOptions<Reason>) {
     this.#options = options
     this.#clock = options.clock ?? realClock
+    const { groupOf = () => '' } = options
+    this.#lanes = { fresh: new Lane(groupOf), due: new Lane(groupOf), background: new Lane(groupOf) }
   }
 
   /** Entries that wait for their turn. */
@@ -77,15 +73,15 @@ export class WorkQueue<Reason> {
     let entry = this.#entries.get(key)
     if (entry) {
       entry.reasons = this.#options.merge(entry.reasons, reason)
-      if (entry.priority === 'fresh' || priority === 'background') return
-      this.#lanes.background.keys.delete(key)
+      if (PRIORITIES.indexOf(priority) >= PRIORITIES.indexOf(entry.priority)) return
+      this.#lanes[entry.priority].delete(key)
       entry.priority = priority
     } else {
       entry = { reasons: [reason], priority, since: this.#clock.now() }
       this.#entries.set(key, entry)
       this.#options.added?.()
     }
-    if (!this.#running.has(key)) this.#lanes[priority].keys.add(key)
+    if (!this.#running.has(key)) this.#lanes[priority].add(key)
     this.#wake()
   }
 
@@ -129,13 +125,18 @@ export class WorkQueue<Reason> {
     })
   }
 
+  #takeNext(): string | undefined {
+    const waiting = PRIORITIES.filter((each) => !this.#lanes[each].isEmpty)
+    const next = waiting.findLast((each) => this.#passedOver[each] >= MOST_PASSED_OVER) ?? waiting[0]
+    for (const each of PRIORITIES)
+      this.#passedOver[each] = each !== next && waiting.includes(each) ? this.#passedOver[each] + 1 : 0
+    return next && this.#lanes[next].take()
+  }
+
   #runNext(): boolean {
-    const { fresh, background } = this.#lanes
-    const key =
-      this.#turn === BACKGROUND_TURN - 1 ? (background.take() ?? fresh.take()) : (fresh.take() ?? background.take())
+    const key = this.#takeNext()
     const entry = key === undefined ? undefined : this.#entries.get(key)
     if (key === undefined || !entry) return false
-    this.#turn = entry.priority === 'background' ? 0 : Math.min(this.#turn + 1, BACKGROUND_TURN - 1)
     this.#entries.delete(key)
     const since = this.#clock.now()
     const run = { since, done: Promise.resolve() }
@@ -143,7 +144,7 @@ export class WorkQueue<Reason> {
     run.done = this.#options.run(key, entry.reasons, since - entry.since).finally(() => {
       this.#running.delete(key)
       const followUp = this.#entries.get(key)
-      if (followUp) this.#lanes[followUp.priority].keys.add(key)
+      if (followUp) this.#lanes[followUp.priority].add(key)
       this.#wake()
     })
     return true

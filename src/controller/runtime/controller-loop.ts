@@ -15,6 +15,7 @@ import type { Controller } from '../api/define-controller.ts'
 import { TimeoutError } from '../api/errors.ts'
 import { type Marks, marksOf } from '../api/marks.ts'
 import { type Result, succeeded } from '../api/middleware.ts'
+import { isNextStep } from '../api/next-step.ts'
 import { isPaused } from '../api/pause.ts'
 import { installOf, ownRecord } from '../api/record.ts'
 import { isEdit, type Trigger } from '../api/report.ts'
@@ -90,6 +91,7 @@ export class ControllerLoop implements MeasuredLoop {
       concurrency: this.concurrency,
       clock: options.clock,
       merge: mergeTriggers,
+      groupOf: (key) => parseKey(key).namespace ?? '',
       added: this.#metrics.added,
       run: (key, triggers, waited) => this.#take(key, triggers, waited),
     })
@@ -153,7 +155,7 @@ export class ControllerLoop implements MeasuredLoop {
     if (state.failing) {
       state.failing.retryAt = dueAt(state.failing, target.object, given)
       const delay = state.failing.retryAt - this.#options.clock.now()
-      if (delay > 0) return this.#queue.addAfter(key, delay, { cause: 'retry' }, 'fresh')
+      if (delay > 0) return this.#queue.addAfter(key, delay, { cause: 'retry' }, 'due')
     }
 
     // 3. Reconcile it. Marks that an edit has dropped are put back as they would be at a start.
@@ -200,14 +202,17 @@ export class ControllerLoop implements MeasuredLoop {
     return selection && namespace && !isAtRest ? selection.pinned([namespace], work) : work()
   }
 
-  #schedule(key: string, { outcome, requeueAfter, requeueAt }: Result): void {
+  #schedule(key: string, result: Result): void {
+    const { outcome, requeueAfter, requeueAt, transient } = result
     // A reconcile that ran stands in for the planned one.
     if (outcome !== 'skipped') this.#queue.cancelAfter(key)
     if (requeueAfter === undefined) return
     if (!requeueAt && requeueAfter === resyncOf(this.controller))
       return this.#queue.addAfter(key, requeueAfter, { cause: 'resync' }, 'background')
     const isRetry = outcome === 'error' || outcome === 'waiting' || outcome === 'stalled'
-    this.#queue.addAfter(key, requeueAt ?? requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, 'fresh')
+    // The next step of a workflow, and the run after a conflict, finish what a change began.
+    const priority = isNextStep(result) || (transient && outcome === 'waiting') ? 'fresh' : 'due'
+    this.#queue.addAfter(key, requeueAt ?? requeueAfter, { cause: isRetry ? 'retry' : 'requeue' }, priority)
     this.#metrics.retried()
   }
 
