@@ -66,6 +66,8 @@ export class ObjectStore {
   /** Has an indexer once for each time that it was added. */
   readonly #indexUsers: Indexer[] = []
   readonly #written: Map<string, Written> = new Map()
+  /** The same indexes over `#written`, which is large while a watch lags. */
+  readonly #writtenIndexes: Map<Indexer, Index> = new Map()
   /** The epoch of each own delete, by UID. */
   readonly #tombstones: Map<string, number> = new Map()
   #epoch: number = 0
@@ -78,12 +80,17 @@ export class ObjectStore {
   /** Indexes the objects that are there, and all that come. Each call is undone by one `removeIndex`. */
   addIndex(indexer: Indexer): void {
     this.#indexUsers.push(indexer)
-    if (!this.#indexes.has(indexer)) this.#indexes.set(indexer, buildIndex(indexer, this.#objects))
+    if (this.#indexes.has(indexer)) return
+    const written = new Map(Array.from(this.#written, ([key, { object }]) => [key, object]))
+    this.#indexes.set(indexer, buildIndex(indexer, this.#objects))
+    this.#writtenIndexes.set(indexer, buildIndex(indexer, written))
   }
 
   removeIndex(indexer: Indexer): void {
     this.#indexUsers.splice(this.#indexUsers.indexOf(indexer), 1)
-    if (!this.#indexUsers.includes(indexer)) this.#indexes.delete(indexer)
+    if (this.#indexUsers.includes(indexer)) return
+    this.#indexes.delete(indexer)
+    this.#writtenIndexes.delete(indexer)
   }
 
   get(key: string): AnyObject | undefined {
@@ -104,13 +111,26 @@ export class ObjectStore {
       const shown = this.#written.has(key) || this.#tombstones.size > 0 ? this.get(key) : object
       if (shown) objects.push(shown)
     })
-    return objects.concat(this.#onlyWritten(this.#objects))
+    return objects.concat(
+      [...this.#written.keys()].flatMap((key) => (this.#objects.has(key) ? [] : (this.get(key) ?? []))),
+    )
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
-    const keys = this.#indexes.get(indexer)?.get(value) ?? new Set<string>()
-    const indexed = [...keys].flatMap((key) => this.get(key) ?? [])
-    return [...indexed, ...this.#onlyWritten(keys)].filter((object) => indexer(object).includes(value))
+    const keys = this.#indexes.get(indexer)?.get(value)
+    const onlyWritten = [...(this.#writtenIndexes.get(indexer)?.get(value) ?? [])].filter((key) => !keys?.has(key))
+    const objects: AnyObject[] = []
+    for (const key of [...(keys ?? []), ...onlyWritten]) {
+      const object = this.get(key)
+      // A write may have changed what the object is filed under.
+      if (object && (!this.#written.has(key) || indexer(object).includes(value))) objects.push(object)
+    }
+    return objects
+  }
+
+  /** About how many objects `lookUp` would visit. */
+  count(indexer: Indexer, value: string): number {
+    return this.#indexes.get(indexer)?.get(value)?.size ?? 0
   }
 
   /** The object that the store already holds for this version, to save a second copy. */
@@ -125,7 +145,7 @@ export class ObjectStore {
     const key = formatKey(object.metadata)
     const earlier = this.#written.get(key)?.object.metadata.resourceVersion
     if (!this.#isAhead(object) || (earlier && !this.#isAhead(object, earlier))) return
-    if (selected || earlier || this.#objects.has(key)) this.#written.set(key, { object, selected, epoch: this.#epoch })
+    if (selected || earlier || this.#objects.has(key)) this.#setWritten(key, { object, selected, epoch: this.#epoch })
   }
 
   /** Hides an object that is known to be gone. */
@@ -147,7 +167,7 @@ export class ObjectStore {
     else this.#objects.delete(key)
     updateIndexes(this.#indexes, key, old, current)
     const written = this.#written.get(key)
-    if (written && !this.#isAhead(written.object)) this.#written.delete(key)
+    if (written && !this.#isAhead(written.object)) this.#setWritten(key, undefined)
     if (gone && this.#written.get(key)?.object.metadata.uid !== object.metadata.uid)
       this.#tombstones.delete(object.metadata.uid)
     return [...changesOf(key, old ?? (gone ? object : undefined), current)]
@@ -172,7 +192,7 @@ export class ObjectStore {
 
   bookmark(version: string): void {
     this.version = version
-    for (const [key, { object }] of this.#written) if (!this.#isAhead(object)) this.#written.delete(key)
+    for (const [key, { object }] of this.#written) if (!this.#isAhead(object)) this.#setWritten(key, undefined)
   }
 
   /** Call before the list request is sent: the list then knows of every write recorded so far. */
@@ -200,7 +220,7 @@ export class ObjectStore {
     const undone = new Map<string, AnyObject>()
     for (const [key, { object, epoch: at }] of this.#written) {
       if (at >= epoch && this.#isAhead(object)) continue
-      this.#written.delete(key)
+      this.#setWritten(key, undefined)
       if (![before, objects].some((each) => each.get(key)?.metadata.uid === object.metadata.uid))
         unlisted.push({ key, old: object })
       const listed = objects.get(key)?.metadata
@@ -223,7 +243,9 @@ export class ObjectStore {
     return isNewer(metadata.resourceVersion, version)
   }
 
-  #onlyWritten(listed: { has(key: string): boolean }): AnyObject[] {
-    return [...this.#written.keys()].flatMap((key) => (listed.has(key) ? [] : (this.get(key) ?? [])))
+  #setWritten(key: string, written: Written | undefined): void {
+    updateIndexes(this.#writtenIndexes, key, this.#written.get(key)?.object, written?.object)
+    if (written) this.#written.set(key, written)
+    else this.#written.delete(key)
   }
 }

@@ -1,7 +1,9 @@
+import { fieldOf } from '../resource/json.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { formatRequirement, type Labels, requirementsOf } from '../resource/selector.ts'
 import type { Informer } from './informer.ts'
+import { byNamespace, type Term } from './matching.ts'
 import type { Change, Indexer } from './object-store.ts'
 import type { ShardRule } from './share.ts'
 
@@ -27,6 +29,11 @@ export interface ViewOptions {
 type Listener = (change: Change, initial: boolean) => void
 type PassedListener = (key?: string, isDeleted?: boolean) => void
 
+/** Testing this many objects costs less than keeping another index. */
+const FEW = 32
+/** Each index costs memory, and label keys may be made from objects' names. */
+const MOST_LABEL_INDEXES = 8
+
 /** A kind's cached objects under one filter. The API watches one namespace or all, so a view may span several watches. */
 export class View {
   readonly kind: Kind
@@ -34,6 +41,7 @@ export class View {
   /** By namespace, or under the empty name for all. */
   readonly #informers: Map<string, Informer> = new Map()
   readonly #indexers: Indexer[] = []
+  readonly #labelIndexers: Map<string, Indexer> = new Map()
   readonly #listeners: Listener[] = []
   readonly #servedListeners: (() => void)[] = []
   readonly #passedListeners: PassedListener[] = []
@@ -139,6 +147,43 @@ export class View {
     return this.informers.flatMap(({ store }) => store.lookUp(indexer, value))
   }
 
+  /**
+   * The objects under the narrowest index that a query allows: all that match it, and perhaps others. The indexes of
+   * namespaces and labels are built by the first query that needs them.
+   *
+   * @param indexed - Terms whose indexers have been added.
+   */
+  candidates(namespace: string | undefined, labels: Labels | undefined, indexed: readonly Term[] = []): AnyObject[] {
+    const informers = namespace ? [this.#informerOf(namespace) ?? []].flat() : this.informers
+    const stores = informers.map(({ store }) => store)
+    let best: Term | undefined
+    let fewest = stores.reduce((sum, { size }) => sum + size, 0)
+    const consider = (term: Term): void => {
+      let count = 0
+      for (const store of stores) for (const value of term.values) count += store.count(term.indexer, value)
+      if (count <= fewest) [best, fewest] = [term, count]
+    }
+    indexed.forEach(consider)
+    if (namespace && fewest > FEW && this.#informers.has('')) {
+      if (!this.#indexers.includes(byNamespace)) this.addIndex(byNamespace)
+      consider({ indexer: byNamespace, values: [namespace] })
+    }
+    for (const { key, operator, values } of requirementsOf(labels)) {
+      const indexer = operator === 'In' && fewest > FEW && this.#labelIndexer(key)
+      if (indexer) consider({ indexer, values: [...new Set(values)] })
+    }
+    return stores.flatMap((store) => {
+      const term = best
+      return term ? term.values.flatMap((value) => store.lookUp(term.indexer, value)) : store.values()
+    })
+  }
+
+  /** Whether the watch that covers this namespace works, as far as is known. */
+  isFollowing(namespace: string | undefined): boolean {
+    const informer = this.#informerOf(namespace)
+    return informer !== undefined && !informer.problem && !informer.mayBeStale
+  }
+
   /** Reports changes from now on. What a shared informer already holds is in `values()`. */
   onChange(listener: Listener): void {
     this.#listeners.push(listener)
@@ -152,6 +197,18 @@ export class View {
   /** Reports when an optional kind's CRD comes or goes. */
   onServed(listener: () => void): void {
     this.#servedListeners.push(listener)
+  }
+
+  #labelIndexer(key: string): Indexer | undefined {
+    const known = this.#labelIndexers.get(key)
+    if (known || this.#labelIndexers.size === MOST_LABEL_INDEXES) return known
+    const indexer: Indexer = ({ metadata }) => {
+      const value = fieldOf(metadata.labels, key)
+      return typeof value === 'string' ? [value] : []
+    }
+    this.#labelIndexers.set(key, indexer)
+    this.addIndex(indexer)
+    return indexer
   }
 
   #informerOf(namespace: string = ''): Informer | undefined {

@@ -1,6 +1,5 @@
 /** A reconcile's reads: from a cache where a watch covers the question, and otherwise from the API server. */
 import type { Cache } from '../../cache/cache.ts'
-import { matcherOf } from '../../cache/matching.ts'
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { abortable } from '../../client/http/waiting.ts'
@@ -12,7 +11,7 @@ import { listableIn } from '../api/access.ts'
 import type { Controller } from '../api/define-controller.ts'
 import type { Query } from '../api/uses.ts'
 import { type NoteRead, UNCACHED } from '../watch/read-tracker.ts'
-import { select, type Source } from '../watch/sources.ts'
+import { criteriaOf, select, type Source } from '../watch/sources.ts'
 
 /** The key that a name stands for in a reconcile of `parent`. */
 export function keyOf(parent: AnyObject, kind: Kind, name: string | ObjectKey): ObjectKey {
@@ -106,14 +105,14 @@ export class Reader {
       (source ? [source] : sources).map(({ view }) => view),
     )
     if (loading) await abortable(loading, [this.#client.signal])
-    const [cached, matches] = source ? select(source, query) : [undefined, matcherOf({ namespace, labels, fields })]
+    const criteria = criteriaOf({ namespace, labels, fields, index }, source)
     if (sources.length > 0)
-      this.#noteRead(kind, JSON.stringify([namespace, formatLabels(labels), fields, index]), matches)
+      this.#noteRead(kind, JSON.stringify([namespace, formatLabels(labels), fields, index]), criteria)
     let objects: (AnyObject | undefined)[]
-    if (!cached) objects = await this.#listLive(kind, namespaces, query)
-    else if (source?.view.options.metadataOnly)
-      objects = await Promise.all(cached().map(({ metadata }) => this.#client.find(kind, metadata)))
-    else objects = cached()
+    if (!source) objects = await this.#listLive(kind, namespaces, query)
+    else if (source.view.options.metadataOnly)
+      objects = await Promise.all(select(source, query).map(({ metadata }) => this.#client.find(kind, metadata)))
+    else objects = select(source, query)
     // Another reconcile may have pinned a namespace that is not selected.
     const listed = cache.selection && !namespaces.includes(undefined) && new Set(namespaces)
     // In the server's order, so that what a handler builds from a list does not depend on the order of events.

@@ -166,7 +166,7 @@ function ownerOf({ metadata }: AnyObject, kind: Kind): string[] {
 }
 
 function mapped(object: AnyObject, map: Source['map'], parents: Source, log: Logger): string[] {
-  const find = (query: Query = {}): ObjectKey[] => select(parents, query)[0]().map(({ metadata }) => metadata)
+  const find = (query: Query = {}): ObjectKey[] => select(parents, query).map(({ metadata }) => metadata)
   const isNamespaced = parents.view.kind.scope === 'Namespaced'
   try {
     return (map?.(object, find) ?? []).map(({ name, namespace = object.metadata.namespace }) =>

@@ -1,6 +1,6 @@
 /** The caches that one controller reads: its own objects, what it watches, and its children. */
 import type { Cache } from '../../cache/cache.ts'
-import { matcherOf } from '../../cache/matching.ts'
+import { matcherOf, type Term, termsOf } from '../../cache/matching.ts'
 import type { Indexer } from '../../cache/object-store.ts'
 import type { ShardRule } from '../../cache/share.ts'
 import type { View } from '../../cache/view.ts'
@@ -14,6 +14,7 @@ import { hasChildren } from '../api/declaration.ts'
 import type { Controller } from '../api/define-controller.ts'
 import { type Marks, namedParent, placeOf } from '../api/marks.ts'
 import type { Indexes, Query, Watch } from '../api/uses.ts'
+import type { Criteria } from './read-tracker.ts'
 import { OWN_OBJECTS, ownChildren } from './shard-rules.ts'
 
 /** A view with the author's indexes. */
@@ -130,21 +131,32 @@ export function readableSources({ parents, watched, owned }: Sources): Source[] 
   return [parents, ...watched, ...owned.views.map((view) => ({ view, indexers: new Map() }))]
 }
 
-/** A function that gives the cached objects which match a query, and a test for any other object. */
-export function select(
-  { view, indexers }: Source,
-  { namespace, labels, fields, index = {} }: Query,
-): [find: () => AnyObject[], matches: (object: AnyObject) => boolean] {
-  const lookUps = Object.entries(index).map(([name, value]) => {
+/** What a query asks for. `index` can be answered only with the indexers of a source. */
+export function criteriaOf({ namespace, labels, fields, index = {} }: Query, source?: Source): Criteria {
+  const selection = { namespace: source?.view.kind.scope === 'Cluster' ? undefined : namespace, labels, fields }
+  const [selected, indexed] = [matcherOf(selection), source ? indexTerms(source, index) : []]
+  return {
+    terms: [...indexed, ...termsOf(selection)],
+    matches: (object) =>
+      selected(object) && indexed.every(({ indexer, values }) => indexer(object).some((each) => values.includes(each))),
+  }
+}
+
+/** The cached objects that match a query. */
+export function select(source: Source, query: Query): AnyObject[] {
+  const { view } = source
+  const namespace = view.kind.scope === 'Cluster' ? undefined : query.namespace
+  return view
+    .candidates(namespace, query.labels, indexTerms(source, query.index))
+    .filter(criteriaOf(query, source).matches)
+}
+
+function indexTerms({ view, indexers }: Source, index: Query['index'] = {}): Term[] {
+  return Object.entries(index).map(([name, value]) => {
     const indexer = indexers.get(name)
     if (!indexer) throw new TerminalError(`Cannot look up ${view.kind.kind} by "${name}": declare it under "indexes".`)
-    return { indexer, value }
+    return { indexer, values: [value] }
   })
-  const selected = matcherOf({ namespace: view.kind.scope === 'Cluster' ? undefined : namespace, labels, fields })
-  const matches = (object: AnyObject): boolean =>
-    selected(object) && lookUps.every(({ indexer, value }) => indexer(object).includes(value))
-  const [first] = lookUps
-  return [() => (first ? view.lookUp(first.indexer, first.value) : [...view.values()]).filter(matches), matches]
 }
 
 /** One bad object must not stop the watch for the others. */
