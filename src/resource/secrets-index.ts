@@ -3,6 +3,7 @@
  *
  * Only the check of a quoted fragment reads the values themselves. Nothing is decoded or indexed before the first search.
  */
+import { FragmentIndex } from './fragment-index.ts'
 
 /** Shorter values, such as `true` or a port, would garble every message and hide nothing. */
 export const SHORTEST: number = 5
@@ -53,6 +54,7 @@ export class SecretIndex {
   /** The lengths of the forms that begin with each prefix. */
   readonly #lengths: Map<string, number[]> = new Map()
   readonly #ignored: RegExp | undefined
+  #fragments: FragmentIndex | undefined
 
   /** @param ignored - Matches the values, and parts of values, that are not to be found. */
   constructor(ignored?: RegExp) {
@@ -81,11 +83,20 @@ export class SecretIndex {
   /** @param reach - How many characters to search, from the newest value back. */
   hasFragment(fragment: string, reach: number): boolean {
     this.#index()
+    if (reach === Infinity) return this.#hasFragmentAnywhere(fragment)
     for (let i = this.#values.length - 1; i >= 0 && reach > 0; i--) {
       const value = this.#values[i] ?? ''
       if (value.includes(fragment)) return true
       reach -= value.length
     }
+    return false
+  }
+
+  /** A handler that parses each of its Secrets may log a parser's error for each. */
+  #hasFragmentAnywhere(fragment: string): boolean {
+    const fragments = (this.#fragments ??= new FragmentIndex())
+    for (const value of this.#values.slice(fragments.count)) fragments.add(value)
+    for (const value of fragments.candidates(fragment)) if (value.includes(fragment)) return true
     return false
   }
 

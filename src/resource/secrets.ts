@@ -141,7 +141,11 @@ export class Masker {
 
   #isShown(value: string): boolean {
     if (this.#subjects.length === 0) return false
-    this.#shown ??= this.#subjects.map(publicText).join('\n')
+    if (this.#shown === undefined) {
+      this.#shown = this.#subjects.map(publicText).join('\n')
+      // A shown value is usually a whole field, such as one of many users' names, and then needs no search.
+      for (const line of this.#shown.split('\n')) this.#shownValues.set(line, true)
+    }
     const isShown = this.#shownValues.get(value) ?? hasWord(this.#shown, value)
     this.#shownValues.set(value, isShown)
     return isShown
