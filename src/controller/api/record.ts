@@ -63,7 +63,7 @@ export interface ParentRecord {
   kinds?: readonly string[]
   /** Whether it has had children in other namespaces, and so an anchor. */
   anchored?: true
-  /** By child id, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
+  /** By child id or its hash, what `ensure` found: the fingerprint of a child that it made, or empty for the user's own object. */
   children?: Record<string, string>
   /** By child id, the replicas of a child that is being recreated and whose body has none. */
   replicas?: Record<string, number>
@@ -78,6 +78,15 @@ export interface ParentRecord {
 }
 
 const MOST_ANCESTORS = 4
+/** The server allows 256 KiB of annotations. The rest is left for users. */
+export const MOST_ANNOTATION_BYTES: number = 240 * 1024
+
+/** The size that an object's annotations would have with this record. */
+export function annotationBytes({ metadata }: AnyObject, record: object, marks: Marks): number {
+  const { [marks.record]: _, ...others } = metadata.annotations ?? {}
+  const texts = [...Object.entries(others).flat(), JSON.stringify(record)]
+  return texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
+}
 
 /** A short hash of the UID. The UID itself salts a Secret's digest, and so is not written anywhere else. */
 export function fingerprint({ metadata }: AnyObject): string {

@@ -6,7 +6,7 @@ import type { ChildOptions, RetainOptions } from '../api/context.ts'
 import { ChildRefusedError, OwnershipConflictError } from '../api/errors.ts'
 import { childId, describe } from '../api/report.ts'
 import { isOwnedBy } from './anchor.ts'
-import { bodyOf, standIn, withHash } from './body.ts'
+import { type Body, bodyOf, standIn, withHash } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
 import { appliedFields, hasContent, lostFields, rewrittenFields } from './drift.ts'
@@ -15,7 +15,7 @@ import { expiredJob, withTtlExtended } from './jobs.ts'
 import { keptFields } from './leftovers.ts'
 import { droppedFields } from './merge.ts'
 import { hasForeignHash, isRetained, relationOf } from './ownership.ts'
-import { createChild, recreate, whileDeleting } from './recreate.ts'
+import { createChild, createIfAbsent, recreate, seemsNew, whileDeleting } from './recreate.ts'
 import { createKeeping } from './replicas.ts'
 import { damped } from './rounds.ts'
 import { holdsOthersObjects, update } from './update.ts'
@@ -91,9 +91,12 @@ export async function apply(
   given: object,
   options: ChildOptions = {},
 ): Promise<AnyObject> {
-  const { parent, state, fights } = children
+  const { parent, state } = children
   const id = childId(kind, key)
   const [wanted, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'applied', given, options.retain))
+  const isNew = !options.adopt && seemsNew(children, kind, key, hash)
+  const made = isNew && (await createIfAbsent(children, kind, wanted, 'apply'))
+  if (made) return afterApply(children, kind, withTtlExtended(parent, kind, wanted), hash, made)
   const live = await released(children, kind, await claim(children, kind, key, options), options)
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(wanted, finished)
@@ -119,7 +122,21 @@ export async function apply(
       ? update(children, kind, live, wanted, options)
       : createKeeping(children, kind, wanted, (each) => createChild(children, kind, each, 'apply')),
   )
-  if (applied === live) return live
+  return applied === live ? live : afterApply(children, kind, body, hash, applied, isRound)
+}
+
+/** Notes where the server has stored something else than was sent. */
+function afterApply(
+  children: ChildClient,
+  kind: Kind,
+  body: Body,
+  hash: string,
+  applied: AnyObject,
+  isRound: boolean = false,
+): AnyObject {
+  const { state, fights } = children
+  const key = { name: body.metadata.name, namespace: body.metadata.namespace }
+  const id = childId(kind, key)
   const rewritten = isRound ? [] : rewrittenFields(body, applied)
   if (rewritten.length > 0) fights.concede(kind, key, rewritten.map(formatPath))
   // Where the field set cannot vouch for what the server has stored, only memory can.
@@ -152,6 +169,8 @@ export async function replace(
   const { parent } = children
   const [body, hash] = withHash(parent, kind, bodyOf(parent, kind, key, 'replaced', given, retain))
   parent.keepRecord()
+  const made = seemsNew(children, kind, key, hash) && (await createIfAbsent(children, kind, body, 'create'))
+  if (made) return made
   const live = await claim(children, kind, key, { retain })
   const finished = expiredJob(children, kind, key, hash, live)
   if (finished) return standIn(body, finished)
@@ -166,6 +185,6 @@ export async function replace(
       : live.metadata.annotations?.[parent.marks.hash] === hash
   if (isUnchanged) return children.skip(kind, await children.mark(kind, live, 'replaced', { hash, retain }))
   if ((await children.mayChange?.()) === false) return live
-  await children.beforeWrite(key)
+  await children.beforeWrite(kind, key, live)
   return write(() => recreate(children, kind, live, body, 'create', 'Foreground'))
 }

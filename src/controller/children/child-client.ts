@@ -1,4 +1,4 @@
-/** A client for one parent's children. It finds them, marks them, and checks the parent before each write. */
+/** A client for one parent's children. It finds them, marks them, and checks the parent before it writes. */
 import type { Cache } from '../../cache/cache.ts'
 import type { View } from '../../cache/view.ts'
 import type { Client } from '../../client/api.ts'
@@ -11,7 +11,7 @@ import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object
 import { isNamespaceTerminating } from '../api/errors.ts'
 import { namedParent, type Origin, wasWrittenBy } from '../api/marks.ts'
 import { heldFinalizer } from '../api/record.ts'
-import { describe, type ObjectId, type Trigger } from '../api/report.ts'
+import { childId, describe, type ObjectId, type Trigger } from '../api/report.ts'
 import type { Parent } from '../reconcile/parent.ts'
 import type { NoteRead } from '../watch/read-tracker.ts'
 import type { Owned } from '../watch/sources.ts'
@@ -28,6 +28,7 @@ import {
   takesOwnerReference,
   withRetention,
 } from './ownership.ts'
+import { ParentCheck } from './parent-check.ts'
 
 /** What the children of all of a controller's objects have in common. */
 export interface ChildClientOptions {
@@ -83,6 +84,9 @@ export class ChildClient {
   readonly warn: (reason: string, message: string) => void
   /** Asked before a child gets a new body, or with no argument before one is deleted. Where it says no, the child stays as it is. */
   mayChange?: (change?: ChildChange) => Promise<boolean>
+  /** Whether a child that the cache lacks may be created without looking for an object of its name first. */
+  expectsFreeNames: boolean = false
+  readonly #check: ParentCheck
   #passedOver: number = 0
   #anchoring: Promise<void> | undefined
 
@@ -98,6 +102,7 @@ export class ChildClient {
     this.warn = warn
     this.options = options
     this.views = [...options.owned.views]
+    this.#check = new ParentCheck(parent, () => this.#versions())
   }
 
   view(kind: Kind): View {
@@ -149,12 +154,19 @@ export class ChildClient {
   }
 
   /**
-   * Call before each write to a child. The parent's deletion may have reached its children before it reached the cache,
-   * and what the garbage collector has just removed or orphaned must not come back.
+   * Call before each write to a child. It ends the reconcile if the parent has been deleted or paused.
+   *
+   * @param live - The object that the write is based on. Absent for one that is to be created.
+   * @returns Whether the write relies on an earlier read of the parent, and so must be guarded by `live`'s resourceVersion.
    */
-  async beforeWrite(key: ObjectKey): Promise<void> {
-    await this.parent.confirm()
-    if (!takesOwnerReference(this.parent.object, key)) await this.holdParent()
+  async beforeWrite(kind: Kind, key: ObjectKey, live?: AnyObject): Promise<boolean> {
+    const { parent } = this
+    let needsGuard = false
+    // An object that is adopted for a parent which has just gone would be collected with all that it holds.
+    if (live && relationOf(parent, live) !== 'child') await parent.confirm()
+    else needsGuard = await this.#check.before(childId(kind, key), live)
+    if (!takesOwnerReference(parent.object, key)) await this.holdParent()
+    return needsGuard
   }
 
   /** Stores the finalizer and the anchor, which it takes to delete or to orphan cross-namespace children. */
@@ -196,7 +208,7 @@ export class ChildClient {
     let metadata: object = { labels: { [marks.child]: origin } }
     if (origin === 'used') {
       if (labels?.[marks.child]) return live
-      await parent.confirm()
+      await this.#check.before(childId(kind, live.metadata), undefined)
     } else {
       const wanted = marked(parent, live.metadata, origin, {
         labels,
@@ -205,7 +217,7 @@ export class ChildClient {
       })
       const isMarked = equalJson([wanted.labels, wanted.annotations], [labels, annotations])
       if (isMarked && relationOf(parent, live) === 'child' && !hasOutdatedReference(live, parent.object)) return live
-      await this.beforeWrite(live.metadata)
+      await this.beforeWrite(kind, live.metadata, live)
       const outdated = !hash && hasForeignHash(parent, live) && { [marks.hash]: null }
       metadata = {
         ...wanted,
@@ -250,6 +262,13 @@ export class ChildClient {
   async release(kind: Kind, { metadata }: AnyObject): Promise<void> {
     const annotations = { [this.parent.marks.owner]: NO_OWNER }
     await this.client.patch(kind, metadata, { metadata: { uid: metadata.uid, annotations } })
+  }
+
+  #versions(): Map<string, string> {
+    const versions = new Map<string, string>()
+    for (const { kind, object } of this.named())
+      versions.set(childId(kind, object.metadata), object.metadata.resourceVersion)
+    return versions
   }
 
   /** The cached objects whose marks point to this parent, or to one that it is a copy of. */

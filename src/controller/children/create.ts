@@ -8,7 +8,8 @@ import { randomInt } from 'node:crypto'
 import type { Kind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
 import type { RetainOptions } from '../api/context.ts'
-import { fingerprint, type ParentRecord } from '../api/record.ts'
+import { ensuredKey } from '../api/ensured.ts'
+import { fingerprint } from '../api/record.ts'
 import { childId, describe } from '../api/report.ts'
 import { findChild, ownershipConflict } from './apply.ts'
 import { bodyOf, standIn } from './body.ts'
@@ -16,9 +17,6 @@ import type { ChildClient } from './child-client.ts'
 import { expiredJob } from './jobs.ts'
 import { isRetained, relationOf } from './ownership.ts'
 import { createChild, whileDeleting } from './recreate.ts'
-
-/** How many entries stay in the record for children that the latest reconcile did not ask for. */
-const MOST_UNUSED = 64
 
 /** The characters and lengths that the API server uses for `generateName`. */
 const SUFFIX = { letters: 'bcdfghjklmnpqrstvwxz2456789', length: 5, longestPrefix: 58 }
@@ -34,11 +32,13 @@ export async function ensure(
   const { marks, record } = parent
   const id = childId(kind, key)
   children.noteRead(kind, formatKey(key))
+  // A miss is looked up, since `make` must not run for a child that exists.
   const found = await findChild(children, kind, key, retain)
   const finished = expiredJob(children, kind, key, '', found)
   if (finished) return standIn(bodyOf(parent, kind, key, 'ensured', await make()), finished)
   if (found?.metadata.deletionTimestamp) return whileDeleting(children, kind, found)
-  const noted = record.children?.[id]
+  const entry = ensuredKey(record, id)
+  const noted = record.children?.[entry]
   let child: AnyObject
   if (found) {
     const relation = relationOf(parent, found)
@@ -59,14 +59,8 @@ export async function ensure(
       children.warn('Recreated', `${describe(kind, key)} was deleted, and has been made anew. Edits to it are lost.`)
   }
   parent.keepRecord()
-  ;(record.children ??= {})[id] = relationOf(parent, child) === 'child' ? fingerprint(child) : ''
+  ;(record.children ??= {})[entry] = relationOf(parent, child) === 'child' ? fingerprint(child) : ''
   return child
-}
-
-/** Keeps the record from growing for ever when the names of children change. */
-export function trimEnsured({ children = {} }: ParentRecord, ensured: ReadonlySet<string>): void {
-  const unused = Object.keys(children).filter((id) => !ensured.has(id))
-  for (const id of unused.slice(0, -MOST_UNUSED)) delete children[id]
 }
 
 /** The name is chosen here, so that the child can carry it as a mark, and a create whose reply is lost can be looked up. */

@@ -6,6 +6,7 @@ import type { DeleteOptions } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+import { ensuredKey } from '../api/ensured.ts'
 import { WaitingError } from '../api/errors.ts'
 import { childId, describe } from '../api/report.ts'
 import type { Target } from '../watch/target.ts'
@@ -16,6 +17,8 @@ import { isRetained, relationOf, takesOwnerReference } from './ownership.ts'
 type Propagation = DeleteOptions['propagation']
 
 const TRIES = 5
+/** How many deletes are sent at once, straight after one read of the parent. */
+const BATCH = 50
 
 async function deleteChild(
   { client, parent, options }: ChildClient,
@@ -39,6 +42,20 @@ async function deleteChild(
     if (live?.metadata.uid !== uid) return options.cache.forget(kind, child.metadata, uid)
     if (standing(live) !== standing(child)) return
     before = live
+  }
+}
+
+async function deleteAll(
+  children: ChildClient,
+  doomed: readonly { kind: Kind; object: AnyObject }[],
+  propagation?: Propagation,
+): Promise<void> {
+  for (let start = 0; start < doomed.length; start += BATCH) {
+    const batch = doomed.slice(start, start + BATCH)
+    const results = await Promise.allSettled(
+      batch.map(({ kind, object }) => deleteChild(children, kind, object, propagation)),
+    )
+    for (const result of results) if (result.status === 'rejected') throw result.reason
   }
 }
 
@@ -71,24 +88,29 @@ export async function remove(
   const child = children.view(kind).get(key)
   if (child && (relationOf(parent, child) !== 'child' || (await children.mayChange?.()) === false)) return
   if (child) await deleteChild(children, kind, child, propagation)
-  delete parent.record.children?.[childId(kind, key)]
+  delete parent.record.children?.[ensuredKey(parent.record, childId(kind, key))]
   delete parent.record.jobs?.[childId(kind, key)]
 }
 
-/** @param kept - The ids of the children that this reconcile has applied. */
+/**
+ * @param kept - The ids of the children that this reconcile has applied.
+ * @param spared - The UIDs of others that stay.
+ */
 export async function prune(
   children: ChildClient,
   kept: ReadonlySet<string>,
-  spared: readonly (string | undefined)[] = [],
+  spared: ReadonlySet<string | undefined>,
 ): Promise<void> {
   const { marks, record } = children.parent
   if ((await children.mayChange?.()) === false) return
-  for (const { kind } of children.views)
-    for (const child of children
-      .list(kind)
-      .filter((each) => !isRetained(each, marks) && !spared.includes(each.metadata.uid)))
-      if (child.metadata.labels?.[marks.child] === 'applied' && !kept.has(childId(kind, child.metadata)))
-        await deleteChild(children, kind, child)
+  const dropped = children.views
+    .flatMap(({ kind }) => children.list(kind).map((object) => ({ kind, object })))
+    .filter(({ object }) => !isRetained(object, marks) && !spared.has(object.metadata.uid))
+    .filter(
+      ({ kind, object: { metadata } }) =>
+        metadata.labels?.[marks.child] === 'applied' && !kept.has(childId(kind, metadata)),
+    )
+  await deleteAll(children, dropped)
   for (const [id, { applied }] of Object.entries(record.jobs ?? {}))
     if (applied && !kept.has(id)) delete record.jobs?.[id]
 }
@@ -133,7 +155,7 @@ async function collectCached(children: ChildClient, propagation: Target['propaga
     // The anchor goes last, so that a crash before this point leaves the evidence in place.
     return anchor && deleteAnchor(client, anchor)
   }
-  for (const { kind, object } of children.crossNamespace()) await deleteChild(children, kind, object, propagation)
+  await deleteAll(children, children.crossNamespace(), propagation)
   const [left] = propagation === 'Foreground' ? children.crossNamespace() : []
   if (left) throw waitingFor(left.kind, left.object)
 }

@@ -3,15 +3,18 @@ import type { Call } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
-import type { AnyObject } from '../../resource/object.ts'
+import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'
 import { isNamespaceTerminating } from '../api/errors.ts'
+import { childId } from '../api/report.ts'
+import type { ReconcileCall } from '../reconcile/interceptors.ts'
 import type { Parent } from '../reconcile/parent.ts'
 import { type Body, standIn } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait, waitingFor } from './delete.ts'
 import { hasContent } from './drift.ts'
 import { withTtlExtended } from './jobs.ts'
+import { takesOwnerReference } from './ownership.ts'
 import { isInvalid, refusalOf, stallIfInvalid } from './refusal.ts'
 
 type Verb = 'create' | 'apply'
@@ -32,12 +35,52 @@ function creationOf(parent: Parent, kind: Kind, given: Body, verb: Verb): Call {
 }
 
 export async function createChild(children: ChildClient, kind: Kind, body: Body, verb: Verb): Promise<AnyObject> {
-  await children.beforeWrite(body.metadata)
-  return children.client.call(creationOf(children.parent, kind, body, verb)).catch((error: unknown) => {
-    if (isInvalid(error)) stallIfInvalid(error)
-    children.passOverTerminating(body.metadata, error)
-    return standIn(body)
-  })
+  await children.beforeWrite(kind, body.metadata)
+  return children.client
+    .call(creationOf(children.parent, kind, body, verb))
+    .catch((error: unknown) => afterRefusal(children, body, error))
+}
+
+function afterRefusal(children: ChildClient, body: Body, error: unknown): AnyObject {
+  if (isInvalid(error)) stallIfInvalid(error)
+  children.passOverTerminating(body.metadata, error)
+  return standIn(body)
+}
+
+/** Whether a child can be created at once: nothing suggests that its name is taken, and nothing is on record for it. */
+export function seemsNew(children: ChildClient, kind: Kind, key: ObjectKey, hash: string): boolean {
+  const { object, record } = children.parent
+  if (!children.expectsFreeNames || children.view(kind).get(key)) return false
+  const id = childId(kind, key)
+  // A parent must not get a finalizer and an anchor for a child that turns out to be someone else's.
+  const needsHolding = !takesOwnerReference(object, key) && !record.anchored
+  return !needsHolding && !record.jobs?.[id] && !record.replicas?.[id] && !children.fights.wasDeleted(kind, key, hash)
+}
+
+/**
+ * Creates a child without looking first, which changes nothing if its name is taken. It then gives `undefined`, and
+ * the reconcile looks first from there on.
+ */
+export async function createIfAbsent(
+  children: ChildClient,
+  kind: Kind,
+  body: Body,
+  verb: Verb,
+): Promise<AnyObject | undefined> {
+  const { client, parent } = children
+  await children.beforeWrite(kind, body.metadata)
+  const call: ReconcileCall = { ...creationOf(parent, kind, body, verb), mayConflict: true }
+  try {
+    return await client.call(call)
+  } catch (error) {
+    // Validation, admission and quotas may refuse before the server notices that the name is taken.
+    const isRefusal = isInvalid(error) || isApiError(error, 400) || isApiError(error, 403)
+    const isTaken =
+      isApiError(error, 409) || (isRefusal && (await client.find(kind, body.metadata, { metadataOnly: true })))
+    if (!isTaken) return afterRefusal(children, body, error)
+    children.expectsFreeNames = false
+    return undefined
+  }
 }
 
 /** Ends the reconcile until a child is gone, unless it is going with its namespace and so cannot be made again. */

@@ -53,9 +53,10 @@ function roundOf(children: ChildClient, { kind, body, hash, live, lost = [] }: W
   const { marks } = parent
   if (!live) return fights.wasDeleted(kind, body.metadata, hash) ? [{ cause: 'deleted', fields: [], hash }] : []
   if (lost.length > 0) {
-    const rival = ownershipOf(live)?.others.find(([, set]) =>
-      lost.some((path) => path[0] && setAt(JSON.parse(set), ...path)),
-    )
+    const rival = ownershipOf(live)?.others.find(([, text]) => {
+      const set: unknown = JSON.parse(text)
+      return lost.some((path) => path[0] && setAt(set, ...path))
+    })
     return [{ cause: 'changed', fields: lost.map(formatPath), hash }, rival?.[0]]
   }
   // An object that is absent from the children's cache may be another of that kind, which the handler watches.

@@ -1,7 +1,6 @@
 /** Brings a live child to its body: by one apply where that is enough, and otherwise by a repair or a new object. */
 import { ownershipOf } from '../../cache/transform.ts'
-import type { Call } from '../../client/api.ts'
-import type { ApiError } from '../../client/errors.ts'
+import { type ApiError, isApiError } from '../../client/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
 import { isBuiltIn } from '../../resource/readiness.ts'
@@ -9,6 +8,7 @@ import type { ChildOptions } from '../api/context.ts'
 import { ChildRefusedError } from '../api/errors.ts'
 import { repairManager } from '../api/marks.ts'
 import { describe } from '../api/report.ts'
+import type { ReconcileCall } from '../reconcile/interceptors.ts'
 import type { Body } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { appliedFields, lostFields } from './drift.ts'
@@ -20,6 +20,14 @@ import { recreate } from './recreate.ts'
 import { blamesTheChange, isInvalid, isMalformed, refusalOf, stallIfInvalid } from './refusal.ts'
 import { createKeeping, rememberReplicas, replicasToKeep, writeKeeping } from './replicas.ts'
 
+/** What an apply makes sure of before it changes the live child. */
+interface Precondition {
+  /** Whether to fail if anyone has changed the child since, as an autoscaler may have. */
+  readonly isExact: boolean
+  /** The version of the child that an earlier read of the parent covers. For any other the parent is read again. */
+  readonly covered?: AnyObject
+}
+
 export async function update(
   children: ChildClient,
   kind: Kind,
@@ -29,7 +37,7 @@ export async function update(
 ): Promise<AnyObject> {
   const { client, parent } = children
   const { marks } = parent
-  await children.beforeWrite(wanted.metadata)
+  const covered = (await children.beforeWrite(kind, wanted.metadata, found)) ? found : undefined
   const managers = [...(children.options.formerManagers ?? []), repairManager(marks.operator)]
   // A crash may have come between a repair and the apply after it.
   const mayHaveOthers = managers.length > 1 || ownershipOf(found)?.others.some(([name]) => managers.includes(name))
@@ -49,20 +57,17 @@ export async function update(
   const mayRecreate = options.recreate && !holdsOthersObjects(kind)
   const body = withTtlExtended(parent, kind, wanted, live)
   return writeKeeping(children, kind, body, isHandover ? replicas : undefined, (each) =>
-    change(children, kind, live, each, isHandover, mayRecreate ? makeAnew : undefined),
+    change(children, kind, live, each, { isExact: isHandover, covered }, mayRecreate ? makeAnew : undefined),
   )
 }
 
-/**
- * @param isExact - Whether to fail if anyone has changed the object since `live`, as an autoscaler may have.
- * @param makeAnew - Absent if the child must not be recreated.
- */
+/** @param makeAnew - Absent if the child must not be recreated. */
 async function change(
   children: ChildClient,
   kind: Kind,
   live: AnyObject,
   body: Body,
-  isExact: boolean,
+  precondition: Precondition,
   makeAnew?: (why: string) => Promise<AnyObject>,
 ): Promise<AnyObject> {
   const {
@@ -72,7 +77,7 @@ async function change(
   const write = (leftovers: Leftovers): Promise<AnyObject> =>
     leftovers.kept.length > 0 && makeAnew
       ? makeAnew(`The API server keeps its ${listFields(leftovers.kept.map(formatPath))}.`)
-      : applyOver(children, kind, live, leftovers.body ?? body, leftovers, isExact)
+      : applyOver(children, kind, live, leftovers.body ?? body, leftovers, precondition)
   const isWorthAsking = keptFields(live, marks).length > 0 || mayLeaveLeftovers(body, live)
   try {
     return await write(isWorthAsking ? await findLeftovers(client, kind, body, marks, false) : NO_LEFTOVERS)
@@ -125,13 +130,15 @@ async function applyOver(
   live: AnyObject,
   body: Body,
   { patch, cleared, kept }: Leftovers,
-  isExact: boolean,
+  { isExact, covered }: Precondition,
 ): Promise<AnyObject> {
   const { client, parent } = children
   const { operator } = parent.marks
   const { name, namespace, uid } = live.metadata
   let base = live
   if (patch) {
+    // A repair is based on a newer version than was covered.
+    if (covered) await parent.confirm()
     const fieldManager = repairManager(operator)
     base = await client.call({ verb: 'patch', kind, name, namespace, body: patch, fieldManager })
     if (cleared.length > 0)
@@ -142,12 +149,28 @@ async function applyOver(
       )
     base = (await takeOverFields(client, kind, base, operator, [fieldManager], body)) ?? base
   }
-  const metadata = {
-    ...body.metadata,
-    uid,
-    resourceVersion: isExact ? base.metadata.resourceVersion : undefined,
-    annotations: { ...body.metadata.annotations, [parent.marks.kept]: kept[0] && JSON.stringify(kept) },
+  const annotations = { ...body.metadata.annotations, [parent.marks.kept]: kept[0] && JSON.stringify(kept) }
+  const send = (resourceVersion: string | undefined, mayConflict?: boolean): Promise<AnyObject> => {
+    const metadata = { ...body.metadata, uid, resourceVersion, annotations }
+    const call: ReconcileCall = {
+      verb: 'apply',
+      kind,
+      name,
+      namespace,
+      body: { ...body, metadata },
+      force: true,
+      mayConflict,
+    }
+    return client.call(call)
   }
-  const call: Call = { verb: 'apply', kind, name, namespace, body: { ...body, metadata }, force: true }
-  return client.call(call)
+  const { resourceVersion } = base.metadata
+  if (base === covered)
+    try {
+      return await send(resourceVersion, !isExact)
+    } catch (error) {
+      if (isExact || !isApiError(error, 409)) throw error
+    }
+  // The change since may have been the garbage collector's, and the apply would give an orphan its owner back.
+  if (covered && !patch) await parent.confirm()
+  return send(isExact ? resourceVersion : undefined)
 }

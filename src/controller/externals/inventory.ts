@@ -2,15 +2,13 @@
 import { TerminalError } from '../../resource/errors.ts'
 import { equalJson, hashJson } from '../../resource/json.ts'
 import { ParentChangedError } from '../api/errors.ts'
-import { type ExternalRecord, externalsIn, ownRecord } from '../api/record.ts'
+import { annotationBytes, type ExternalRecord, externalsIn, MOST_ANNOTATION_BYTES, ownRecord } from '../api/record.ts'
 import { inputOf, type Parent } from '../reconcile/parent.ts'
 import { withRecord } from '../reconcile/finalizers.ts'
 import type { Engine } from '../runtime/reconcile.ts'
 
 /** Each new entry rewrites the whole record, so the cost of a first reconcile grows with the square of this. */
 const MOST_ENTRIES = 1000
-/** The server allows 256 KiB of annotations. The rest is left for the record's other parts, and for users. */
-const MOST_ANNOTATION_BYTES = 240 * 1024
 
 export type Ref = Pick<ExternalRecord, 'type' | 'name'>
 
@@ -102,10 +100,9 @@ export class Inventory {
 
   #checkRoom(entry: ExternalRecord): void {
     const { latest, marks, record } = this.#parent
-    const { [marks.record]: _, ...others } = latest.metadata.annotations ?? {}
     const grown = [...this.entries, entry].map((each) => ({ ...each, keep: 'observe', held: true }))
-    const texts = [...Object.entries(others).flat(), JSON.stringify({ ...record, externals: grown })]
-    const bytes = texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0)
+    // What `ensure` found gives way when room is short.
+    const bytes = annotationBytes(latest, { ...record, children: undefined, externals: grown }, marks)
     if (grown.length <= MOST_ENTRIES && bytes <= MOST_ANNOTATION_BYTES) return
     throw new TerminalError(
       `Cannot record ${idOf(entry)}, so it was not created. An object can list ${MOST_ENTRIES} things outside the cluster, ` +

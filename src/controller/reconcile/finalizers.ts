@@ -1,8 +1,16 @@
 /** Computes a parent's metadata with a controller's marks: its finalizer, its record, and the label on held objects. */
 import { equalJson } from '../../resource/json.ts'
 import type { AnyObject } from '../../resource/object.ts'
+import { fitEnsured } from '../api/ensured.ts'
 import type { Marks } from '../api/marks.ts'
-import { heldFinalizer, type Install, type ParentRecord, storedRecord } from '../api/record.ts'
+import {
+  annotationBytes,
+  heldFinalizer,
+  type Install,
+  MOST_ANNOTATION_BYTES,
+  type ParentRecord,
+  storedRecord,
+} from '../api/record.ts'
 
 type Metadata = AnyObject['metadata']
 
@@ -31,6 +39,10 @@ export function withRecord(
   const [isHeld, stored] = [heldFinalizer(object, marks), storedRecord(object, marks)]
   const finalizer = isHeld && !marks.finalizer.startsWith(marks.prefix) ? marks.finalizer : undefined
   const record: ParentRecord = { ...given, heldBy: isHeld ? install : undefined, finalizer, revision: stored?.revision }
+  // Without the revision, whose length would otherwise change what fits, and so call for yet another write.
+  const room = (): number =>
+    MOST_ANNOTATION_BYTES - annotationBytes(object, { ...record, children: undefined, revision: undefined }, marks)
+  record.children &&= fitEnsured(record.children, room)
   const revision = Math.max(stored?.revision ?? 0, given.revision ?? 0) + 1
   const old = metadata.annotations?.[marks.record]
   const isStale = (isHeld || isWanted || stored) && !(old && equalJson(stored, record))

@@ -14,6 +14,8 @@ export interface ReconcileCall extends Call {
   readonly quiet?: Pick<MetadataInput, 'uid' | 'resourceVersion'>
   /** Asks for a reply with its `managedFields`, which no cache may then hold. */
   readonly raw?: boolean
+  /** The write is sent in place of a read, so a conflict is an answer and is not reported as a failure. */
+  readonly mayConflict?: boolean
 }
 
 /** A write in flight gets this long to finish after an abort, so that the next Lease holder sees its result. */

@@ -8,7 +8,7 @@ import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
 import { equalJson, fieldOf, isJsonObject, mergePatch } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
-import type { AnyObject } from '../../resource/object.ts'
+import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { compareVersions } from '../../resource/version.ts'
 import { ParentChangedError } from '../api/errors.ts'
 import { type Marks, withoutMarks } from '../api/marks.ts'
@@ -25,6 +25,8 @@ export interface ParentOptions {
   readonly install: Install
   /** Whether an object passes the controller's filter. */
   selects(object: AnyObject): boolean
+  /** The cached object, unless its watch is down. */
+  watched(key: ObjectKey): AnyObject | undefined
 }
 
 const CONFLICT_TRIES = 10
@@ -55,6 +57,13 @@ export class Parent {
   #latest: AnyObject
   #generation: number | undefined
   #needsRecord: boolean
+  /** The newest version that was found to have the handler's input. */
+  #unchanged: AnyObject | undefined
+  /** Whether `latest` has come from a read, and no conflict has shown it to be old. */
+  #isLikelyCurrent: boolean = false
+  #lastRead: Promise<unknown> = Promise.resolve()
+  /** A read that has not been sent yet. */
+  #nextRead: Promise<AnyObject> | undefined
 
   constructor(client: Client, { object, marked, phase, isGone = false }: Target, options: ParentOptions) {
     this.object = this.#latest = object
@@ -87,22 +96,35 @@ export class Parent {
     return { ...object, metadata: { ...object.metadata, generation } }
   }
 
-  /** Reads the object afresh, and ends the reconcile if it is gone or has begun to go. */
-  async confirm(): Promise<AnyObject> {
-    if (this.isGone) return this.object
-    const live = await this.#client.find(this.kind, this.object.metadata)
-    if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.isDeleting))
-      throw new ParentChangedError('The object is being deleted.')
-    if (isPaused(live) && !isPaused(this.object)) throw new ParentChangedError('The object has been paused.')
-    this.#advance(live)
-    return live
+  /**
+   * Reads the object afresh, and ends the reconcile if it is gone or has begun to go. One read is on its way at a
+   * time, and all who ask meanwhile share the next.
+   */
+  confirm(): Promise<AnyObject> {
+    if (this.isGone) return Promise.resolve(this.object)
+    if (!this.#nextRead) {
+      this.#nextRead = this.#lastRead.then(() => {
+        this.#nextRead = undefined
+        return this.#read()
+      })
+      this.#lastRead = this.#nextRead.catch(() => {})
+    }
+    return this.#nextRead
   }
 
   /** Also ends the reconcile if the object has been edited, since the new version may want what the old one would delete. */
   async confirmUnchanged(): Promise<void> {
     const live = await this.confirm()
-    if (!this.isDeleting && !equalJson(inputOf(this.object), inputOf(live)))
+    if (this.isDeleting || live === this.#unchanged) return
+    if (!equalJson(inputOf(this.object), inputOf(live)))
       throw new ParentChangedError('The object was edited during the reconcile.')
+    this.#unchanged = live
+  }
+
+  /** Whether a working watch shows nothing that would make `confirm` end the reconcile. */
+  seemsToStand(): boolean {
+    const cached = this.#options.watched(this.object.metadata)
+    return cached !== undefined && this.#obstacleIn(cached) === undefined
   }
 
   /** Has the record stored, although the object may hold no finalizer. */
@@ -151,9 +173,32 @@ export class Parent {
         return this.#advance(after)
       } catch (error) {
         if (!(isApiError(error, 409) || isApiError(error, 404)) || tries === CONFLICT_TRIES) throw error
+        this.#isLikelyCurrent = false
         await this.confirm()
       }
     }
+  }
+
+  /** A parent may be as large as all its children, so a repeated read asks first whether it has a new version at all. */
+  async #read(): Promise<AnyObject> {
+    const [{ kind, object }, known] = [this, this.#latest]
+    const head = this.#isLikelyCurrent
+      ? await this.#client.find(kind, object.metadata, { metadataOnly: true })
+      : undefined
+    const { uid, resourceVersion } = head?.metadata ?? {}
+    const isCurrent = uid === known.metadata.uid && resourceVersion === known.metadata.resourceVersion
+    const live = isCurrent ? known : await this.#client.find(kind, object.metadata)
+    const obstacle = this.#obstacleIn(live)
+    if (obstacle || !live) throw new ParentChangedError(obstacle)
+    this.#isLikelyCurrent = true
+    this.#advance(live)
+    return live
+  }
+
+  #obstacleIn(live: AnyObject | undefined): string | undefined {
+    if (live?.metadata.uid !== this.object.metadata.uid || (live.metadata.deletionTimestamp && !this.isDeleting))
+      return 'The object is being deleted.'
+    return isPaused(live) && !isPaused(this.object) ? 'The object has been paused.' : undefined
   }
 
   /** Calls made at once can be answered out of order. */

@@ -6,11 +6,12 @@ import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isSecret, type Masker } from '../../resource/secrets.ts'
 import type { AnyContext, PruneOptions } from '../api/context.ts'
+import { trimEnsured } from '../api/ensured.ts'
 import { ParentChangedError, WaitingError } from '../api/errors.ts'
 import { childId } from '../api/report.ts'
 import { apply, replace } from '../children/apply.ts'
 import type { ChildClient } from '../children/child-client.ts'
-import { create, ensure, trimEnsured } from '../children/create.ts'
+import { create, ensure } from '../children/create.ts'
 import { prune, remove } from '../children/delete.ts'
 import type { EventQueue } from '../reconcile/events.ts'
 import { copyingReplies } from '../reconcile/interceptors.ts'
@@ -84,12 +85,7 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     remove: guarded((kind, name, options) => remove(children, kind, keyOf(object, kind, name), options?.propagation)),
     prune: guarded(async ({ keep = [] }: PruneOptions = {}) => {
       // A failed attempt may have stopped short of applying a child that is still wanted.
-      if (deferred.length === 0)
-        await prune(
-          children,
-          applied,
-          keep.map((child) => child?.metadata.uid),
-        )
+      if (deferred.length === 0) await prune(children, applied, new Set(keep.map((child) => child?.metadata.uid)))
     }),
     async attempt(work) {
       signal.throwIfAborted()

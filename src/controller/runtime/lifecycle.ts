@@ -7,7 +7,7 @@ import { hasChildren } from '../api/declaration.ts'
 import type { Controller } from '../api/define-controller.ts'
 import type { Marks } from '../api/marks.ts'
 import type { Result } from '../api/middleware.ts'
-import { heldFinalizer } from '../api/record.ts'
+import { heldFinalizer, ownRecord } from '../api/record.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { collectCrossNamespace } from '../children/delete.ts'
 import { recordJobs } from '../children/jobs.ts'
@@ -93,7 +93,22 @@ export async function reconcileLive(
     throw error
   })
   await saveMarks(finalizer)
+  warnIfRecordIsFull(children)
   return result
+}
+
+/** Only a reconcile that has written the record warns, so that a settled object stays quiet. */
+function warnIfRecordIsFull({ parent: { object, latest, marks, record }, warn }: ChildClient): void {
+  if (!record.children || object.metadata.annotations?.[marks.record] === latest.metadata.annotations?.[marks.record])
+    return
+  const stored = ownRecord(latest, marks)?.children
+  const room = stored ? Object.keys(stored).length : Infinity
+  if (Object.keys(record.children).length > room)
+    warn(
+      'RecordFull',
+      `This object's annotations have room to record only ${room} of the children that "ensure" made. Any other ` +
+        'that loses its labels and owner, as by kubectl replace, will outlive it. Spread them over more objects.',
+    )
 }
 
 /** @param known - The finalizers that any of the operator's controllers answers for. */

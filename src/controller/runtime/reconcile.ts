@@ -135,7 +135,13 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   const { name, kind, retry, operatorState, adapter, formerManagers } = controller
   const { cache, namespaces } = cluster
   const parents = sources.parents.view
-  const parentOptions: ParentOptions = { kind, marks, install, selects: (object) => parents.selects(object) }
+  const parentOptions: ParentOptions = {
+    kind,
+    marks,
+    install,
+    selects: (object) => parents.selects(object),
+    watched: (key) => (parents.isFollowing(key.namespace) ? parents.get(key) : undefined),
+  }
   const childOptions: ChildClientOptions = { owned: sources.owned, parents, cache, formerManagers }
   const readerOptions: ReaderOptions = { controller, sources: readableSources(sources), cache, namespaces }
   const [overlay, echoes] = [overlayingCache(cache), announcingEchoes(options.echoes)]
@@ -203,6 +209,8 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const warn = (reason: string, message: string): void => events.add({ type: 'Warning', reason, message })
     const children = new ChildClient({ client, parent, state, triggers, clock, noteRead, warn }, childOptions)
     const isRetry = failures > 0
+    // An object whose child's name is taken is polled, which must not send a write each time.
+    children.expectsFreeNames = !isRetry && !dryRun
     const [context, finish] = createContext({
       client,
       children,

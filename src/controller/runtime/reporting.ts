@@ -26,6 +26,9 @@ import type { ReconcileCall } from '../reconcile/interceptors.ts'
 /** Gets each report, and a function that masks the values of the Secrets which that reconcile saw. */
 export type ReportListener = (report: ReconcileReport, mask: (text: string) => string) => void
 
+/** A webhook that rewrites one child rewrites them all, and each Event is a request. The log names every one. */
+const MOST_FIGHT_EVENTS = 10
+
 export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener): Middleware {
   return async (reconcile, next) => {
     const { controller, kind, object, triggers, failures, writes, mask } = reconcile
@@ -92,7 +95,8 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
       }
       const reply = await next(call).catch((error: unknown) => {
         if (isApiError(error, 404)) replies.delete(childId(kind, targetId(call)))
-        if (verb !== 'delete' || !isApiError(error, 404)) record(undefined, messageOf(error))
+        const isExpected = (verb === 'delete' && isApiError(error, 404)) || (call.mayConflict && isApiError(error, 409))
+        if (!isExpected) record(undefined, messageOf(error))
         throw error
       })
       const after = reply.kind === kind.kind && verb !== 'delete' ? reply : undefined
@@ -162,10 +166,10 @@ export function warningOfFights(
 ): Middleware {
   return async ({ controller, fights }, next) => {
     const result = await next()
-    for (const fight of fights) {
+    for (const [index, fight] of fights.entries()) {
       const { child, against, fields, rounds } = fight
       const message = `${fight.message} ${fight.remedy}`
-      warn('FieldConflict', message)
+      if (index < MOST_FIGHT_EVENTS) warn('FieldConflict', message)
       logWith({ child: childId(child.kind, child), against, fields, rounds }).warn(message)
       count(controller, fight)
     }
