@@ -158,10 +158,11 @@ describe.concurrent('apply', () => {
 
   test('of two parents that make one child at the same instant, one gets a clash', async () => {
     await using t = await runWidgets({ owns: [ConfigMap], reconcile: (_, { apply }) => apply(ConfigMap, 'shared', {}) })
-    const lookUps = t.proxy.holdResponse({ verb: 'get', name: 'shared' }, { times: 2 })
+    // Each has found the child missing by the time that it reads its parent.
+    const checks = t.proxy.holdResponse({ verb: 'get', resource: 'widgets' }, { times: 2 })
     for (const name of 'ab') await t.apply(Widget, name, {})
-    await eventually(() => t.proxy.requests.filter(({ name, code }) => name === 'shared' && code === 404).length === 2)
-    lookUps.end()
+    await eventually(() => checks.hits === 2)
+    checks.end()
     await eventually(() => t.reconciles.some(({ result }) => result === 'stalled'))
     const [{ name }] = (await t.get(ConfigMap, 'shared')).metadata.ownerReferences
     await t.ready(Widget, name)

@@ -109,7 +109,7 @@ describe.concurrent('after the one read of the parent', () => {
     await t.apply(Widget, 'w', { spec: { text: 'new' } })
     await entered.opened
     t.clear()
-    const finish = () => (release.open(), eventually(() => t.reconciles.at(0)))
+    const finish = () => (release.open(), eventually(() => t.reconciles.at(0) ?? null))
     return Object.assign(t, { finish })
   }
 
