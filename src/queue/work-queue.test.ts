@@ -149,6 +149,17 @@ test('keeps only the latest delay for a key, and none after a stop', async () =>
   expect(clock.pending).toBe(0)
 })
 
+test.each([true, false])('a delay that ends during a run can be cancelled until the run ends: %s', async (cancels) => {
+  const { queue, clock, runs, drain } = harness()
+  queue.start()
+  queue.addAfter('a', 100, 'retry', 'fresh')
+  queue.add('a', 'edit', 'fresh')
+  await clock.advance(200)
+  if (cancels) queue.cancelAfter('a')
+  await drain()
+  expect(runs.map(({ reasons }) => reasons)).toEqual(cancels ? [['edit']] : [['edit'], ['retry']])
+})
+
 test('stop waits for the current run and starts no other', async () => {
   const { queue, clock, runs, finish } = harness()
   queue.start()

@@ -90,10 +90,15 @@ export class WorkQueue<Reason> {
     this.cancelAfter(key)
     if (this.#state === 'stopped') return
     const add = (): void => {
+      if (this.#timers.get(key) !== cancel) return
+      // A run that is under way may do the planned work, and then cancels this.
+      const run = this.#running.get(key)
+      if (run) return void run.done.then(add)
       this.#timers.delete(key)
       this.add(key, reason, priority)
     }
-    this.#timers.set(key, when instanceof Date ? this.#clock.at(when.getTime(), add) : this.#clock.after(when, add))
+    const cancel = when instanceof Date ? this.#clock.at(when.getTime(), add) : this.#clock.after(when, add)
+    this.#timers.set(key, cancel)
   }
 
   cancelAfter(key: string): void {
