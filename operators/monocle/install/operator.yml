@@ -70,6 +70,13 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - pods/portforward
+    verbs:
+      - get
+      - create
+  - apiGroups:
+      - ""
+    resources:
       - podtemplates
     verbs:
       - get
@@ -110,6 +117,24 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+      - monocles/status
+    verbs:
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles
     verbs:
       - get
@@ -122,12 +147,6 @@ rules:
       - monocles/finalizers
     verbs:
       - update
-  - apiGroups:
-      - monocle.monocle.change-metrics.io
-    resources:
-      - monocles/status
-    verbs:
-      - patch
   - apiGroups:
       - networking.k8s.io
     resources:
@@ -184,6 +203,54 @@ subjects:
   - kind: ServiceAccount
     name: monocle-operator-controller-manager
     namespace: monocle-operator-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monocle-operator-monoclebackup-editor-role
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monocle-operator-monoclebackup-viewer-role
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -35,3 +35,22 @@ groups:
         annotations:
           summary: Monocle {{ $labels.namespace }}/{{ $labels.name }} asks for a Route that cannot be made.
           description: This cluster does not serve OpenShift Routes. Use spec.ingress.
+
+      - alert: MonocleBackupFailing
+        expr: max by (namespace, name) (monocle_backup_failing) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The last backup of Monocle {{ $labels.namespace }}/{{ $labels.name }} failed, or none can be made.
+          description: Its BackedUp condition gives the cause and the remedy.
+
+      # The due time is the first scheduled run after the last success, so this fits any schedule.
+      - alert: MonocleBackupTooOld
+        expr: >-
+          time() - (max by (namespace, name) (monocle_backup_due_timestamp_seconds) > 0) > 2 * 3600
+          unless max by (namespace, name) (monocle_suspended) == 1
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: The last good backup of Monocle {{ $labels.namespace }}/{{ $labels.name }} is too old, or there is none.
+          description: One was due {{ $value | humanizeDuration }} ago. See `kubectl get monoclebackups`.

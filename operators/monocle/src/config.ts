@@ -34,8 +34,10 @@ export function configText({ data, binaryData }: ObjectOf<typeof ConfigMap>): st
 /** Checks the file that the pods see, or will see once a new instance's ConfigMap has been made. */
 export async function checkConfig(
   name: string,
-  { configMap, isNew }: Pick<Observed, 'configMap' | 'isNew'>,
+  { configMap, isNew, awaitsRestore }: Pick<Observed, 'configMap' | 'isNew' | 'awaitsRestore'>,
 ): Promise<CheckedConfig> {
+  if (!configMap && awaitsRestore)
+    return { condition: progressing('WaitingForRestore', 'config.yaml comes with the restore.') }
   if (!configMap && !isNew) {
     const missing = `ConfigMap "${namesOf(name).api}" is missing. Restore it, or make one with a config.yaml.`
     return { condition: stalled('ConfigMissing', `${missing} ${UNTIL_THEN}`) }

@@ -24,7 +24,8 @@ export async function decide(
   const config = await checkConfig(name, observed)
   const idents = noteConfig(status.updateIdents, observed, config)
   const choice = chooseImages(spec, { ...historyOf(observed.claim), ...status }, observed)
-  const claim = followClaim(status.claim, spec.elasticsearch?.url ? undefined : observed.claim)
+  const holdsIndex = !spec.elasticsearch?.url && !observed.awaitsRestore
+  const claim = followClaim(status.claim, holdsIndex ? observed.claim : undefined)
   // Decided once, so that pods do not change their user when the Route API comes or goes.
   const openShift = status.openShift ?? observed.routesServed
   const { images, dataVersions, version } = choice

@@ -1,5 +1,6 @@
 import type { BodyOf, ObjectOf } from 'setpoint'
 import type { NetworkPolicy, Pod, Service, StatefulSet } from 'setpoint/kinds'
+import type { PodParts } from './backup/repository.ts'
 import type { Spec } from './monocle.ts'
 import { elasticUrlOf, labelsOf, namesOf } from './names.ts'
 import { isPodReady, isUp, type Observed, type Pods } from './observe.ts'
@@ -32,19 +33,23 @@ export function healthCheck(url: string): string[] {
   return ['sh', '-c', script.join('\n')]
 }
 
+export interface ElasticSettings extends PodSettings {
+  readonly repositories: PodParts
+}
+
 export function elasticStatefulSet(
   name: string,
   spec: Spec,
   observed: Pick<Observed, 'elastic' | 'claim'>,
-  settings: PodSettings,
+  { repositories: { settings: paths, volumeMounts, ...parts }, ...settings }: ElasticSettings,
 ): BodyOf<typeof StatefulSet> {
   const names = namesOf(name)
   const labels = labelsOf(name, 'elastic')
   const heap = spec.elasticsearch?.heap || '512m'
   const container = {
     name: 'elasticsearch',
-    env: environment({ 'discovery.type': 'single-node', ES_JAVA_OPTS: `-Xms${heap} -Xmx${heap}` }),
-    volumeMounts: [{ name: names.volume, mountPath: DATA_PATH }],
+    env: environment({ 'discovery.type': 'single-node', ES_JAVA_OPTS: `-Xms${heap} -Xmx${heap}`, ...paths }),
+    volumeMounts: [{ name: names.volume, mountPath: DATA_PATH }, ...volumeMounts],
     ...serving('/_cluster/health', 9200, 900),
     readinessProbe: { exec: { command: healthCheck('http://127.0.0.1:9200') }, periodSeconds: 10, timeoutSeconds: 10 },
   }
@@ -56,7 +61,14 @@ export function elasticStatefulSet(
       replicas: 1,
       serviceName: names.elastic,
       selector: { matchLabels: labels },
-      template: pod(name, spec, { ...settings, tier: 'elastic', options: spec.elasticsearch, container, requests }),
+      template: pod(name, spec, {
+        ...settings,
+        ...parts,
+        tier: 'elastic',
+        options: spec.elasticsearch,
+        container,
+        requests,
+      }),
       volumeClaimTemplates: claimTemplates(names.volume, spec, observed),
     },
   }

@@ -62,6 +62,19 @@ export const HEAP_RULES: readonly ValidationRule[] = [
   fieldPath: HEAP,
 }))
 
+export const BACKUP_RULES: readonly ValidationRule[] = [
+  {
+    rule: `!${has('self', '.spec.restoreFrom')} || ${has('oldSelf', '.spec.restoreFrom')}`,
+    message: 'only a new instance can be restored, so that no data is overwritten; make one under another name',
+    fieldPath: '.spec.restoreFrom',
+  },
+  ...['.spec.backup', '.spec.restoreFrom'].map((fieldPath) => ({
+    rule: `!${has('self', fieldPath)} || !${has('self', '.spec.elasticsearch.url')} || self.spec.elasticsearch.url == ''`,
+    message: "the operator does not manage an external Elasticsearch; use that server's own snapshots",
+    fieldPath,
+  })),
+]
+
 /** Only the URL stalls the instance. With the others it may be running, and then its pods tell. */
 export function checkSpec({ elasticsearch = {}, storageSize }: Spec): Condition | undefined {
   const { url, image = '', heap, resources } = elasticsearch

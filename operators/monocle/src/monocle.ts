@@ -1,7 +1,7 @@
 import { defineKind, type ObjectOf, type StatusOf } from 'setpoint'
 import { z } from 'zod'
-import { HEAP_RULES } from './limits.ts'
-import { spec } from './spec.ts'
+import { BACKUP_RULES, HEAP_RULES } from './limits.ts'
+import { repository, spec } from './spec.ts'
 
 const progress = z.enum(['Ready', 'In Progress ...'])
 
@@ -39,6 +39,24 @@ const status = z.object({
       failure: z.string().optional().describe('Why the last run failed.'),
     })
     .describe('The record of the update-idents Job, which outlasts the Job.'),
+  backup: z
+    .object({
+      lastSuccess: z.string().optional().describe('The newest good MonocleBackup of the present data.'),
+      lastSuccessTime: z.iso.datetime().optional().describe('When its snapshot began.'),
+      lastScheduleTime: z.iso.datetime().optional().describe('The last scheduled time for which a backup was made.'),
+      dueTime: z.iso.datetime().describe('When the next success is due, or was.'),
+    })
+    .describe('How the backups stand.'),
+  restore: z
+    .object({
+      phase: z.enum(['Restoring', 'Completed', 'Failed', 'Skipped']),
+      repository: repository.optional().describe('Where the snapshot is.'),
+      snapshot: z.string().optional().describe('Its name.'),
+      indices: z.array(z.string()).optional().describe('The indexes in it.'),
+      server: z.string().optional().describe('The cluster UUID of the Elasticsearch that was found empty.'),
+      generation: z.int().optional().describe('Of the spec that asked for it. A later one repeats a failed restore.'),
+    })
+    .describe('The record of the restore, which is written before it begins.'),
 })
 
 type Rule = Readonly<Record<'rule' | 'message' | 'fieldPath', string>>
@@ -68,6 +86,7 @@ export const Monocle = defineKind({
   },
   rules: [
     ...HEAP_RULES,
+    ...BACKUP_RULES,
     claimRule(
       'storageSize',
       '!quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize))',
@@ -84,6 +103,7 @@ export const Monocle = defineKind({
     { name: 'Version', jsonPath: '.status.version' },
     { name: 'URL', jsonPath: '.status.url' },
     { name: 'Idents', jsonPath: '.status.updateIdents.result', description: 'How the last update-idents Job ended.' },
+    { name: 'Backup', jsonPath: '.status.backup.lastSuccessTime', description: 'The age of the last good backup.' },
     { name: 'Elastic', jsonPath: '.status.monocle-elastic', priority: 1 },
     { name: 'API', jsonPath: '.status.monocle-api', priority: 1 },
     { name: 'Crawler', jsonPath: '.status.monocle-crawler', priority: 1 },

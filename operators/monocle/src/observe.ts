@@ -1,6 +1,7 @@
 /** Reads an instance's objects before a reconcile changes anything. Someone else's workloads are left out. */
 import { type ContextWith, isReady, type ObjectOf, type Watch } from 'setpoint'
 import { ConfigMap, Deployment, PersistentVolumeClaim, Pod, Secret, StatefulSet } from 'setpoint/kinds'
+import { wantsRestore } from './backup/restore-source.ts'
 import type { Monocle, MonocleObject } from './monocle.ts'
 import { INSTANCE, namesOf, secretNameOf, type Tier } from './names.ts'
 import { Route } from './route.ts'
@@ -12,6 +13,8 @@ export type Pods = readonly ObjectOf<typeof Pod>[]
 export interface Observed {
   /** Whether nothing shows that the instance has had a Secret and a config. */
   readonly isNew: boolean
+  /** Whether a restore is still to finish. None is once there is an API, which makes and writes the indexes. */
+  readonly awaitsRestore: boolean
   readonly elastic?: ObjectOf<typeof StatefulSet>
   readonly api?: ObjectOf<typeof Deployment>
   readonly bridge?: ObjectOf<typeof Deployment>
@@ -53,6 +56,7 @@ export async function observe(
   const podsOf = (tier: Tier): Pods => pods.filter(({ metadata }) => metadata.labels?.tier === tier)
   return {
     isNew: !wasInstalled(monocle) && ![elastic, api, crawler].some(own),
+    awaitsRestore: wantsRestore(monocle) && !own(api),
     elastic: own(elastic),
     api: own(api),
     bridge: children(Deployment).find(({ metadata }) => metadata.name === names.bridge),

@@ -1,10 +1,12 @@
 import { defineOperator } from 'setpoint'
+import { backupController } from './backup/controller.ts'
+import { scheduleController } from './backup/schedule.ts'
 import { monocleController } from './controller.ts'
 import { metrics } from './metrics.ts'
 
 export default defineOperator({
   name: 'monocle-operator',
-  controllers: [monocleController],
+  controllers: [monocleController, scheduleController, backupController],
   metrics,
   // The Go operator's Lease, so that the two never both lead.
   leaderElectionId: '0a3d6799.monocle.change-metrics.io',

@@ -14,6 +14,8 @@ export interface PodInput extends PodSettings {
   readonly tier: Tier
   readonly options: Spec['crawler']
   readonly container: Omit<Container, 'image'>
+  /** Runs first, with the same image and resources. */
+  readonly init?: Omit<Container, 'image'>
   readonly volumes?: readonly Volume[]
   readonly annotations?: Readonly<Record<string, string>>
   /** Used unless the spec gives resources. */
@@ -59,6 +61,7 @@ export function pod(name: string, spec: Spec, input: PodInput): Required<PodTemp
   const { resources = { requests }, nodeSelector, tolerations, affinity } = options
   // The images start as root. OpenShift assigns a user of its own, and refuses any other.
   const user = openShift ? {} : ({ runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: 'OnRootMismatch' } as const)
+  const securityContext = { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } }
   return {
     metadata: {
       labels: labelsOf(name, tier),
@@ -76,6 +79,7 @@ export function pod(name: string, spec: Spec, input: PodInput): Required<PodTemp
       priorityClassName: options.priorityClassName,
       securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' }, ...user },
       volumes: joined(input.volumes, options.volumes),
+      initContainers: input.init && [{ ...input.init, image, resources, securityContext }],
       containers: [
         {
           ...container,
@@ -83,7 +87,7 @@ export function pod(name: string, spec: Spec, input: PodInput): Required<PodTemp
           resources,
           env: joined(container.env, options.env),
           volumeMounts: joined(container.volumeMounts, options.volumeMounts),
-          securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+          securityContext,
         },
       ],
     },

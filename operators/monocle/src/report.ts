@@ -1,5 +1,5 @@
 /** Status and Events. An Event marks a change of status, so a reconcile that finds nothing new writes nothing. */
-import { type ContextWith, type Health, type Outcome, requeueAfter } from 'setpoint'
+import { type ContextWith, type Health, type Outcome, parseDuration, requeueAfter } from 'setpoint'
 import { type Condition, ok, progressing } from './condition.ts'
 import { ABSENT } from './config.ts'
 import type { ImageChoice } from './images.ts'
@@ -73,6 +73,9 @@ function healthOf(workloads: readonly Condition[], all: Conditions, bridged: boo
   const cause =
     blocker ??
     all.Suspended ??
+    (all.Restored?.status === false && !all.Restored.severity
+      ? (workloads.find(({ severity }) => severity) ?? all.Restored)
+      : undefined) ??
     (all.SecretValid?.status ? undefined : all.SecretValid) ??
     workloads.find(({ severity }) => severity) ??
     takingOver ??
@@ -146,6 +149,8 @@ export async function report(
   announce(monocle, conditions, context)
   if (health.reason === 'TakingOver' && !monocle.status?.conditions?.some(({ reason }) => reason === 'TakingOver'))
     context.event('Normal', 'TakingOver', "Taking over the Go operator's objects.")
+  const delays = Object.values(conditions).flatMap((each) => (each?.recheck ? [parseDuration(each.recheck)] : []))
+  if (delays.length > 0) return requeueAfter(Math.min(...delays))
   if (Object.values(conditions).some((each) => each && ABSENT.includes(each.reason))) return requeueAfter('10s')
   // Nothing that is watched changes when a quota is raised or a class allows expansion.
   return conditions.StorageAccepted?.reason === CANNOT_GROW ? requeueAfter('5m') : undefined

@@ -61,10 +61,68 @@ const podOptions = z.object({
   podAnnotations: z.record(z.string(), z.string()).optional().describe('Annotations of the pods.'),
 })
 
+const SEGMENT = '[A-Za-z0-9_][-A-Za-z0-9_.]*'
+
+const path = z
+  .string()
+  .max(253)
+  .regex(new RegExp(`^${SEGMENT}(/${SEGMENT})*$`))
+
+/** A folder of snapshots, with its defaults filled in. */
+export const repository = z.object({
+  claim: objectName.optional().describe('A PersistentVolumeClaim of yours, in this namespace.'),
+  s3: z
+    .object({
+      bucket: z.string().min(3).max(63).describe('It must exist.'),
+      secretName: objectName.describe('A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.'),
+      endpoint: z
+        .string()
+        .max(300)
+        .regex(/^https?:\/\/[-A-Za-z0-9.]+(:[0-9]+)?$/)
+        .optional()
+        .describe("A scheme, a host and perhaps a port. Default: Amazon's."),
+      region: z.string().min(1).max(63).optional().describe('The region that requests are signed for.'),
+      pathStyle: z.boolean().optional().describe("Puts the bucket in the URL's path and not in its host name."),
+    })
+    .optional()
+    .describe("A bucket. Elasticsearch's image needs the plugin repository-s3."),
+  path: path.describe('The folder in the claim or the bucket.'),
+})
+
+const place = repository.extend({
+  path: path
+    .optional()
+    .describe('The folder in the claim or the bucket. Default: <namespace>/<name> of this instance.'),
+})
+
+const backup = withRule(
+  place.extend({
+    schedule: z.string().min(1).max(200).optional().describe('As in a CronJob. Default @daily.'),
+    timeZone: z.string().min(1).max(64).optional().describe('Of the schedule, such as Europe/Paris. Default UTC.'),
+    keep: z.int().min(1).max(1000).optional().describe('How many good scheduled backups stay. Default 7.'),
+  }),
+  { rule: 'has(self.claim) != has(self.s3)', message: 'give either claim or s3' },
+)
+
+const restoreFrom = withRule(
+  place.extend({
+    backup: objectName.optional().describe('A MonocleBackup in this namespace. It stands for all the other fields.'),
+    snapshot: objectName.optional().describe("The name that its MonocleBackup had. Default: the folder's newest."),
+  }),
+  {
+    rule:
+      'has(self.backup) ? !has(self.claim) && !has(self.s3) && !has(self.path) && !has(self.snapshot) ' +
+      ': has(self.claim) != has(self.s3)',
+    message: 'give either backup alone, or claim or s3 with perhaps path and snapshot',
+  },
+)
+
 const fields = z.object({
   image: text(IMAGE, 512, "Monocle's image. Unset, a new instance gets the default and an existing one keeps its own."),
   allowDowngrade: z.boolean().optional().describe('Rolls out an image that is older than the data.'),
   suspend: z.boolean().optional().describe('Stops every pod, and keeps the data.'),
+  backup: backup.optional().describe('Where and when to back up the indexes and the config.'),
+  restoreFrom: restoreFrom.optional().describe('The backup that fills a new instance before its API first starts.'),
   secretName: objectName
     .optional()
     .describe("A Secret that something else manages, with Monocle's environment. Default: one made as <name>-api."),

@@ -72,13 +72,16 @@ export function turnsOf(spec: Spec, observed: Observed, { inputs, isIndexLost, d
         ? 'wait'
         : 'run',
     api(elastic) {
+      if (observed.awaitsRestore) return 'wait'
       if (stopsAfter(writersHaveStopped, observed.api)) return stop(observed.api)
-      const needsElastic = elastic && observed.api && !spec.elasticsearch?.url && !dryRun
+      // Elasticsearch restarts after a restore, to let go of the repository.
+      const needsElastic = elastic && (observed.api ?? spec.restoreFrom) && !spec.elasticsearch?.url && !dryRun
       const isEarly =
         needsElastic && (isScaledDown(observed.api) ? !isUp(elastic) : isElasticStarting(elastic, pods.elastic))
       return !canStart || isEarly ? 'wait' : 'run'
     },
     crawler(api) {
+      if (observed.awaitsRestore || (spec.restoreFrom && !api && !observed.crawler)) return 'wait'
       if (suspend || isIndexLost) return stop(observed.crawler)
       return !canStart || (isScaledDown(observed.crawler) && !isUp(api) && !dryRun) ? 'wait' : 'run'
     },

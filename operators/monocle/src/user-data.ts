@@ -38,14 +38,14 @@ export function wasInstalled({ metadata, status }: MonocleObject): boolean {
   return status?.url !== undefined || keys.includes(keyOf(metadata))
 }
 
-function deletedJustNow(): never {
+export function deletedJustNow(): never {
   throw new Error('The Secret or the ConfigMap was deleted during this reconcile.')
 }
 
 /** Gives the Secret, unless it is missing. */
 export async function keepUserData(
   { metadata, spec = {}, status }: MonocleObject,
-  { isNew, secret, configMap }: Pick<Observed, 'isNew' | 'secret' | 'configMap'>,
+  { isNew, awaitsRestore, secret, configMap }: Pick<Observed, 'isNew' | 'awaitsRestore' | 'secret' | 'configMap'>,
   { ensure, store }: Pick<Keeper, 'ensure' | 'store'>,
 ): Promise<ObjectOf<typeof Secret> | undefined> {
   const { name } = metadata
@@ -61,7 +61,9 @@ export async function keepUserData(
     secret || makesSecret
       ? await ensure(Secret, secretNameOf(name, spec), makesSecret ? firstSecret : deletedJustNow, retain)
       : undefined
-  if (configMap || isNew) await ensure(ConfigMap, namesOf(name).api, isNew ? firstConfig : deletedJustNow, retain)
+  const makesConfig = isNew && !awaitsRestore
+  if (configMap || makesConfig)
+    await ensure(ConfigMap, namesOf(name).api, makesConfig ? firstConfig : deletedJustNow, retain)
   // A new annotation counts as an edit, which would let an instance jump the queue of a paced upgrade.
   const hasHadTurn =
     status?.api && !status.conditions?.some((each) => each.type === 'Upgrading' && each.status === 'False')

@@ -1,6 +1,7 @@
 import { ConfigMap, PersistentVolumeClaim, Secret, StatefulSet } from 'setpoint/kinds'
 import { defineVerification, type FieldAdvice } from 'setpoint/testing'
 import { goInstall } from '../test/fixtures/go-install.ts'
+import { cannedSearch, makeClaim } from '../test/fixtures/search.ts'
 import { Monocle } from './monocle.ts'
 
 const OWN = "The tokens and the config are the administrator's data."
@@ -50,6 +51,14 @@ export default defineVerification({
           t.patch(Monocle, 'monocle-sample', { spec: { image: 'quay.io/change-metrics/monocle:1.12.0' } }),
       },
     },
+    backup: {
+      samples: [],
+      async before(t) {
+        cannedSearch(t)
+        await makeClaim(t)
+        await t.apply(Monocle, 'm', { spec: { backup: { claim: 'backups', keep: 1 } } })
+      },
+    },
     takeover: { before: (t) => goInstall(t) },
   },
   fields: {
@@ -57,6 +66,8 @@ export default defineVerification({
     'Monocle.spec.elasticsearch.image': keptImage,
     'Monocle.spec.storageSize': { exempt: 'A claim cannot shrink.' },
     'Monocle.spec.storageClassName': { exempt: 'A claim cannot change its class.' },
+    'Monocle.spec.restoreFrom': { exempt: 'Only a new instance can be restored.' },
+    'Monocle.spec.backup': { exempt: 'Backups stay when the spec stops asking for more.' },
     'Monocle.spec.publicURL': { example: 'https://monocle.example.com' },
     'Monocle.spec.monoclePublicURL': { example: 'http://localhost:8090' },
     'Monocle.spec.FQDN': { example: 'monocle.example.com' },

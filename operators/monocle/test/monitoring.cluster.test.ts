@@ -29,6 +29,20 @@ test('each instance has a readiness metric, and a real Prometheus raises every a
   await t.node.holdWaiting('stuck-api')
   await t.apply(Monocle, 'stuck', {})
   await t.apply(Monocle, 'asleep', { spec: { suspend: true } })
+  await t.apply(Monocle, 'unsaved', { spec: { backup: { claim: 'absent' } } })
+  await reaches(t, 'BackedUp', 'ClaimMissing', 'unsaved')
+  await t.ready(Monocle, 'unsaved')
+  const longAgo = JSON.stringify({ status: { backup: { dueTime: '2020-01-01T00:00:00.000Z' } } })
+  await t.cluster.kubectl([
+    '-n',
+    t.namespace,
+    'patch',
+    'monocle/unsaved',
+    '--subresource=status',
+    '--type=merge',
+    '-p',
+    longAgo,
+  ])
   await reaches(t, 'IdentitiesUpdated', 'JobFailed')
   await eventually(async () => (await t.metric('monocle_ready', { namespace: t.namespace, name: 'm' })) === 1)
   expect(await t.metric('monocle_ready', { name: 'stuck' })).toBe(0)
@@ -40,6 +54,8 @@ test('each instance has a readiness metric, and a real Prometheus raises every a
         data: { alerts: { labels: Record<string, string> }[] }
       }
       expect(data.alerts.map(({ labels }) => `${labels.alertname} ${labels.name}`).sort()).toEqual([
+        'MonocleBackupFailing unsaved',
+        'MonocleBackupTooOld unsaved',
         'MonocleNotExposed m',
         'MonocleNotReady stuck',
         'MonocleStalled m',

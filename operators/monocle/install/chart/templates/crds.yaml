@@ -4,6 +4,232 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: monoclebackups.monocle.monocle.change-metrics.io
+  annotations:
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/name: monocle-operator
+spec:
+  group: monocle.monocle.change-metrics.io
+  scope: Namespaced
+  names:
+    kind: MonocleBackup
+    listKind: MonocleBackupList
+    plural: monoclebackups
+    singular: monoclebackup
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Instance
+          jsonPath: .spec.instance
+          type: string
+        - name: Phase
+          jsonPath: .status.phase
+          type: string
+        - name: Reason
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+          type: string
+        - name: Version
+          jsonPath: .status.version
+          priority: 1
+          type: string
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      selectableFields:
+        - jsonPath: .spec.instance
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          description: One backup of an instance's indexes and config. It outlives the instance, and names its snapshot.
+          type: object
+          required:
+            - spec
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 200
+            spec:
+              type: object
+              required:
+                - instance
+              properties:
+                instance:
+                  type: string
+                  maxLength: 43
+                  pattern: ^[a-z][-a-z0-9]*$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                  description: The Monocle to back up, in this namespace. Its spec.backup says where to.
+                discard:
+                  type: boolean
+                  description: Deletes the snapshot, and then this object. Deleting only the object keeps the snapshot.
+            status:
+              description: The state that the operator last observed.
+              type: object
+              properties:
+                phase:
+                  type: string
+                  enum:
+                    - Pending
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Discarding
+                repository:
+                  type: object
+                  required:
+                    - path
+                  properties:
+                    claim:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A PersistentVolumeClaim of yours, in this namespace.
+                    s3:
+                      type: object
+                      required:
+                        - bucket
+                        - secretName
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 3
+                          maxLength: 63
+                          description: It must exist.
+                        secretName:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        endpoint:
+                          type: string
+                          maxLength: 300
+                          pattern: ^https?://[-A-Za-z0-9.]+(:[0-9]+)?$
+                          description: "A scheme, a host and perhaps a port. Default: Amazon's."
+                        region:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          description: The region that requests are signed for.
+                        pathStyle:
+                          type: boolean
+                          description: Puts the bucket in the URL's path and not in its host name.
+                      description: A bucket. Elasticsearch's image needs the plugin repository-s3.
+                    path:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                      description: The folder in the claim or the bucket.
+                  description: Where the snapshot is.
+                time:
+                  type: string
+                  format: date-time
+                  pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                  description: When the snapshot began. What was indexed later is not in it.
+                version:
+                  type: string
+                  description: The newest Monocle that had run on the data.
+                volume:
+                  type: string
+                  description: The volume that held the indexes.
+                indices:
+                  type: array
+                  items:
+                    type: string
+                  description: The indexes in the snapshot.
+                observedGeneration:
+                  description: The generation that this status describes.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: The state of the object, as Ready, Reconciling, Stalled and any further conditions.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                    properties:
+                      type:
+                        description: The aspect that the condition describes.
+                        type: string
+                        maxLength: 316
+                      status:
+                        description: Whether the condition holds.
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        description: The cause, for programs, in CamelCase.
+                        type: string
+                        maxLength: 1024
+                      message:
+                        description: The cause, for people.
+                        type: string
+                        maxLength: 32768
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that the condition describes.
+                        type: integer
+                        format: int64
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                operatorStates:
+                  description: Each operator's last evaluation of the object, by the operator's name.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    required:
+                      - lastEvaluation
+                      - state
+                    properties:
+                      lastEvaluation:
+                        description: The resourceVersion that was evaluated.
+                        type: string
+                      state:
+                        description: The outcome.
+                        type: string
+                        enum:
+                          - success
+                          - in_progress
+                          - failed
+                      descriptiveState:
+                        description: The outcome, for people.
+                        type: string
+                      details:
+                        description: Anything else that the operator records.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+              default:
+                observedGeneration: -1
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: monocles.monocle.monocle.change-metrics.io
   annotations:
     helm.sh/resource-policy: keep
@@ -38,6 +264,10 @@ spec:
           jsonPath: .status.updateIdents.result
           description: How the last update-idents Job ended.
           type: string
+        - name: Backup
+          jsonPath: .status.backup.lastSuccessTime
+          description: The age of the last good backup.
+          type: date
         - name: Elastic
           jsonPath: .status.monocle-elastic
           priority: 1
@@ -93,6 +323,126 @@ spec:
                 suspend:
                   type: boolean
                   description: Stops every pod, and keeps the data.
+                backup:
+                  type: object
+                  properties:
+                    claim:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A PersistentVolumeClaim of yours, in this namespace.
+                    s3:
+                      type: object
+                      required:
+                        - bucket
+                        - secretName
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 3
+                          maxLength: 63
+                          description: It must exist.
+                        secretName:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        endpoint:
+                          type: string
+                          maxLength: 300
+                          pattern: ^https?://[-A-Za-z0-9.]+(:[0-9]+)?$
+                          description: "A scheme, a host and perhaps a port. Default: Amazon's."
+                        region:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          description: The region that requests are signed for.
+                        pathStyle:
+                          type: boolean
+                          description: Puts the bucket in the URL's path and not in its host name.
+                      description: A bucket. Elasticsearch's image needs the plugin repository-s3.
+                    path:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                      description: "The folder in the claim or the bucket. Default: <namespace>/<name> of this instance."
+                    schedule:
+                      type: string
+                      minLength: 1
+                      maxLength: 200
+                      description: As in a CronJob. Default @daily.
+                    timeZone:
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                      description: Of the schedule, such as Europe/Paris. Default UTC.
+                    keep:
+                      type: integer
+                      format: int64
+                      minimum: 1
+                      maximum: 1000
+                      description: How many good scheduled backups stay. Default 7.
+                  x-kubernetes-validations:
+                    - rule: has(self.claim) != has(self.s3)
+                      message: give either claim or s3
+                  description: Where and when to back up the indexes and the config.
+                restoreFrom:
+                  type: object
+                  properties:
+                    claim:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A PersistentVolumeClaim of yours, in this namespace.
+                    s3:
+                      type: object
+                      required:
+                        - bucket
+                        - secretName
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 3
+                          maxLength: 63
+                          description: It must exist.
+                        secretName:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        endpoint:
+                          type: string
+                          maxLength: 300
+                          pattern: ^https?://[-A-Za-z0-9.]+(:[0-9]+)?$
+                          description: "A scheme, a host and perhaps a port. Default: Amazon's."
+                        region:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          description: The region that requests are signed for.
+                        pathStyle:
+                          type: boolean
+                          description: Puts the bucket in the URL's path and not in its host name.
+                      description: A bucket. Elasticsearch's image needs the plugin repository-s3.
+                    path:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                      description: "The folder in the claim or the bucket. Default: <namespace>/<name> of this instance."
+                    backup:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: A MonocleBackup in this namespace. It stands for all the other fields.
+                    snapshot:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      description: "The name that its MonocleBackup had. Default: the folder's newest."
+                  x-kubernetes-validations:
+                    - rule: "has(self.backup) ? !has(self.claim) && !has(self.s3) && !has(self.path) && !has(self.snapshot) : has(self.claim) != has(self.s3)"
+                      message: give either backup alone, or claim or s3 with perhaps path and snapshot
+                  description: The backup that fills a new instance before its API first starts.
                 secretName:
                   type: string
                   maxLength: 253
@@ -4900,6 +5250,104 @@ spec:
                       type: string
                       description: Why the last run failed.
                   description: The record of the update-idents Job, which outlasts the Job.
+                backup:
+                  type: object
+                  required:
+                    - dueTime
+                  properties:
+                    lastSuccess:
+                      type: string
+                      description: The newest good MonocleBackup of the present data.
+                    lastSuccessTime:
+                      type: string
+                      format: date-time
+                      pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                      description: When its snapshot began.
+                    lastScheduleTime:
+                      type: string
+                      format: date-time
+                      pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                      description: The last scheduled time for which a backup was made.
+                    dueTime:
+                      type: string
+                      format: date-time
+                      pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                      description: When the next success is due, or was.
+                  description: How the backups stand.
+                restore:
+                  type: object
+                  required:
+                    - phase
+                  properties:
+                    phase:
+                      type: string
+                      enum:
+                        - Restoring
+                        - Completed
+                        - Failed
+                        - Skipped
+                    repository:
+                      type: object
+                      required:
+                        - path
+                      properties:
+                        claim:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A PersistentVolumeClaim of yours, in this namespace.
+                        s3:
+                          type: object
+                          required:
+                            - bucket
+                            - secretName
+                          properties:
+                            bucket:
+                              type: string
+                              minLength: 3
+                              maxLength: 63
+                              description: It must exist.
+                            secretName:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                            endpoint:
+                              type: string
+                              maxLength: 300
+                              pattern: ^https?://[-A-Za-z0-9.]+(:[0-9]+)?$
+                              description: "A scheme, a host and perhaps a port. Default: Amazon's."
+                            region:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              description: The region that requests are signed for.
+                            pathStyle:
+                              type: boolean
+                              description: Puts the bucket in the URL's path and not in its host name.
+                          description: A bucket. Elasticsearch's image needs the plugin repository-s3.
+                        path:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                          description: The folder in the claim or the bucket.
+                      description: Where the snapshot is.
+                    snapshot:
+                      type: string
+                      description: Its name.
+                    indices:
+                      type: array
+                      items:
+                        type: string
+                      description: The indexes in it.
+                    server:
+                      type: string
+                      description: The cluster UUID of the Elasticsearch that was found empty.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: Of the spec that asked for it. A later one repeats a failed restore.
+                  description: The record of the restore, which is written before it begins.
                 observedGeneration:
                   description: The generation that this status describes.
                   type: integer
@@ -4985,6 +5433,23 @@ spec:
             - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || ((((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) ? (has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap == oldSelf.spec.elasticsearch.heap : !(has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.heap))) && ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) ? (has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.resources) && has(oldSelf.spec.elasticsearch.resources.limits) && has(oldSelf.spec.elasticsearch.resources.limits.memory)) && self.spec.elasticsearch.resources.limits['memory'] == oldSelf.spec.elasticsearch.resources.limits['memory'] : !(has(oldSelf.spec) && has(oldSelf.spec.elasticsearch) && has(oldSelf.spec.elasticsearch.resources) && has(oldSelf.spec.elasticsearch.resources.limits) && has(oldSelf.spec.elasticsearch.resources.limits.memory)))) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.resources) && has(self.spec.elasticsearch.resources.limits) && has(self.spec.elasticsearch.resources.limits.memory)) || (type(self.spec.elasticsearch.resources.limits['memory']) == int ? ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).asInteger() < self.spec.elasticsearch.resources.limits['memory'] : ((has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.heap)) && self.spec.elasticsearch.heap != '' ? quantity(self.spec.elasticsearch.heap.upperAscii() + 'i') : quantity('512Mi')).isLessThan(quantity(self.spec.elasticsearch.resources.limits['memory']))))"
               message: the heap, 512m unless set, must be below resources.limits.memory; make the limit twice the heap
               fieldPath: .spec.elasticsearch.heap
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!(has(self.spec) && has(self.spec.restoreFrom)) || (has(oldSelf.spec) && has(oldSelf.spec.restoreFrom)))"
+              message: only a new instance can be restored, so that no data is overwritten; make one under another name
+              fieldPath: .spec.restoreFrom
+            - rule: (oldSelf.hasValue()) || (!(has(self.spec) && has(self.spec.backup)) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.url)) || self.spec.elasticsearch.url == '')
+              message: the operator does not manage an external Elasticsearch; use that server's own snapshots
+              fieldPath: .spec.backup
+              optionalOldSelf: true
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!(has(self.spec) && has(self.spec.backup)) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.url)) || self.spec.elasticsearch.url == '')"
+              message: the operator does not manage an external Elasticsearch; use that server's own snapshots
+              fieldPath: .spec.backup
+            - rule: (oldSelf.hasValue()) || (!(has(self.spec) && has(self.spec.restoreFrom)) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.url)) || self.spec.elasticsearch.url == '')
+              message: the operator does not manage an external Elasticsearch; use that server's own snapshots
+              fieldPath: .spec.restoreFrom
+              optionalOldSelf: true
+            - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!(has(self.spec) && has(self.spec.restoreFrom)) || !(has(self.spec) && has(self.spec.elasticsearch) && has(self.spec.elasticsearch.url)) || self.spec.elasticsearch.url == '')"
+              message: the operator does not manage an external Elasticsearch; use that server's own snapshots
+              fieldPath: .spec.restoreFrom
             - rule: "((has(self.spec) ? has(oldSelf.spec) && self.spec == oldSelf.spec : !has(oldSelf.spec))) || (!has(self.spec) || !has(self.spec.storageSize) || self.spec.storageSize == '' || (has(oldSelf.spec) && has(oldSelf.spec.storageSize) && oldSelf.spec.storageSize == self.spec.storageSize) || !has(self.status) || !has(self.status.storageSize) || !quantity(self.spec.storageSize).isLessThan(quantity(self.status.storageSize)))"
               message: a claim cannot shrink; ask for status.storageSize or more
               fieldPath: .spec.storageSize

@@ -102,6 +102,13 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - pods/portforward
+    verbs:
+      - get
+      - create
+  - apiGroups:
+      - ""
+    resources:
       - podtemplates
     verbs:
       - get
@@ -142,6 +149,24 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+      - monocles/status
+    verbs:
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles
     verbs:
       - get
@@ -154,12 +179,6 @@ rules:
       - monocles/finalizers
     verbs:
       - update
-  - apiGroups:
-      - monocle.monocle.change-metrics.io
-    resources:
-      - monocles/status
-    verbs:
-      - patch
   - apiGroups:
       - networking.k8s.io
     resources:
@@ -217,6 +236,56 @@ subjects:
   - kind: ServiceAccount
     name: monocle-operator-controller-manager
     namespace: {{ $.Release.Namespace | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: monocle-operator-monoclebackup-editor-role
+  namespace: {{ toString . | toJson }}
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: monocle-operator-monoclebackup-viewer-role
+  namespace: {{ toString . | toJson }}
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -334,6 +403,13 @@ rules:
   - apiGroups:
       - ""
     resources:
+      - pods/portforward
+    verbs:
+      - get
+      - create
+  - apiGroups:
+      - ""
+    resources:
       - podtemplates
     verbs:
       - get
@@ -374,6 +450,24 @@ rules:
   - apiGroups:
       - monocle.monocle.change-metrics.io
     resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+      - monocles/status
+    verbs:
+      - patch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
       - monocles
     verbs:
       - get
@@ -386,12 +480,6 @@ rules:
       - monocles/finalizers
     verbs:
       - update
-  - apiGroups:
-      - monocle.monocle.change-metrics.io
-    resources:
-      - monocles/status
-    verbs:
-      - patch
   - apiGroups:
       - networking.k8s.io
     resources:
@@ -448,6 +536,54 @@ subjects:
   - kind: ServiceAccount
     name: monocle-operator-controller-manager
     namespace: {{ $.Release.Namespace | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monocle-operator-monoclebackup-editor-role
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - update
+      - patch
+      - delete
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: monocle-operator-monoclebackup-viewer-role
+  labels:
+    app.kubernetes.io/name: monocle-operator
+rules:
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - monocle.monocle.change-metrics.io
+    resources:
+      - monoclebackups/status
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

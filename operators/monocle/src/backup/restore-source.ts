@@ -1,0 +1,47 @@
+/** Says whether an instance has a restore to come, and from where. */
+import type { ContextWith } from 'setpoint'
+import { type Condition, progressing, recheck, stalled } from '../condition.ts'
+import type { Monocle, MonocleObject } from '../monocle.ts'
+import { isFinished, MonocleBackup } from './kind.ts'
+import { type Repository, repositoryOf } from './repository.ts'
+
+export interface Source {
+  readonly repository: Repository
+  /** Unset, the newest good one is meant. */
+  readonly snapshot?: string
+}
+
+/** A restore that has begun is seen through even if the spec drops it, so that the API never starts on half an index. */
+export function wantsRestore({ spec, status }: MonocleObject): boolean {
+  const phase = status?.restore?.phase
+  return phase === 'Restoring' || (spec?.restoreFrom !== undefined && phase !== 'Completed' && phase !== 'Skipped')
+}
+
+/** The name of the snapshot that the instance is restoring, or is about to. */
+export function snapshotInUse(monocle: MonocleObject): string | undefined {
+  const { spec: { restoreFrom } = {}, status: { restore } = {} } = monocle
+  if (restore?.phase === 'Restoring') return restore.snapshot
+  return wantsRestore(monocle) ? (restoreFrom?.backup ?? restoreFrom?.snapshot) : undefined
+}
+
+export async function sourceOf(
+  monocle: MonocleObject,
+  { get }: Pick<ContextWith<{ parent: typeof Monocle; reads: typeof MonocleBackup }>, 'get'>,
+): Promise<Source | Condition> {
+  const { spec: { restoreFrom = {} } = {}, status: { restore } = {} } = monocle
+  if (restore?.phase === 'Restoring' && restore.repository)
+    return { repository: restore.repository, snapshot: restore.snapshot }
+  const { backup: name, snapshot } = restoreFrom
+  if (!name) return { repository: repositoryOf(restoreFrom, monocle), snapshot }
+  const backup = await get(MonocleBackup, name)
+  const its = `MonocleBackup "${name}"`
+  if (!backup) {
+    const remedy = 'Name another in spec.restoreFrom, or give the claim or the bucket there.'
+    return recheck('10s', stalled('BackupMissing', `There is no ${its} in this namespace. ${remedy}`))
+  }
+  if (!isFinished(backup)) return recheck('2s', progressing('WaitingForBackup', `${its} has not finished yet.`))
+  const { phase, repository } = backup.status ?? {}
+  return phase === 'Succeeded' && repository
+    ? { repository, snapshot: name }
+    : recheck('10s', stalled('BackupUnusable', `${its} is ${phase}. Name another in spec.restoreFrom.`))
+}

@@ -1,0 +1,165 @@
+/**
+ * Fills a new instance from a snapshot, before its API first starts.
+ *
+ * It never overwrites or deletes an index that it did not make. It begins only on a server that has none of Monocle's,
+ * and records that server in status first. No API runs until it is over, so any index found there later is its own.
+ */
+import type { ContextWith } from 'setpoint'
+import { ConfigMap } from 'setpoint/kinds'
+import { type Condition, ok, progressing, recheck, stalled, storedCondition, warning } from '../condition.ts'
+import type { Monocle, MonocleObject, Status } from '../monocle.ts'
+import { labelsOf, namesOf } from '../names.ts'
+import type { Observed } from '../observe.ts'
+import { isOlder, versionOf } from '../versions.ts'
+import { placeOf } from './repository.ts'
+import { type Source, wantsRestore } from './restore-source.ts'
+import { quote, Refusal, type Search, searchIn, serverOf } from './search.ts'
+import { isMonocles, readShards, type Shards } from './shards.ts'
+import { isComplete, listSnapshots, readConfig, register, startRestore, unregister } from './snapshots.ts'
+
+type Restorer = ContextWith<{ parent: typeof Monocle; owns: typeof ConfigMap; pods: 'portForward' }>
+type Begun = Required<NonNullable<Status['restore']>>
+
+interface Work {
+  readonly monocle: MonocleObject
+  readonly image: string
+  readonly search: Search
+  readonly shards: Shards
+}
+
+const STARTING = recheck(
+  '2s',
+  progressing('WaitingForElasticsearch', 'The restore begins once Elasticsearch has started.'),
+)
+
+function blocked(reason: string, message: string): Condition {
+  return recheck('30s', stalled(reason, message))
+}
+
+function describe({ snapshot, repository }: Source): string {
+  return `snapshot "${snapshot}" in ${placeOf(repository)}`
+}
+
+/** Checks that the restore is safe and can work, and gives the record with which it begins. */
+async function prepare({ monocle, image, search, shards }: Work, source: Source): Promise<Begun | Condition> {
+  const { metadata, spec = {} } = monocle
+  const { repository, snapshot: name } = source
+  if (shards.indices.length > 0)
+    return blocked(
+      'IndexExists',
+      `The claim "${namesOf(metadata.name).claim}" already holds ${shards.indices[0]}, and a restore overwrites nothing. ` +
+        'Restore into an instance of another name. Or, to use the data that is there, remove spec.restoreFrom.',
+    )
+  // Registered anew, so that Elasticsearch does not answer from what it read at an earlier try.
+  await unregister(search, 'restore')
+  await register(search, 'restore', repository)
+  const good = (await listSnapshots(search, 'restore')).filter(isComplete)
+  const chosen = good.find(({ snapshot }) => !name || snapshot === name)
+  if (!chosen) {
+    const names = good.slice(0, 10).map(({ snapshot }) => snapshot)
+    const remedy = names.length
+      ? `The newest there are ${names.join(', ')}. Name one in spec.restoreFrom.`
+      : 'Check spec.restoreFrom.path, which is <namespace>/<name> of the instance that was backed up unless that set another.'
+    return blocked(
+      'SnapshotMissing',
+      `There is no good snapshot ${name ? `"${name}" ` : ''}in ${placeOf(repository)}. ${remedy}`,
+    )
+  }
+  const { snapshot, indices, metadata: { version } = {} } = chosen
+  if (isOlder(versionOf(image), version) && !spec.allowDowngrade)
+    return blocked(
+      'SnapshotTooNew',
+      `Monocle ${version} has run on the data of ${describe({ repository, snapshot })}. Set spec.image to that or later.`,
+    )
+  const { generation = 0 } = metadata
+  return {
+    phase: 'Restoring',
+    repository,
+    snapshot,
+    indices: indices.filter(isMonocles).sort(),
+    server: shards.server,
+    generation,
+  }
+}
+
+async function end(record: Begun, condition: Condition, { setStatus }: Restorer): Promise<Condition> {
+  const phase = condition.status ? 'Completed' : 'Failed'
+  await setStatus({ restore: { ...record, phase } }, { conditions: { Restored: condition } })
+  // The operator's own status write does not run it again, and the API is still to start.
+  return recheck('1s', condition)
+}
+
+async function fail({ search, shards }: Work, record: Begun, cause: string, context: Restorer): Promise<Condition> {
+  const own = shards.indices.filter((index) => record.indices.includes(index))
+  if (own.length > 0) await search('DELETE', `/${own.map(encodeURIComponent).join()}`)
+  const message =
+    `Cannot restore ${describe(record)}, and nothing of it was kept. ${cause} If it is damaged, name another in ` +
+    'spec.restoreFrom. If the index needs more room, raise spec.storageSize. Any edit of the spec tries again.'
+  return end(record, stalled('RestoreFailed', message), context)
+}
+
+async function advance(work: Work, record: Begun, context: Restorer): Promise<Condition> {
+  const { monocle, search, shards } = work
+  const running = recheck('2s', progressing('Restoring', `Restoring ${describe(record)}.`))
+  if (shards.indices.length === 0)
+    return startRestore(search, record.snapshot, record.indices).then(
+      () => running,
+      (error: unknown) => {
+        if (!(error instanceof Refusal)) throw error
+        return fail(work, record, error.message, context)
+      },
+    )
+  if (shards.failure) return fail(work, record, quote(shards.failure), context)
+  if (!shards.areStarted) return running
+  const missing = record.indices.find((index) => !shards.indices.includes(index))
+  if (missing) return fail(work, record, `The index ${missing} was deleted meanwhile.`, context)
+  const { name } = monocle.metadata
+  const text = await readConfig(search)
+  if (text !== undefined) {
+    const saved = { metadata: { labels: labelsOf(name) }, data: { 'config.yaml': text } }
+    await context.ensure(ConfigMap, namesOf(name).api, () => saved, { retain: true })
+  }
+  await unregister(search, 'restore')
+  return end(record, ok('Restored', `Restored ${describe(record)}.`), context)
+}
+
+async function restoreOn(work: Work, source: Source, context: Restorer): Promise<Condition> {
+  const stored = work.monocle.status?.restore
+  const { phase, repository, snapshot, indices, server, generation = 0 } = stored ?? {}
+  if (phase === 'Restoring' && server === work.shards.server && repository && snapshot && indices)
+    return advance(work, { phase, repository, snapshot, indices, server, generation }, context)
+  const record = await prepare(work, source).catch((error: unknown) => {
+    if (!(error instanceof Refusal)) throw error
+    const remedy = source.repository.s3 ? ' A bucket needs an Elasticsearch image with the plugin repository-s3.' : ''
+    const message = `Cannot read ${placeOf(source.repository)}. ${error.message} Check spec.restoreFrom.${remedy}`
+    return blocked('RepositoryUnreadable', message)
+  })
+  if ('reason' in record) return record
+  await context.setStatus({ restore: record })
+  return advance(work, record, context)
+}
+
+/** Takes the restore one step further, and gives the condition `Restored`. `source` is absent if none is to come. */
+export async function restore(
+  monocle: MonocleObject,
+  { pods }: Pick<Observed, 'pods'>,
+  { source, image }: { readonly source: Source | Condition | undefined; readonly image: string },
+  context: Restorer,
+): Promise<Condition | undefined> {
+  const { metadata, spec = {}, status: { restore: record, conditions } = {} } = monocle
+  if (!source) {
+    if (record?.phase === 'Completed') return storedCondition(conditions, 'Restored')
+    if (wantsRestore(monocle)) await context.setStatus({ restore: { phase: 'Skipped' } })
+    const skipped = 'The API was there already, so nothing was restored. Remove spec.restoreFrom.'
+    return spec.restoreFrom && warning('RestoreSkipped', skipped)
+  }
+  const hasFailed = record?.phase === 'Failed' && record.generation === metadata.generation
+  const failure = hasFailed ? storedCondition(conditions, 'Restored', 'stalled') : undefined
+  if (failure) return failure
+  if ('reason' in source) return source
+  const pod = context.dryRun ? undefined : serverOf(metadata.name, pods.elastic, 'restore', source.repository)
+  if (!pod) return { ...STARTING, recheck: undefined }
+  const search = searchIn(pod, context)
+  const shards = await readShards(search)
+  return shards ? restoreOn({ monocle, image, search, shards }, source, context) : STARTING
+}

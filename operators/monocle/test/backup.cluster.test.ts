@@ -1,0 +1,141 @@
+import { ConfigMap, Deployment, Secret, StatefulSet } from 'setpoint/kinds'
+import { eventually, type TestOperator } from 'setpoint/testing'
+import { describe, test } from 'vitest'
+import { MonocleBackup } from '../src/backup/kind.ts'
+import { Monocle, type Spec } from '../src/monocle.ts'
+import { AUTH, editConfig, IMAGE, OIDC_SECRET, reaches, start, workspace } from './fixtures/scene.ts'
+import { cannedSearch, makeClaim } from './fixtures/search.ts'
+
+async function backedUp(t: TestOperator, spec: Spec = {}) {
+  const search = cannedSearch(t)
+  await makeClaim(t)
+  await t.apply(Monocle, 'm', { spec: { backup: { claim: 'backups', schedule: '@yearly' }, ...spec } })
+  await reaches(t, 'BackedUp', 'Succeeded')
+  return search
+}
+
+function backupReaches(t: TestOperator, name: string, reason: string) {
+  return t.waitFor(MonocleBackup, name, ({ status }) =>
+    status?.conditions?.some((each) => each.type === 'Ready' && each.reason === reason),
+  )
+}
+
+async function backUp(t: TestOperator, name: string, reason = 'Succeeded') {
+  await t.apply(MonocleBackup, name, { spec: { instance: 'm' } })
+  return backupReaches(t, name, reason)
+}
+
+describe.concurrent('backups', { timeout: 300_000 }, () => {
+  test('follow the schedule, and only good scheduled ones push out older ones', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t, { backup: { claim: 'backups', schedule: '@every 24h', keep: 2 } })
+    await backUp(t, 'by-hand')
+    const names = async (phase: string) =>
+      (await t.list(MonocleBackup)).filter(({ status }) => status?.phase === phase).map(({ metadata }) => metadata.name)
+    const [, first] = await names('Succeeded')
+
+    await t.clock.advance('49h')
+    const good = await names('Succeeded')
+    expect(good).toEqual(['by-hand', expect.stringMatching(/^m-\d{8}-000000$/), expect.anything()])
+    expect(good).not.toContain(first)
+    expect([...search.snapshots.keys()]).toEqual(good)
+    const { backup } = (await t.get(Monocle, 'm')).status!
+    expect(backup?.lastSuccess).toBe(good[2])
+    expect(await t.metric('monocle_backup_due_timestamp_seconds')).toBeGreaterThan(t.clock.now().getTime() / 1000)
+
+    search.outcome = 'PARTIAL'
+    await t.clock.advance('97h')
+    await reaches(t, 'BackedUp', 'SnapshotFailed')
+    expect(await names('Succeeded')).toEqual(good)
+    expect(await names('Failed')).toHaveLength(3)
+    expect((await t.ready(Monocle, 'm')).status?.backup?.dueTime).toBe(backup?.dueTime)
+
+    await t.delete(MonocleBackup, 'by-hand')
+    await backUp(t, 'by-hand', 'SnapshotExists')
+    await t.patch(MonocleBackup, 'by-hand', { spec: { discard: true } })
+    await t.gone(MonocleBackup, 'by-hand')
+    expect(search.snapshots.get('by-hand')?.state).toBe('SUCCESS')
+  })
+
+  test('a restore holds the API, the version and its snapshot back, and brings the auth with it', async ({
+    expect,
+  }) => {
+    await using t = await start()
+    const search = await backedUp(t, { image: `${IMAGE}:1.12.0` })
+    await editConfig(t, workspace('team') + AUTH)
+    await backUp(t, 'chosen')
+
+    search.shardState = 'INITIALIZING'
+    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { backup: 'chosen' } } })
+    expect((await reaches(t, 'Stalled', 'SnapshotTooNew', 'copy')).message).toContain('Monocle 1.12.0 has run')
+    await t.patch(Monocle, 'copy', { spec: { image: `${IMAGE}:1.12.0` } })
+    await reaches(t, 'Ready', 'Restoring', 'copy')
+    await t.patch(MonocleBackup, 'chosen', { spec: { discard: true } })
+    await backupReaches(t, 'chosen', 'BeingRestored')
+    await t.apply(Monocle, 'copy', { spec: {} })
+    await reaches(t, 'Ready', 'Restoring', 'copy')
+    expect([await t.find(Deployment, 'copy-api'), await t.find(ConfigMap, 'copy-api')]).toEqual([undefined, undefined])
+
+    search.shardState = 'STARTED'
+    await reaches(t, 'Stalled', 'MissingOidcSecret', 'copy')
+    expect((await t.get(ConfigMap, 'copy-api')).data).toEqual({ 'config.yaml': workspace('team') + AUTH })
+    await t.patch(Secret, 'copy-api', { stringData: { [OIDC_SECRET]: 'swordfish' } })
+    await t.ready(Monocle, 'copy')
+    await t.clock.advance('10s')
+    await t.gone(MonocleBackup, 'chosen')
+  })
+
+  test('missing credentials leave the instance serving, and given ones are never shown', async ({ expect }) => {
+    await using t = await start()
+    const search = cannedSearch(t)
+    const s3 = { bucket: 'backups', secretName: 'keys', endpoint: 'http://store:9000', pathStyle: true }
+    await t.apply(Monocle, 'm', { spec: { backup: { s3, schedule: '@yearly' } } })
+    await t.ready(Monocle, 'm')
+    expect((await reaches(t, 'BackedUp', 'CredentialsMissing')).message).toContain('AWS_SECRET_ACCESS_KEY')
+
+    search.refusal = 'The key the-key-id is not known'
+    await t.apply(Secret, 'keys', {
+      stringData: { AWS_ACCESS_KEY_ID: 'the-key-id', AWS_SECRET_ACCESS_KEY: 'hush-hush' },
+    })
+    await t.clock.advance('10s')
+    expect((await reaches(t, 'BackedUp', 'SnapshotRefused')).message).toContain('is not known')
+    search.refusal = undefined
+    await backUp(t, 'again')
+    const settings = { bucket: 'backups', base_path: `${t.namespace}/m`, endpoint: 'store:9000', protocol: 'http' }
+    expect(search.registrations[0]).toMatchObject({ type: 's3', settings })
+    const shown = [t.logs, search.registrations, await t.events(), await t.list(MonocleBackup), await t.list(Monocle)]
+    expect(JSON.stringify([shown, await t.list(StatefulSet)])).not.toMatch(/the-key-id|hush-hush/)
+
+    const { generation } = (await t.get(StatefulSet, 'm-elastic')).metadata
+    await t.patch(Secret, 'keys', { stringData: { AWS_SECRET_ACCESS_KEY: 'rotated' } })
+    await t.waitFor(StatefulSet, 'm-elastic', ({ metadata }) => metadata.generation !== generation)
+  })
+
+  test('bad input is refused or reported with its remedy', async ({ expect }) => {
+    await using t = await start()
+    const refused: [Spec, string][] = [
+      [{ backup: {} }, 'give either claim or s3'],
+      [{ backup: { claim: 'a', keep: 0 } }, 'spec.backup.keep'],
+      [{ backup: { claim: 'a', path: '../other' } }, 'spec.backup.path'],
+      [{ backup: { claim: 'a' }, elasticsearch: { url: 'http://search:9200' } }, 'external Elasticsearch'],
+      [{ restoreFrom: { backup: 'a', claim: 'b' } }, 'give either backup alone'],
+    ]
+    for (const [spec, message] of refused) await expect(t.apply(Monocle, 'm', { spec })).rejects.toThrow(message)
+
+    await t.apply(Monocle, 'm', { spec: { backup: { claim: 'absent', schedule: 'nightly' } } })
+    await expect(t.patch(Monocle, 'm', { spec: { restoreFrom: { backup: 'a' } } })).rejects.toThrow(
+      'only a new instance',
+    )
+    await reaches(t, 'BackedUp', 'InvalidSchedule')
+    await reaches(t, 'RepositoryAttached', 'ClaimMissing')
+    await t.ready(Monocle, 'm')
+    await t.apply(MonocleBackup, 'stray', { spec: { instance: 'nobody' } })
+    await backupReaches(t, 'stray', 'InstanceMissing')
+    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { backup: 'absent' }, suspend: true } })
+    await reaches(t, 'Stalled', 'BackupMissing', 'copy')
+    expect(await t.find(Deployment, 'copy-api')).toBeUndefined()
+
+    await t.patch(Monocle, 'm', { spec: { backup: null } })
+    await eventually(async () => expect(JSON.stringify((await t.get(Monocle, 'm')).status)).not.toMatch(/back/i))
+  })
+})
