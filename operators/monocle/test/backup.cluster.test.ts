@@ -1,4 +1,4 @@
-import { ConfigMap, Deployment, Secret, StatefulSet } from 'setpoint/kinds'
+import { ConfigMap, Deployment, PersistentVolumeClaim, Secret, StatefulSet } from 'setpoint/kinds'
 import { eventually, type TestOperator } from 'setpoint/testing'
 import { describe, test } from 'vitest'
 import { MonocleBackup } from '../src/backup/kind.ts'
@@ -83,6 +83,22 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     await t.ready(Monocle, 'copy')
     await t.clock.advance('10s')
     await t.gone(MonocleBackup, 'chosen')
+  })
+
+  test('an instance that comes back empty is backed up at once, and prunes nothing of the lost data', async ({
+    expect,
+  }) => {
+    await using t = await start()
+    const spec = { backup: { claim: 'backups', schedule: '@yearly', keep: 1 } }
+    const search = await backedUp(t, spec)
+    await t.delete(Monocle, 'm')
+    await t.gone(StatefulSet, 'm-elastic')
+    await t.delete(PersistentVolumeClaim, 'm-elastic-data-volume-m-elastic-0')
+    await t.gone(PersistentVolumeClaim, 'm-elastic-data-volume-m-elastic-0')
+    await t.apply(Monocle, 'm', { spec })
+    await reaches(t, 'BackedUp', 'Succeeded')
+    await t.settled()
+    expect([search.snapshots.size, (await t.list(MonocleBackup)).length]).toEqual([2, 2])
   })
 
   test('missing credentials leave the instance serving, and given ones are never shown', async ({ expect }) => {

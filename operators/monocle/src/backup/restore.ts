@@ -82,20 +82,15 @@ async function prepare({ monocle, image, search, shards }: Work, source: Source)
   }
 }
 
-async function end(record: Begun, condition: Condition, { setStatus }: Restorer): Promise<Condition> {
-  const phase = condition.status ? 'Completed' : 'Failed'
-  await setStatus({ restore: { ...record, phase } }, { conditions: { Restored: condition } })
-  // The operator's own status write does not run it again, and the API is still to start.
-  return recheck('1s', condition)
-}
-
 async function fail({ search, shards }: Work, record: Begun, cause: string, context: Restorer): Promise<Condition> {
   const own = shards.indices.filter((index) => record.indices.includes(index))
   if (own.length > 0) await search('DELETE', `/${own.map(encodeURIComponent).join()}`)
   const message =
     `Cannot restore ${describe(record)}, and nothing of it was kept. ${cause} If it is damaged, name another in ` +
     'spec.restoreFrom. If the index needs more room, raise spec.storageSize. Any edit of the spec tries again.'
-  return end(record, stalled('RestoreFailed', message), context)
+  const Restored = stalled('RestoreFailed', message)
+  await context.setStatus({ restore: { ...record, phase: 'Failed' } }, { conditions: { Restored } })
+  return Restored
 }
 
 async function advance(work: Work, record: Begun, context: Restorer): Promise<Condition> {
@@ -120,7 +115,9 @@ async function advance(work: Work, record: Begun, context: Restorer): Promise<Co
     await context.ensure(ConfigMap, namesOf(name).api, () => saved, { retain: true })
   }
   await unregister(search, 'restore')
-  return end(record, ok('Restored', `Restored ${describe(record)}.`), context)
+  await context.setStatus({ restore: { ...record, phase: 'Completed' } })
+  // The next reconcile reports it, as it restarts Elasticsearch. Until then that would look ready for use.
+  return recheck('100ms', running)
 }
 
 async function restoreOn(work: Work, source: Source, context: Restorer): Promise<Condition> {
@@ -148,7 +145,8 @@ export async function restore(
 ): Promise<Condition | undefined> {
   const { metadata, spec = {}, status: { restore: record, conditions } = {} } = monocle
   if (!source) {
-    if (record?.phase === 'Completed') return storedCondition(conditions, 'Restored')
+    const { phase, repository, snapshot } = record ?? {}
+    if (phase === 'Completed' && repository) return ok('Restored', `Restored ${describe({ repository, snapshot })}.`)
     if (wantsRestore(monocle)) await context.setStatus({ restore: { phase: 'Skipped' } })
     const skipped = 'The API was there already, so nothing was restored. Remove spec.restoreFrom.'
     return spec.restoreFrom && warning('RestoreSkipped', skipped)

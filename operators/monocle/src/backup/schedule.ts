@@ -7,9 +7,9 @@
 import { type ConditionInput, type Controller, defineController, lastRun, nextRun, requeueAt } from 'setpoint'
 import { scheduleProblem, watching } from 'setpoint'
 import { isApiError } from 'setpoint/client'
-import { Monocle } from '../monocle.ts'
+import { Monocle, type MonocleObject } from '../monocle.ts'
 import { labelsOf } from '../names.ts'
-import { type BackupObject, isFinished, isScheduled, MonocleBackup, SCHEDULED } from './kind.ts'
+import { type BackupObject, isFinished, isKept, isScheduled, MonocleBackup, SCHEDULED } from './kind.ts'
 import { backupRepository } from './repository.ts'
 import { expired, newestFirst, successesOf } from './retention.ts'
 
@@ -17,6 +17,14 @@ type Verdict = Required<ConditionInput<boolean | 'Unknown'>>
 
 function nameOf(instance: string, time: Date): string {
   return `${instance}-${time.toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}`
+}
+
+/** A new instance needs a backup of its own, even if an earlier one of its name has made that of the last run. */
+function freeName({ metadata, status }: MonocleObject, due: Date, others: readonly BackupObject[]): string {
+  const name = nameOf(metadata.name, due)
+  const isTaken =
+    !status?.backup?.lastScheduleTime && others.some((each) => each.metadata.name === name && isKept(each))
+  return isTaken ? nameOf(metadata.name, new Date(metadata.creationTimestamp ?? due)) : name
 }
 
 function about({ metadata, status }: BackupObject, reason?: string): Verdict {
@@ -58,11 +66,12 @@ export const scheduleController: Controller<typeof Monocle> = defineController(M
     const since = new Date(lastScheduleTime ?? 0)
     const due = problem || spec.suspend ? undefined : lastRun(schedule, time, { timeZone, since })
     const unfinished = backups.find((each) => isScheduled(each) && !isFinished(each))
-    const overdue = due && unfinished?.metadata.name !== nameOf(name, due) ? unfinished : undefined
-    if (due && !overdue) {
+    const next = due && freeName(monocle, due, success ? [] : backups)
+    const overdue = next && unfinished?.metadata.name !== next ? unfinished : undefined
+    if (next && !overdue) {
       const labels = { ...labelsOf(name), [SCHEDULED]: 'true' }
       await store(MonocleBackup)
-        .add({ metadata: { name: nameOf(name, due), namespace, labels }, spec: { instance: name } })
+        .add({ metadata: { name: next, namespace, labels }, spec: { instance: name } })
         .catch((error: unknown) => {
           if (!isApiError(error, 409)) throw error
         })
