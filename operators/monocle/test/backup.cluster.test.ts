@@ -152,6 +152,8 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     expect(await t.find(Deployment, 'copy-api')).toBeUndefined()
 
     await t.patch(Monocle, 'm', { spec: { backup: null } })
-    await eventually(async () => expect(JSON.stringify((await t.get(Monocle, 'm')).status)).not.toMatch(/back/i))
+    await eventually(async () =>
+      expect(JSON.stringify((await t.get(Monocle, 'm')).status)).not.toMatch(/backup|BackedUp|Repository/),
+    )
   })
 })

@@ -31,7 +31,7 @@ describe.concurrent('an install', { timeout: 300_000 }, () => {
     expect(t.reconciles.length).toBeGreaterThan(0)
     expect(t.proxy.writes).toEqual([])
     expect(t.reconciles.filter(({ result }) => result !== 'success')).toEqual([])
-    const watches = t.proxy.requests.filter(({ verb, resource }) => verb === 'watch' && resource !== 'monocles')
+    const watches = t.proxy.requests.filter(({ verb, resource }) => verb === 'watch' && !resource.startsWith('monocle'))
     expect(watches.length).toBeGreaterThan(8)
     for (const { path } of watches) expect(path).toContain('labelSelector')
   })

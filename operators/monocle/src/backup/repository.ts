@@ -128,7 +128,7 @@ function keystoreContainer(buckets: readonly Attachment[]): Omit<Container, 'ima
     'if [ -d plugins/repository-s3 ] || [ -d modules/repository-s3 ]; then',
     ...entries.map(
       ({ setting, variable }) =>
-        `  printenv ${variable.name} | bin/elasticsearch-keystore add --stdin --force ${setting}`,
+        `  printf %s "$${variable.name}" | bin/elasticsearch-keystore add --stdin --force ${setting}`,
     ),
     'fi',
     `cp config/${KEYSTORE} /keystore/`,
