@@ -12,6 +12,8 @@ const { recentEtcd } = await import('./fixtures/etcd.js')
 const [{ folders, runtime }, etcd] = await Promise.all([installPrograms(), recentEtcd()]).catch((error) =>
   fail(error.message),
 )
+const { installElasticsearch } = await import('./fixtures/elasticsearch.js')
+const elasticsearch = await installElasticsearch().catch((error) => fail(error.message))
 
 // No proxy can be reached from that network, and no cluster of the user's is meant.
 const foreign = /^((https?|all)_proxy|KUBECONFIG|SETPOINT_TEST_(KUBECONFIG|CONTEXT|IMAGE|WEBHOOK_HOST))$/i
@@ -22,6 +24,7 @@ const env = {
   SETPOINT_E2E_PID: String(namespaces.pid),
   SETPOINT_E2E_RUNTIME: runtime,
   SETPOINT_E2E_ETCD: etcd,
+  SETPOINT_E2E_ELASTICSEARCH: elasticsearch,
 }
 const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--config=e2e/vitest.config.ts']
 const command = [...enterNetwork(namespaces.pid), process.execPath, ...vitest, ...process.argv.slice(2)]
