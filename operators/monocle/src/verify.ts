@@ -1,6 +1,7 @@
 import { ConfigMap, PersistentVolumeClaim, Secret, StatefulSet } from 'setpoint/kinds'
 import { defineVerification, type FieldAdvice } from 'setpoint/testing'
 import { goInstall } from '../test/fixtures/go-install.ts'
+import { cannedSearch, makeClaim } from '../test/fixtures/search.ts'
 import { Monocle } from './monocle.ts'
 
 const OWN = "The tokens and the config are the administrator's data."
@@ -48,6 +49,14 @@ export default defineVerification({
       steps: {
         'change the image': (t) =>
           t.patch(Monocle, 'monocle-sample', { spec: { image: 'quay.io/change-metrics/monocle:1.12.0' } }),
+      },
+    },
+    backup: {
+      samples: [],
+      async before(t) {
+        cannedSearch(t)
+        await makeClaim(t)
+        await t.apply(Monocle, 'm', { spec: { backup: { claim: 'backups', keep: 1 } } })
       },
     },
     takeover: { before: (t) => goInstall(t) },
