@@ -39,7 +39,15 @@ function fightOf(repair: Repair, rounds: number): Fight {
   const what = fields.length > 0 ? `(${listFields(fields)}) keeps differing from its spec` : 'keeps going missing'
   const message = `${keyOf(repair)} ${what}, so the operator writes it less and less often.`
   const remedy = 'Stop what changes it in that system, or make "observe" give back exactly what was written.'
-  return { child, cause: fields.length > 0 ? 'changed' : 'deleted', against: 'unknown', fields, rounds, message, remedy }
+  return {
+    child,
+    cause: fields.length > 0 ? 'changed' : 'deleted',
+    against: 'unknown',
+    fields,
+    rounds,
+    message,
+    remedy,
+  }
 }
 
 export class Damping {
