@@ -72,9 +72,8 @@ async function live(
   const installWrites = await newWrites()
 
   // The operator needs no timed resync and has none, so an annotation makes it go over each.
-  await times(monocles, (i) =>
-    client.patch(Monocle, { name: `monocle-${i}` }, { metadata: { annotations: { resync: 'now' } } }),
-  )
+  const annotations = { 'setpoint.dev/reconcile-at': 'now' }
+  await times(monocles, (i) => client.patch(Monocle, { name: `monocle-${i}` }, { metadata: { annotations } }))
   await operator.settled(reconciles + monocles)
   const resyncWrites = await newWrites()
 
