@@ -50,7 +50,7 @@ function lookForOutages(t: TestOperator, names = ['m']) {
     method === 'GET' || resource === 'events' ? undefined : look(),
   )
   let isLooking = true
-  const looking = eventually(() => look().then(() => !isLooking), { timeout: '580s' })
+  const looking = eventually(() => look().then(() => !isLooking), { timeout: '280s' })
   looking.catch(() => {})
   return async () => {
     isLooking = false
@@ -82,7 +82,7 @@ async function expectTakenOver(t: TestOperator, expect: ExpectStatic, image = GO
   expect(await t.list(Job)).toEqual([])
 }
 
-describe.concurrent('a takeover', { timeout: 600_000 }, () => {
+describe.concurrent('a takeover', { timeout: 300_000 }, () => {
   test("uses the Go operator's Lease", ({ expect }) => {
     expect(operator.leaderElectionId).toBe('0a3d6799.monocle.change-metrics.io')
   })
