@@ -261,7 +261,10 @@ describe.concurrent('a failing reconcile', () => {
     })
     await t.apply(Widget, 'w', {})
     await eventually(() => t.reconciles.length >= 5)
-    expect(t.reconciles[4]).toMatchObject({ failures: 5, triggers: [{ cause: 'retry' }] })
+    // A slow watch adds the write's own event to the triggers, so it is the wait that shows the backoff.
+    const [fourth, fifth] = t.reconciles.slice(3)
+    expect([fifth.failures, fourth.nextIn >= 800]).toEqual([5, true])
+    expect(fifth.startedAt - fourth.startedAt).toBeGreaterThanOrEqual(Math.floor(fourth.nextIn))
   })
 
   test('has one Event whatever its messages, whose count goes on after a restart', async () => {
