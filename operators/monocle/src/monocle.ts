@@ -45,6 +45,9 @@ const status = z.object({
       lastSuccessTime: z.iso.datetime().optional().describe('When its snapshot began.'),
       lastScheduleTime: z.iso.datetime().optional().describe('The last scheduled time for which a backup was made.'),
       dueTime: z.iso.datetime().describe('When the next success is due, or was.'),
+      repository: repository.optional().describe('The repository last seen in use.'),
+      repositoryUid: z.string().optional().describe('The UID of its claim.'),
+      moveTime: z.iso.datetime().optional().describe("When it took another's place, until its first backup is made."),
     })
     .describe('How the backups stand.'),
   restore: z

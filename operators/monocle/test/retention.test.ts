@@ -13,13 +13,27 @@ function backup(day: number, status: object = {}, spec: object = {}) {
 }
 
 function pruned(keep: number, ...backups: BackupObject[]) {
-  return expired(backups, successesOf(backups, repository, 'now'), keep).map(({ metadata }) => metadata.name)
+  return expired(backups, successesOf(backups, { repository, volume: 'now' }), keep).map(
+    ({ metadata }) => metadata.name,
+  )
 }
 
 test('an instance that came back empty prunes no backup of the data that it lost', () => {
   expect(pruned(1, backup(1, { volume: 'lost' }), backup(2, { volume: 'lost' }), backup(3), backup(4))).toEqual([
     'day-3',
   ])
+})
+
+test('nor does one whose empty volume has the old name', () => {
+  expect(pruned(1, backup(1, { server: 'a' }), backup(2, { server: 'b' }), backup(3, { server: 'b' }))).toEqual([
+    'day-2',
+  ])
+})
+
+test('the last backup with a valid config stays until there is another', () => {
+  const backups = [backup(1), backup(2), backup(3, { hasInvalidConfig: true }), backup(4, { hasInvalidConfig: true })]
+  expect(pruned(1, ...backups)).toEqual(['day-3', 'day-1'])
+  expect(pruned(1, ...backups, backup(5))).toContain('day-2')
 })
 
 test('a backup in another repository, a running one and a discarded one take no place among those kept', () => {

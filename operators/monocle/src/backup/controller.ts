@@ -6,6 +6,7 @@ import { APP, instanceOf } from '../names.ts'
 import { discard } from './discard.ts'
 import { subjectOf } from './instance.ts'
 import { isFinished, MonocleBackup } from './kind.ts'
+import { folderInUse } from './repository.ts'
 import { snapshotInUse } from './restore-source.ts'
 import { type Step, take } from './take.ts'
 
@@ -15,7 +16,7 @@ function healthOf({ status, severity, reason, message }: Condition): Health {
 
 export const backupController: Controller<typeof MonocleBackup> = defineController(MonocleBackup, {
   watches: [
-    watching(Monocle, { indexes: { restoring: snapshotInUse } }),
+    watching(Monocle, { indexes: { restoring: snapshotInUse, folder: folderInUse } }),
     watching(Pod, { labels: APP, indexes: { instance: instanceOf } }),
   ],
   reads: [

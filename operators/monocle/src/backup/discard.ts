@@ -18,7 +18,7 @@ import { isSnapshotOf } from './take.ts'
 type Discarder = ContextWith<{
   parent: typeof MonocleBackup
   reads: typeof Secret | typeof ConfigMap | typeof PersistentVolumeClaim
-  watches: Watch<typeof Monocle, 'restoring'> | Watch<typeof Pod, 'instance'>
+  watches: Watch<typeof Monocle, 'restoring' | 'folder'> | Watch<typeof Pod, 'instance'>
   writes: Writes<typeof MonocleBackup, 'delete'>
   pods: 'portForward'
 }>
@@ -30,11 +30,11 @@ async function objection(
   snapshots: readonly Snapshot[],
   { list }: Discarder,
 ): Promise<Condition | undefined> {
-  if ((await list(Monocle, { index: { restoring: name } })).length > 0)
-    return recheck(
-      '10s',
-      progressing('BeingRestored', 'An instance is restoring this backup. It is discarded afterwards.'),
-    )
+  const [restorer] = await list(Monocle, { index: { restoring: name } })
+  if (restorer) {
+    const its = `Monocle "${restorer.metadata.namespace}/${restorer.metadata.name}"`
+    return recheck('10s', progressing('BeingRestored', `${its} is restoring this backup. It is discarded afterwards.`))
+  }
   const good = new Set(snapshots.filter(isComplete).map(({ snapshot }) => snapshot))
   const others = (await list(MonocleBackup, { namespace })).filter(
     (each) => isKept(each) && isSamePlace(each.status?.repository, status?.repository) && good.has(each.metadata.name),

@@ -29,6 +29,11 @@ export const MonocleBackup = defineKind({
     time: z.iso.datetime().describe('When the snapshot began. What was indexed later is not in it.'),
     version: z.string().describe('The newest Monocle that had run on the data.'),
     volume: z.string().describe('The volume that held the indexes.'),
+    server: z
+      .string()
+      .describe("Elasticsearch's cluster UUID, which tells an emptied volume from what it held before."),
+    repositoryUid: z.string().describe('The UID of the claim that holds the snapshot.'),
+    hasInvalidConfig: z.boolean().describe('Whether the saved config.yaml is one that Monocle cannot load.'),
     indices: z.array(z.string()).describe('The indexes in the snapshot.'),
   }),
   selectableFields: ['.spec.instance'],

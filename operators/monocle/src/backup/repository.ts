@@ -7,7 +7,7 @@
 import { type ContextWith, digest, type ObjectOf } from 'setpoint'
 import { type Container, PersistentVolumeClaim, type Pod, Secret, type Volume } from 'setpoint/kinds'
 import type { z } from 'zod'
-import { type Condition, ok, recheck, stalled } from '../condition.ts'
+import { type Condition, ok, recheck, stalled, warning } from '../condition.ts'
 import type { MonocleObject } from '../monocle.ts'
 import { namesOf } from '../names.ts'
 import type { repository } from '../spec.ts'
@@ -20,7 +20,10 @@ export interface Attachment {
   readonly role: Role
   readonly repository: Repository
   readonly secret?: ObjectOf<typeof Secret>
-  /** False if the claim or the Secret cannot be used. */
+  readonly claim?: ObjectOf<typeof PersistentVolumeClaim>
+  /** A claim that is being deleted is still usable. To unmount it would complete the deletion. */
+  readonly isUsable: boolean
+  /** False if the claim or the Secret needs a person to act. */
   readonly condition: Condition
 }
 
@@ -42,6 +45,13 @@ export function placeOf({ claim, s3, path }: Repository): string {
 
 export function isSamePlace(a: Repository | undefined, b: Repository | undefined): boolean {
   return a !== undefined && b !== undefined && placeOf(a) === placeOf(b) && a.s3?.endpoint === b.s3?.endpoint
+}
+
+/** Is the same for two instances that would write to one folder. A claim's name holds only within its namespace. */
+export function folderInUse(monocle: MonocleObject): string | undefined {
+  const repository = monocle.spec?.suspend ? undefined : backupRepository(monocle)
+  if (!repository) return undefined
+  return `${placeOf(repository)} at ${repository.s3 ? repository.s3.endpoint : monocle.metadata.namespace}`
 }
 
 function mountPathOf(claim: string | undefined): string {
@@ -85,9 +95,15 @@ export async function attach(
   const unusable = (reason: string, message: string): Attachment => ({
     role,
     repository,
+    isUsable: false,
     condition: recheck('10s', stalled(reason, message)),
   })
-  const usable = { role, repository, condition: ok('RepositoryAttached', `Using ${placeOf(repository)}.`) }
+  const usable = {
+    role,
+    repository,
+    isUsable: true,
+    condition: ok('RepositoryAttached', `Using ${placeOf(repository)}.`),
+  }
   if (s3) {
     const secret = await get(Secret, s3.secretName)
     if (Object.values(KEYS).every((key) => secret?.data?.[key])) return { ...usable, secret }
@@ -99,9 +115,14 @@ export async function attach(
   }
   if (claim === namesOf(instance).claim)
     return unusable('ClaimHoldsIndex', `The claim "${claim}" holds the index itself. Name another for the snapshots.`)
-  return (await get(PersistentVolumeClaim, claim))
-    ? usable
-    : unusable('ClaimMissing', `The claim "${claim}" for the snapshots does not exist. Make it, or name another.`)
+  const found = await get(PersistentVolumeClaim, claim)
+  if (!found)
+    return unusable('ClaimMissing', `The claim "${claim}" for the snapshots does not exist. Make it, or name another.`)
+  if (!found.metadata.deletionTimestamp) return { ...usable, claim: found }
+  const message =
+    `The claim "${claim}" for the snapshots has been deleted, and goes when Elasticsearch stops. To keep them, set ` +
+    `persistentVolumeReclaimPolicy of volume "${found.spec?.volumeName}" to Retain first.`
+  return { ...usable, claim: found, condition: recheck('10s', warning('ClaimDeleted', message)) }
 }
 
 /** Whether this pod was started with the claim or the credentials. */
@@ -152,7 +173,7 @@ export interface PodParts {
 
 /** What Elasticsearch's pod needs for these repositories. Give the backup's first: a claim in both is mounted once. */
 export function podPartsOf(attachments: readonly (Attachment | undefined)[]): PodParts {
-  const usable = attachments.flatMap((each) => (each?.condition.status ? [each] : []))
+  const usable = attachments.flatMap((each) => (each?.isUsable ? [each] : []))
   const claims = usable.flatMap(({ role, repository: { claim } }, i) =>
     claim && usable.findIndex((other) => other.repository.claim === claim) === i ? [{ role, claim }] : [],
   )

@@ -13,33 +13,47 @@ export function newestFirst(backups: readonly BackupObject[]): BackupObject[] {
   return backups.toSorted((a, b) => timeOf(b) - timeOf(a) || b.metadata.name.localeCompare(a.metadata.name))
 }
 
+/** Where the instance's data and its snapshots are now. */
+export interface Whereabouts {
+  readonly repository: Repository
+  readonly repositoryUid?: string
+  readonly volume?: string
+}
+
 /**
- * The good backups of the data that the instance has now, newest first. Those of an earlier volume do not count, or an
- * instance that came back empty would push out the very backups that hold what was lost.
+ * The good backups of the data that the instance has now, newest first. Those of earlier data do not count, or an
+ * instance that came back empty would push out the very backups that hold what was lost. A volume can come back empty
+ * under its old name, so they must also be of the same Elasticsearch cluster as the newest.
  */
 export function successesOf(
   backups: readonly BackupObject[],
-  repository: Repository,
-  volume: string | undefined,
+  { repository, repositoryUid, volume }: Whereabouts,
 ): BackupObject[] {
-  return newestFirst(backups).filter(
-    (each) => isKept(each) && isSamePlace(each.status?.repository, repository) && each.status?.volume === volume,
+  const here = newestFirst(backups).filter(
+    ({ metadata, status }) =>
+      status?.phase === 'Succeeded' &&
+      !metadata.deletionTimestamp &&
+      isSamePlace(status.repository, repository) &&
+      status.repositoryUid === repositoryUid &&
+      status.volume === volume,
   )
+  return here.filter(({ status }) => status?.server === here[0]?.status?.server)
 }
 
-/** Only scheduled backups expire, and a failure never takes a success's place. */
+/** Only scheduled backups expire. A failure never takes a success's place, and the last valid config always stays. */
 export function expired(
   backups: readonly BackupObject[],
   successes: readonly BackupObject[],
   keep: number,
 ): BackupObject[] {
-  const scheduled = successes.filter(isScheduled)
+  const scheduled = successes.filter(isKept).filter(isScheduled)
+  const lastValid = scheduled.find(({ status }) => !status?.hasInvalidConfig)
   const oldestKept = scheduled[keep - 1]
   const failures = newestFirst(backups).filter(
     (each) => isScheduled(each) && each.status?.phase === 'Failed' && !each.spec.discard,
   )
   return [
-    ...scheduled.slice(keep),
+    ...scheduled.slice(keep).filter((each) => each !== lastValid),
     ...failures.filter((each, i) => i >= FAILURES_KEPT || (oldestKept && timeOf(each) < timeOf(oldestKept))),
   ]
 }

@@ -11,7 +11,16 @@ const CONFIG_DOCUMENT = `/${CONFIG_INDEX}/_doc/config`
 const INDICES = `monocle.changes.*,${SCHEMA_INDEX},${CONFIG_INDEX}`
 
 /** What a snapshot says of itself. One that a person made has none of it. */
-const origin = z.object({ uid: z.string(), time: z.iso.datetime(), version: z.string(), volume: z.string() }).partial()
+const origin = z
+  .object({
+    uid: z.string(),
+    time: z.iso.datetime(),
+    version: z.string(),
+    volume: z.string(),
+    server: z.string(),
+    hasInvalidConfig: z.boolean(),
+  })
+  .partial()
 
 const snapshot = z.object({
   snapshot: z.string(),
@@ -67,6 +76,11 @@ export async function deleteSnapshot(search: Search, name: string): Promise<void
 /** Elasticsearch refuses to restore over an open index, so this cannot overwrite one. */
 export async function startRestore(search: Search, name: string, indices: readonly string[]): Promise<void> {
   await search('POST', `${pathOf('restore', name)}/_restore`, { indices, include_global_state: false })
+}
+
+/** The cluster UUID, which Elasticsearch makes anew whenever it starts on an empty data directory. */
+export async function readServer(search: Search): Promise<string> {
+  return z.object({ cluster_uuid: z.string() }).parse(await search('GET', '/')).cluster_uuid
 }
 
 export async function hasIndex(search: Search, index: string): Promise<boolean> {

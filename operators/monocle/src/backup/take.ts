@@ -9,7 +9,7 @@ import { type BackupObject, isScheduled } from './kind.ts'
 import { isSamePlace, placeOf, type Repository } from './repository.ts'
 import { quote, Refusal, type Search } from './search.ts'
 import { hasIndex, isComplete, listSnapshots, type Origin, register, SCHEMA_INDEX, type Snapshot } from './snapshots.ts'
-import { startSnapshot, unregister, writeConfig } from './snapshots.ts'
+import { readServer, startSnapshot, unregister, writeConfig } from './snapshots.ts'
 
 export interface Step {
   readonly status: Omit<NonNullable<BackupObject['status']>, 'conditions' | 'observedGeneration' | 'operatorStates'>
@@ -19,6 +19,7 @@ export interface Step {
 export interface Subject {
   readonly search: Search
   readonly repository: Repository
+  readonly repositoryUid?: string
   readonly config: string
   readonly origin: Origin
 }
@@ -34,17 +35,36 @@ export function isSnapshotOf(backup: BackupObject, { metadata }: Snapshot): bool
   return metadata?.uid === backup.metadata.uid || (isScheduled(backup) && metadata?.uid !== undefined)
 }
 
-function follow(snapshot: Snapshot, repository: Repository): Step {
-  const { state, indices, failures, reason, metadata: { time, version, volume } = {} } = snapshot
-  const status = { repository, time, version, volume, indices: indices.toSorted() }
+function follow(snapshot: Snapshot, { repository, repositoryUid }: Subject): Step {
+  const {
+    state,
+    indices,
+    failures,
+    reason,
+    metadata: { time, version, volume, server, hasInvalidConfig } = {},
+  } = snapshot
+  const status = {
+    repository,
+    repositoryUid,
+    time,
+    version,
+    volume,
+    server,
+    hasInvalidConfig,
+    indices: indices.toSorted(),
+  }
   const place = placeOf(repository)
   if (state === 'IN_PROGRESS')
     return {
       status: { ...status, phase: 'Running' },
       condition: recheck('2s', progressing('Running', `The snapshot is being written to ${place}.`)),
     }
+  const caveat = hasInvalidConfig ? ' Its config.yaml is invalid.' : ''
   if (isComplete(snapshot))
-    return { status: { ...status, phase: 'Succeeded' }, condition: ok('Succeeded', `The snapshot is in ${place}.`) }
+    return {
+      status: { ...status, phase: 'Succeeded' },
+      condition: ok('Succeeded', `The snapshot is in ${place}.${caveat}`),
+    }
   const why = quote(failures[0]?.reason ?? reason ?? `state ${state}`)
   return {
     status: { ...status, phase: 'Failed' },
@@ -52,7 +72,8 @@ function follow(snapshot: Snapshot, repository: Repository): Step {
   }
 }
 
-async function advance(backup: BackupObject, { search, repository, config, origin }: Subject): Promise<Step> {
+async function advance(backup: BackupObject, subject: Subject): Promise<Step> {
+  const { search, repository, config } = subject
   const { name } = backup.metadata
   const hasBegun = backup.status?.phase === 'Running'
   if (hasBegun && !isSamePlace(backup.status?.repository, repository))
@@ -60,7 +81,7 @@ async function advance(backup: BackupObject, { search, repository, config, origi
   const find = async (): Promise<Snapshot | undefined> => (await listSnapshots(search, 'backup', name))[0]
   // A snapshot also seems lost if the failure of another has had the repository unregistered.
   const snapshot = (hasBegun && (await find())) || (await register(search, 'backup', repository).then(find))
-  if (snapshot && isSnapshotOf(backup, snapshot)) return follow(snapshot, repository)
+  if (snapshot && isSnapshotOf(backup, snapshot)) return follow(snapshot, subject)
   if (snapshot)
     return failed(
       'SnapshotExists',
@@ -70,10 +91,11 @@ async function advance(backup: BackupObject, { search, repository, config, origi
     return failed('SnapshotLost', `Elasticsearch restarted during the snapshot, or could not record it. ${CHECK}`)
   if (!(await hasIndex(search, SCHEMA_INDEX)))
     return failed('IndexMissing', `Elasticsearch has no index ${SCHEMA_INDEX}. Restore a backup, or restart the API.`)
+  const origin = { ...subject.origin, server: await readServer(search) }
   await writeConfig(search, config)
   await startSnapshot(search, name, origin)
   const started = { snapshot: name, state: 'IN_PROGRESS', indices: [], failures: [], start_time_in_millis: 0 }
-  return follow({ ...started, metadata: origin }, repository)
+  return follow({ ...started, metadata: origin }, subject)
 }
 
 export async function take(backup: BackupObject, subject: Subject): Promise<Step> {

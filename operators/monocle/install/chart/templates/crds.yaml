@@ -147,6 +147,15 @@ spec:
                 volume:
                   type: string
                   description: The volume that held the indexes.
+                server:
+                  type: string
+                  description: Elasticsearch's cluster UUID, which tells an emptied volume from what it held before.
+                repositoryUid:
+                  type: string
+                  description: The UID of the claim that holds the snapshot.
+                hasInvalidConfig:
+                  type: boolean
+                  description: Whether the saved config.yaml is one that Monocle cannot load.
                 indices:
                   type: array
                   items:
@@ -5273,6 +5282,60 @@ spec:
                       format: date-time
                       pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
                       description: When the next success is due, or was.
+                    repository:
+                      type: object
+                      required:
+                        - path
+                      properties:
+                        claim:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          description: A PersistentVolumeClaim of yours, in this namespace.
+                        s3:
+                          type: object
+                          required:
+                            - bucket
+                            - secretName
+                          properties:
+                            bucket:
+                              type: string
+                              minLength: 3
+                              maxLength: 63
+                              description: It must exist.
+                            secretName:
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                            endpoint:
+                              type: string
+                              maxLength: 300
+                              pattern: ^https?://[-A-Za-z0-9.]+(:[0-9]+)?$
+                              description: "A scheme, a host and perhaps a port. Default: Amazon's."
+                            region:
+                              type: string
+                              minLength: 1
+                              maxLength: 63
+                              description: The region that requests are signed for.
+                            pathStyle:
+                              type: boolean
+                              description: Puts the bucket in the URL's path and not in its host name.
+                          description: A bucket. Elasticsearch's image needs the plugin repository-s3.
+                        path:
+                          type: string
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                          description: The folder in the claim or the bucket.
+                      description: The repository last seen in use.
+                    repositoryUid:
+                      type: string
+                      description: The UID of its claim.
+                    moveTime:
+                      type: string
+                      format: date-time
+                      pattern: T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                      description: When it took another's place, until its first backup is made.
                   description: How the backups stand.
                 restore:
                   type: object
