@@ -28,6 +28,11 @@ export function historyOf(claim: Claim): History | undefined {
   return parseJson(history, claim?.metadata.annotations?.[HISTORY])
 }
 
+/** Whether an instance has run on the claim. One that is being deleted does not count, since no new pod can mount it. */
+export function hasBeenUsed(claim: Claim): boolean {
+  return claim?.metadata.annotations?.[HISTORY] !== undefined && !claim.metadata.deletionTimestamp
+}
+
 export async function writeHistory(
   claim: Claim,
   { images, dataVersions }: History,
@@ -43,6 +48,8 @@ export interface FollowedClaim {
   readonly record: Status['claim']
   /** Present while an empty volume stands in for the index. */
   readonly loss?: Condition
+  /** Said once of a new claim on a volume of the old name, which may be the retained volume or an empty namesake. */
+  readonly doubt?: string
 }
 
 export function followClaim(record: Status['claim'], claim: Claim): FollowedClaim {
@@ -51,6 +58,10 @@ export function followClaim(record: Status['claim'], claim: Claim): FollowedClai
   const { name, namespace, uid, annotations } = claim.metadata
   if (!record) return { record: { uid, volume, replacements: 0 } }
   const next = { uid, volume, replacements: record.replacements + Number(uid !== record.uid) }
+  if (uid !== record.uid && volume === record.volume && !hasBeenUsed(claim)) {
+    const doubt = `The claim "${name}" was made anew on volume "${volume}". Check that it still holds the index.`
+    return { record: next, doubt }
+  }
   // The annotation names the UID, so that a copy of an accepted claim is not accepted too.
   if (volume === record.volume || dataSource || dataSourceRef || annotations?.[ACCEPTED] === uid)
     return { record: next }

@@ -106,7 +106,10 @@ const auth = z.object({
 
 /** The parts of the file that the operator acts on. */
 export interface Config {
-  readonly auth?: { readonly auth_provider: { readonly oidc_provider_name: string } } | null
+  readonly auth?: {
+    readonly enforce_auth?: boolean | null
+    readonly auth_provider: { readonly oidc_provider_name: string }
+  } | null
   readonly workspaces: readonly { readonly name: string; readonly crawlers_api_key?: string | null }[]
 }
 

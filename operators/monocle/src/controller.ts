@@ -32,6 +32,7 @@ export const monocleController: Controller<typeof Monocle> = defineController(Mo
   writes: [
     { kind: Monocle, verbs: ['patch'] },
     { kind: Pod, verbs: ['patch', 'delete'] },
+    { kind: ConfigMap, verbs: ['patch'] },
     { kind: PersistentVolumeClaim, verbs: ['patch'] },
     { kind: ControllerRevision, verbs: ['patch'] },
   ],

@@ -29,10 +29,12 @@ export async function decide(
   // Decided once, so that pods do not change their user when the Route API comes or goes.
   const openShift = status.openShift ?? observed.routesServed
   const { images, dataVersions, version } = choice
+  const inherited = !status.restore && observed.restore && { restore: observed.restore }
   await recordDecisions(
     status,
-    { images, dataVersions, version, openShift, updateIdents: idents, claim: claim.record },
+    { images, dataVersions, version, openShift, updateIdents: idents, claim: claim.record, ...inherited },
     context,
   )
+  if (claim.doubt) context.event('Warning', 'ClaimRebound', claim.doubt)
   return { config, idents, choice, claim, openShift: spec.openShift ?? openShift }
 }

@@ -1,8 +1,10 @@
 /** Reads an instance's objects before a reconcile changes anything. Someone else's workloads are left out. */
 import { type ContextWith, isReady, type ObjectOf, type Watch } from 'setpoint'
 import { ConfigMap, Deployment, PersistentVolumeClaim, Pod, Secret, StatefulSet } from 'setpoint/kinds'
+import { inheritedRestore } from './backup/restore-record.ts'
 import { wantsRestore } from './backup/restore-source.ts'
-import type { Monocle, MonocleObject } from './monocle.ts'
+import { hasBeenUsed } from './claim-record.ts'
+import type { Monocle, MonocleObject, Status } from './monocle.ts'
 import { INSTANCE, namesOf, secretNameOf, type Tier } from './names.ts'
 import { Route } from './route.ts'
 import { wasInstalled } from './user-data.ts'
@@ -15,6 +17,8 @@ export interface Observed {
   readonly isNew: boolean
   /** Whether a restore is still to finish. None is once there is an API, which makes and writes the indexes. */
   readonly awaitsRestore: boolean
+  /** The record of the restore, from status or else from the claim. */
+  readonly restore?: Status['restore']
   readonly elastic?: ObjectOf<typeof StatefulSet>
   readonly api?: ObjectOf<typeof Deployment>
   readonly bridge?: ObjectOf<typeof Deployment>
@@ -54,9 +58,11 @@ export async function observe(
     list(Pod, { namespace, index: { instance: name } }),
   ])
   const podsOf = (tier: Tier): Pods => pods.filter(({ metadata }) => metadata.labels?.tier === tier)
+  const restore = monocle.status?.restore ?? (own(api) ? undefined : inheritedRestore(monocle, claim))
   return {
-    isNew: !wasInstalled(monocle) && ![elastic, api, crawler].some(own),
-    awaitsRestore: wantsRestore(monocle) && !own(api),
+    isNew: !wasInstalled(monocle) && !hasBeenUsed(claim) && ![elastic, api, crawler].some(own),
+    awaitsRestore: wantsRestore(monocle, restore) && !own(api),
+    restore,
     elastic: own(elastic),
     api: own(api),
     bridge: children(Deployment).find(({ metadata }) => metadata.name === names.bridge),

@@ -1,9 +1,10 @@
-import { ConfigMap, Deployment, PersistentVolumeClaim, Secret, StatefulSet } from 'setpoint/kinds'
+import { ConfigMap, Deployment, PersistentVolumeClaim, Pod, Secret, StatefulSet } from 'setpoint/kinds'
 import { eventually, type TestOperator } from 'setpoint/testing'
 import { describe, test } from 'vitest'
 import { MonocleBackup } from '../src/backup/kind.ts'
+import { FIRST_CONFIG } from '../src/config.ts'
 import { Monocle, type Spec } from '../src/monocle.ts'
-import { AUTH, editConfig, IMAGE, OIDC_SECRET, reaches, start, workspace } from './fixtures/scene.ts'
+import { AUTH, editConfig, eventsOf, IMAGE, OIDC_SECRET, reaches, start, workspace } from './fixtures/scene.ts'
 import { cannedSearch, makeClaim } from './fixtures/search.ts'
 
 async function backedUp(t: TestOperator, spec: Spec = {}) {
@@ -23,6 +24,17 @@ function backupReaches(t: TestOperator, name: string, reason: string) {
 async function backUp(t: TestOperator, name: string, reason = 'Succeeded') {
   await t.apply(MonocleBackup, name, { spec: { instance: 'm' } })
   return backupReaches(t, name, reason)
+}
+
+async function remove(t: TestOperator, name: string) {
+  await t.delete(Monocle, name)
+  await t.gone(StatefulSet, `${name}-elastic`)
+  await t.gone(Pod, `${name}-elastic-0`)
+  await t.gone(Deployment, `${name}-api`)
+}
+
+async function lastSuccess(t: TestOperator) {
+  return (await t.get(Monocle, 'm')).status?.backup?.lastSuccess
 }
 
 describe.concurrent('backups', { timeout: 300_000 }, () => {
@@ -71,7 +83,7 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     await t.patch(Monocle, 'copy', { spec: { image: `${IMAGE}:1.12.0` } })
     await reaches(t, 'Ready', 'Restoring', 'copy')
     await t.patch(MonocleBackup, 'chosen', { spec: { discard: true } })
-    await backupReaches(t, 'chosen', 'BeingRestored')
+    expect(JSON.stringify((await backupReaches(t, 'chosen', 'BeingRestored')).status)).toContain(`${t.namespace}/copy`)
     await t.apply(Monocle, 'copy', { spec: {} })
     await reaches(t, 'Ready', 'Restoring', 'copy')
     expect([await t.find(Deployment, 'copy-api'), await t.find(ConfigMap, 'copy-api')]).toEqual([undefined, undefined])
@@ -99,6 +111,124 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     await reaches(t, 'BackedUp', 'Succeeded')
     await t.settled()
     expect([search.snapshots.size, (await t.list(MonocleBackup)).length]).toEqual([2, 2])
+  })
+
+  test('of an emptied volume or an invalid config push out no good one', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t, { backup: { claim: 'backups', schedule: '@every 24h', keep: 1 } })
+    search.replacements++
+    await t.clock.advance('24h')
+    await eventually(async () => expect((await eventsOf(t)).join()).toContain('Warning DataReplaced'))
+    const good = [...search.snapshots.keys()]
+    expect(good).toHaveLength(2)
+
+    await editConfig(t, '')
+    await t.clock.advance('24h')
+    await t.waitFor(Monocle, 'm', ({ status }) => status?.backup?.lastSuccess !== good[1])
+    await t.settled()
+    expect([...search.snapshots.values()].map(({ config }) => config)).toEqual([FIRST_CONFIG, FIRST_CONFIG, ''])
+  })
+
+  test('whose claim is lost no longer count, and a new repository gets one at once', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t)
+    const lost = await lastSuccess(t)
+    await t.patch(MonocleBackup, lost!, { spec: { discard: true } })
+    await backupReaches(t, lost!, 'LastSuccess')
+    await t.settled()
+    expect(await lastSuccess(t)).toBe(lost)
+    await t.patch(MonocleBackup, lost!, { spec: { discard: false } })
+
+    await t.delete(PersistentVolumeClaim, 'backups')
+    expect((await reaches(t, 'BackedUp', 'ClaimDeleted')).message).toContain('Retain')
+    await t.restart()
+    await reaches(t, 'RepositoryAttached', 'ClaimDeleted')
+    expect(JSON.stringify((await t.get(StatefulSet, 'm-elastic')).spec)).toContain('"claimName":"backups"')
+    await t.delete(Pod, 'm-elastic-0')
+    await reaches(t, 'BackedUp', 'ClaimMissing')
+    await eventually(async () => expect(await t.metric('monocle_backup_failing')).toBe(1))
+    expect(await lastSuccess(t)).toBeUndefined()
+
+    search.snapshots.clear()
+    await makeClaim(t)
+    await t.clock.advance('20s')
+    await reaches(t, 'BackedUp', 'Succeeded')
+    expect([...search.snapshots.keys()]).toEqual([await lastSuccess(t)])
+    await t.clock.advance('2s')
+    await t.patch(Monocle, 'm', { spec: { backup: { path: 'fresh' } } })
+    await reaches(t, 'BackedUp', 'Succeeded')
+    expect((await t.get(MonocleBackup, (await lastSuccess(t))!)).status?.repository?.path).toBe('fresh')
+  })
+
+  test('of a later instance take over no snapshot whose object was lost', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t)
+    const first = await lastSuccess(t)
+    await remove(t, 'm')
+    await t.delete(MonocleBackup, first!)
+    await t.clock.advance('2s')
+    await t.apply(Monocle, 'm', { spec: { backup: { claim: 'backups', schedule: '@yearly' } } })
+    await reaches(t, 'BackedUp', 'Succeeded')
+    expect([...search.snapshots.keys()]).toEqual([first, await lastSuccess(t)])
+  })
+
+  test('wait while two instances name one folder', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t)
+    await t.apply(Monocle, 'copy', { spec: { backup: { claim: 'backups', path: `${t.namespace}/m` } } })
+    expect((await reaches(t, 'BackedUp', 'FolderShared', 'copy')).message).toContain(`"${t.namespace}/m" also`)
+    await backUp(t, 'held', 'FolderShared')
+    expect(search.snapshots.size).toBe(1)
+    await t.patch(Monocle, 'copy', { spec: { backup: { path: 'own' } } })
+    await backupReaches(t, 'held', 'Succeeded')
+  })
+
+  test('a restore guesses at no volume, and keeps no config that drops the saved auth', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t)
+    await editConfig(t, workspace('team') + AUTH)
+    await backUp(t, 'good')
+    search.replacements++
+    await backUp(t, 'empty')
+
+    await t.apply(ConfigMap, 'copy-api', { data: { 'config.yaml': workspace('mine') } })
+    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { claim: 'backups', path: `${t.namespace}/m` } } })
+    expect((await reaches(t, 'Stalled', 'SnapshotAmbiguous', 'copy')).message).toContain('empty, good.')
+    await t.patch(Monocle, 'copy', { spec: { restoreFrom: { snapshot: 'good' } } })
+    await reaches(t, 'Stalled', 'AuthMissing', 'copy')
+    expect(await t.find(Deployment, 'copy-api')).toBeUndefined()
+    expect((await t.get(ConfigMap, 'copy-api')).data).toEqual({ 'config.yaml': workspace('mine') })
+
+    await t.apply(ConfigMap, 'copy-api', { data: { 'config.yaml': FIRST_CONFIG } })
+    await reaches(t, 'Restored', 'Restored', 'copy')
+    await reaches(t, 'Stalled', 'MissingOidcSecret', 'copy')
+    expect((await t.get(ConfigMap, 'copy-api')).data).toEqual({ 'config.yaml': workspace('team') + AUTH })
+  })
+
+  test('a restore outlives its instance, finished or not', async ({ expect }) => {
+    await using t = await start()
+    const search = await backedUp(t)
+    await backUp(t, 'one')
+    const spec = { restoreFrom: { backup: 'one' } }
+    search.shardState = 'INITIALIZING'
+    await t.apply(Monocle, 'copy', { spec })
+    await reaches(t, 'Ready', 'Restoring', 'copy')
+    await remove(t, 'copy')
+    await t.apply(Monocle, 'copy', { spec: {} })
+    await reaches(t, 'Ready', 'Restoring', 'copy')
+    expect(await t.find(Deployment, 'copy-api')).toBeUndefined()
+    await remove(t, 'copy')
+    search.shardState = 'STARTED'
+    await t.apply(Monocle, 'copy', { spec })
+    await t.ready(Monocle, 'copy')
+
+    await remove(t, 'copy')
+    await t.delete(MonocleBackup, 'one')
+    await t.apply(Monocle, 'copy', { spec })
+    expect((await t.ready(Monocle, 'copy')).status?.restore).toMatchObject({ phase: 'Completed', snapshot: 'one' })
+    await remove(t, 'copy')
+    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { backup: (await lastSuccess(t))! } } })
+    await reaches(t, 'Stalled', 'IndexExists', 'copy')
   })
 
   test('missing credentials leave the instance serving, and given ones are never shown', async ({ expect }) => {

@@ -46,7 +46,9 @@ test('reads a file that kubectl stored as binary data, and misses one under anot
   const stored = Buffer.from(`\uFEFF${config('a')}`, 'utf16le').toString('base64')
   expect(configText({ binaryData: { 'config.yaml': stored } } as never)).toBe(config('a'))
   const configMap = { data: { 'config.yml': config('a') } } as never
-  expect((await checkConfig('m', { configMap, isNew: false })).condition.message).toContain('no key config.yaml')
+  expect((await checkConfig('m', { configMap, isNew: false, awaitsRestore: false })).condition.message).toContain(
+    'no key config.yaml',
+  )
 })
 
 const crawler = (provider: string, since = 'update_since: 2024-01-31') =>

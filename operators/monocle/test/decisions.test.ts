@@ -3,7 +3,12 @@ import { publicUrl } from '../src/exposure.ts'
 import { chooseImages } from '../src/images.ts'
 import { rolloutOf } from '../src/rollout.ts'
 
-const observed = { isNew: true, routesServed: false, pods: { elastic: [], api: [], crawler: [], 'update-idents': [] } }
+const observed = {
+  isNew: true,
+  awaitsRestore: false,
+  routesServed: false,
+  pods: { elastic: [], api: [], crawler: [], 'update-idents': [] },
+}
 
 test('two different URLs that the Go operator stored are refused, and empty fields count as unset', () => {
   const stored = (spec: object) => ({ url: publicUrl(spec, observed), ...chooseImages(spec, {}, observed) })

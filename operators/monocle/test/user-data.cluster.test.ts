@@ -67,6 +67,17 @@ describe.concurrent('the Secret and the config', { timeout: 300_000 }, () => {
     expect(await data()).toEqual(before)
   })
 
+  test('get no defaults from an instance that is made anew on a used claim', async ({ expect }) => {
+    await using t = await installed()
+    await t.settled()
+    await t.delete(Monocle, 'm')
+    await t.settled()
+    await t.delete(ConfigMap, 'm-api')
+    await t.apply(Monocle, 'm', {})
+    await reaches(t, 'Stalled', 'ConfigMissing')
+    expect([await t.find(ConfigMap, 'm-api'), await t.list(Deployment)]).toEqual([undefined, []])
+  })
+
   test('may be managed by something else, and are then waited for and followed', async ({ expect }) => {
     await using t = await start()
     await t.apply(Monocle, 'm', { spec: { secretName: 'from-vault' } })

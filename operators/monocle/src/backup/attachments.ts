@@ -25,12 +25,12 @@ export interface Attachments {
 
 export async function attachRepositories(
   monocle: MonocleObject,
-  { awaitsRestore }: Pick<Observed, 'awaitsRestore'>,
+  { awaitsRestore, restore: record }: Pick<Observed, 'awaitsRestore' | 'restore'>,
   context: Attacher,
 ): Promise<Attachments> {
   const { name } = monocle.metadata
   const target = backupRepository(monocle)
-  const source = awaitsRestore ? await sourceOf(monocle, context) : undefined
+  const source = awaitsRestore ? await sourceOf(monocle, record, context) : undefined
   const backup = target && (await attach('backup', target, name, context))
   const restore =
     source && 'repository' in source ? await attach('restore', source.repository, name, context) : undefined
@@ -40,6 +40,6 @@ export async function attachRepositories(
     repositories: podPartsOf([backup, restore]),
     RepositoryAttached:
       backup?.condition.status === false ? { ...backup.condition, severity: 'warning' } : backup?.condition,
-    source: restore?.condition.status === false ? restore.condition : source,
+    source: restore?.isUsable === false ? restore.condition : source,
   }
 }

@@ -1,7 +1,7 @@
 /** Says whether an instance has a restore to come, and from where. */
 import type { ContextWith } from 'setpoint'
 import { type Condition, progressing, recheck, stalled } from '../condition.ts'
-import type { Monocle, MonocleObject } from '../monocle.ts'
+import type { Monocle, MonocleObject, Status } from '../monocle.ts'
 import { isFinished, MonocleBackup } from './kind.ts'
 import { type Repository, repositoryOf } from './repository.ts'
 
@@ -12,8 +12,8 @@ export interface Source {
 }
 
 /** A restore that has begun is seen through even if the spec drops it, so that the API never starts on half an index. */
-export function wantsRestore({ spec, status }: MonocleObject): boolean {
-  const phase = status?.restore?.phase
+export function wantsRestore({ spec }: MonocleObject, record: Status['restore']): boolean {
+  const phase = record?.phase
   return phase === 'Restoring' || (spec?.restoreFrom !== undefined && phase !== 'Completed' && phase !== 'Skipped')
 }
 
@@ -21,14 +21,15 @@ export function wantsRestore({ spec, status }: MonocleObject): boolean {
 export function snapshotInUse(monocle: MonocleObject): string | undefined {
   const { spec: { restoreFrom } = {}, status: { restore } = {} } = monocle
   if (restore?.phase === 'Restoring') return restore.snapshot
-  return wantsRestore(monocle) ? (restoreFrom?.backup ?? restoreFrom?.snapshot) : undefined
+  return wantsRestore(monocle, restore) ? (restoreFrom?.backup ?? restoreFrom?.snapshot) : undefined
 }
 
 export async function sourceOf(
   monocle: MonocleObject,
+  restore: Status['restore'],
   { get }: Pick<ContextWith<{ parent: typeof Monocle; reads: typeof MonocleBackup }>, 'get'>,
 ): Promise<Source | Condition> {
-  const { spec: { restoreFrom = {} } = {}, status: { restore } = {} } = monocle
+  const { restoreFrom = {} } = monocle.spec ?? {}
   if (restore?.phase === 'Restoring' && restore.repository)
     return { repository: restore.repository, snapshot: restore.snapshot }
   const { backup: name, snapshot } = restoreFrom

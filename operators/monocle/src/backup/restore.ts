@@ -4,24 +4,40 @@
  * It never overwrites or deletes an index that it did not make. It begins only on a server that has none of Monocle's,
  * and records that server in status first. No API runs until it is over, so any index found there later is its own.
  */
-import type { ContextWith } from 'setpoint'
-import { ConfigMap } from 'setpoint/kinds'
+import type { ContextWith, ObjectOf, Writes } from 'setpoint'
+import type { ConfigMap, PersistentVolumeClaim } from 'setpoint/kinds'
 import { type Condition, ok, progressing, recheck, stalled, storedCondition, warning } from '../condition.ts'
-import type { Monocle, MonocleObject, Status } from '../monocle.ts'
-import { labelsOf, namesOf } from '../names.ts'
+import type { Monocle, MonocleObject } from '../monocle.ts'
+import { namesOf } from '../names.ts'
 import type { Observed } from '../observe.ts'
 import { isOlder, versionOf } from '../versions.ts'
 import { placeOf } from './repository.ts'
+import { restoreConfig } from './restore-config.ts'
+import { type Begun, markClaim } from './restore-record.ts'
 import { type Source, wantsRestore } from './restore-source.ts'
 import { quote, Refusal, type Search, searchIn, serverOf } from './search.ts'
 import { isMonocles, readShards, type Shards } from './shards.ts'
-import { isComplete, listSnapshots, readConfig, register, startRestore, unregister } from './snapshots.ts'
+import {
+  isComplete,
+  listSnapshots,
+  readConfig,
+  register,
+  type Snapshot,
+  startRestore,
+  unregister,
+} from './snapshots.ts'
 
-type Restorer = ContextWith<{ parent: typeof Monocle; owns: typeof ConfigMap; pods: 'portForward' }>
-type Begun = Required<NonNullable<Status['restore']>>
+type Restorer = ContextWith<{
+  parent: typeof Monocle
+  owns: typeof ConfigMap
+  writes: Writes<typeof ConfigMap | typeof PersistentVolumeClaim, 'patch'>
+  pods: 'portForward'
+}>
 
 interface Work {
   readonly monocle: MonocleObject
+  readonly claim: ObjectOf<typeof PersistentVolumeClaim>
+  readonly stored: Observed['restore']
   readonly image: string
   readonly search: Search
   readonly shards: Shards
@@ -40,6 +56,12 @@ function describe({ snapshot, repository }: Source): string {
   return `snapshot "${snapshot}" in ${placeOf(repository)}`
 }
 
+/** The newest snapshot of each set of data. An instance that came back empty has begun another set. */
+function newestOfEach(snapshots: readonly Snapshot[]): Snapshot[] {
+  const data = snapshots.map(({ metadata }) => `${metadata?.volume} ${metadata?.server}`)
+  return snapshots.filter((_, i) => data.indexOf(data[i] ?? '') === i)
+}
+
 /** Checks that the restore is safe and can work, and gives the record with which it begins. */
 async function prepare({ monocle, image, search, shards }: Work, source: Source): Promise<Begun | Condition> {
   const { metadata, spec = {} } = monocle
@@ -54,6 +76,13 @@ async function prepare({ monocle, image, search, shards }: Work, source: Source)
   await unregister(search, 'restore')
   await register(search, 'restore', repository)
   const good = (await listSnapshots(search, 'restore')).filter(isComplete)
+  const candidates = newestOfEach(good).map(({ snapshot }) => snapshot)
+  if (!name && candidates.length > 1)
+    return blocked(
+      'SnapshotAmbiguous',
+      `The snapshots in ${placeOf(repository)} are of several volumes, and the newest may be of an empty one. Name one ` +
+        `in spec.restoreFrom.snapshot. The last of each volume, newest first: ${candidates.slice(0, 10).join(', ')}.`,
+    )
   const chosen = good.find(({ snapshot }) => !name || snapshot === name)
   if (!chosen) {
     const names = good.slice(0, 10).map(({ snapshot }) => snapshot)
@@ -82,19 +111,26 @@ async function prepare({ monocle, image, search, shards }: Work, source: Source)
   }
 }
 
-async function fail({ search, shards }: Work, record: Begun, cause: string, context: Restorer): Promise<Condition> {
+async function fail(
+  { monocle, claim, search, shards }: Work,
+  record: Begun,
+  cause: string,
+  context: Restorer,
+): Promise<Condition> {
   const own = shards.indices.filter((index) => record.indices.includes(index))
   if (own.length > 0) await search('DELETE', `/${own.map(encodeURIComponent).join()}`)
   const message =
     `Cannot restore ${describe(record)}, and nothing of it was kept. ${cause} If it is damaged, name another in ` +
     'spec.restoreFrom. If the index needs more room, raise spec.storageSize. Any edit of the spec tries again.'
   const Restored = stalled('RestoreFailed', message)
+  await markClaim(monocle, claim, { ...record, phase: 'Failed' }, context)
   await context.setStatus({ restore: { ...record, phase: 'Failed' } }, { conditions: { Restored } })
   return Restored
 }
 
 async function advance(work: Work, record: Begun, context: Restorer): Promise<Condition> {
-  const { monocle, search, shards } = work
+  const { monocle, claim, search, shards } = work
+  await markClaim(monocle, claim, record, context)
   const running = recheck('2s', progressing('Restoring', `Restoring ${describe(record)}.`))
   if (shards.indices.length === 0)
     return startRestore(search, record.snapshot, record.indices).then(
@@ -108,21 +144,18 @@ async function advance(work: Work, record: Begun, context: Restorer): Promise<Co
   if (!shards.areStarted) return running
   const missing = record.indices.find((index) => !shards.indices.includes(index))
   if (missing) return fail(work, record, `The index ${missing} was deleted meanwhile.`, context)
-  const { name } = monocle.metadata
   const text = await readConfig(search)
-  if (text !== undefined) {
-    const saved = { metadata: { labels: labelsOf(name) }, data: { 'config.yaml': text } }
-    await context.ensure(ConfigMap, namesOf(name).api, () => saved, { retain: true })
-  }
+  const obstacle = text === undefined ? undefined : await restoreConfig(monocle.metadata.name, text, context)
+  if (obstacle) return obstacle
   await unregister(search, 'restore')
+  await markClaim(monocle, claim, { ...record, phase: 'Completed' }, context)
   await context.setStatus({ restore: { ...record, phase: 'Completed' } })
   // The next reconcile reports it, as it restarts Elasticsearch. Until then that would look ready for use.
   return recheck('100ms', running)
 }
 
 async function restoreOn(work: Work, source: Source, context: Restorer): Promise<Condition> {
-  const stored = work.monocle.status?.restore
-  const { phase, repository, snapshot, indices, server, generation = 0 } = stored ?? {}
+  const { phase, repository, snapshot, indices, server, generation = 0 } = work.stored ?? {}
   if (phase === 'Restoring' && server === work.shards.server && repository && snapshot && indices)
     return advance(work, { phase, repository, snapshot, indices, server, generation }, context)
   const record = await prepare(work, source).catch((error: unknown) => {
@@ -139,15 +172,15 @@ async function restoreOn(work: Work, source: Source, context: Restorer): Promise
 /** Takes the restore one step further, and gives the condition `Restored`. `source` is absent if none is to come. */
 export async function restore(
   monocle: MonocleObject,
-  { pods }: Pick<Observed, 'pods'>,
+  { pods, claim, restore: record }: Pick<Observed, 'pods' | 'claim' | 'restore'>,
   { source, image }: { readonly source: Source | Condition | undefined; readonly image: string },
   context: Restorer,
 ): Promise<Condition | undefined> {
-  const { metadata, spec = {}, status: { restore: record, conditions } = {} } = monocle
+  const { metadata, spec = {}, status: { conditions } = {} } = monocle
   if (!source) {
     const { phase, repository, snapshot } = record ?? {}
     if (phase === 'Completed' && repository) return ok('Restored', `Restored ${describe({ repository, snapshot })}.`)
-    if (wantsRestore(monocle)) await context.setStatus({ restore: { phase: 'Skipped' } })
+    if (wantsRestore(monocle, record)) await context.setStatus({ restore: { phase: 'Skipped' } })
     const skipped = 'The API was there already, so nothing was restored. Remove spec.restoreFrom.'
     return spec.restoreFrom && warning('RestoreSkipped', skipped)
   }
@@ -156,8 +189,8 @@ export async function restore(
   if (failure) return failure
   if ('reason' in source) return source
   const pod = context.dryRun ? undefined : serverOf(metadata.name, pods.elastic, 'restore', source.repository)
-  if (!pod) return { ...STARTING, recheck: undefined }
+  if (!pod || !claim) return { ...STARTING, recheck: undefined }
   const search = searchIn(pod, context)
   const shards = await readShards(search)
-  return shards ? restoreOn({ monocle, image, search, shards }, source, context) : STARTING
+  return shards ? restoreOn({ monocle, claim, stored: record, image, search, shards }, source, context) : STARTING
 }
