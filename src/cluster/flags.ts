@@ -42,6 +42,10 @@ export function apiServerFlags(port: number, serviceRange: string, hasController
     '--endpoint-reconciler-type=none',
     '--allow-privileged=true',
     '--profiling=false',
+    // After a quiet spell, flow control leaves service accounts a tenth of their seats for up to 10 s. With the default
+    // limits that is about two writes, and a webhook's own request then waits behind the write that it reviews.
+    '--max-requests-inflight=4000',
+    '--max-mutating-requests-inflight=2000',
   ]
 }
 
