@@ -264,7 +264,8 @@ test('the backup outlives its instance, and is not restored over the data on its
   await t.apply(Secret, 's3', { stringData: { AWS_ACCESS_KEY_ID: 'an-id', AWS_SECRET_ACCESS_KEY: TOKEN } })
   // For the next test. Nothing calls it, because this Elasticsearch has no plugin for it.
   const s3 = { bucket: 'backups', secretName: 's3', endpoint: 'http://127.0.0.1:9000' }
-  await t.apply(Monocle, 'reviews', { spec: { ...IMAGES, backup: { s3 }, restoreFrom: { backup: metadata.name } } })
+  const spec = { ...IMAGES, secretName: 'tokens', backup: { s3 }, restoreFrom: { backup: metadata.name } }
+  await t.apply(Monocle, 'reviews', { spec })
   await reaches(Monocle, 'reviews', 'Stalled', 'IndexExists')
   await eventually(async () => expect(await contentOf('reviews')).toEqual(live), patiently)
   expect(await t.list(Deployment)).toEqual([])
