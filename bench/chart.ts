@@ -3,15 +3,15 @@ import type { Result } from './row.ts'
 import { figure, type Line, median } from './samples.ts'
 
 const PANELS = [
-  { row: 'cache', measure: 'rss' },
-  { row: 'cache', measure: 'retained' },
-  { row: 'cache', measure: 'cpu' },
-  { row: 'cache', measure: 'wall' },
-  { row: 'reconcile', measure: 'cpu' },
-  { row: 'reconcile', measure: 'rate', more: true },
+  { row: 'websites', measure: 'rss' },
+  { row: 'websites', measure: 'cpu' },
+  { row: 'websites', measure: 'requests' },
+  { row: 'websites', measure: 'p99' },
+  { row: 'large-cache', measure: 'rss' },
+  { row: 'large-cache', measure: 'cpu' },
 ]
-const COLOURS: Readonly<Record<string, string>> = { setpoint: '#0969da', peer: '#8c959f' }
-const [MARGIN, PANEL_WIDTH, PANEL_HEIGHT, LABELS, BARS, STEP] = [20, 460, 190, 226, 170, 22]
+const COLOURS: Readonly<Record<string, string>> = { setpoint: '#0969da', reference: '#8c959f' }
+const [MARGIN, PANEL_WIDTH, PANEL_HEIGHT, LABELS, BARS, STEP] = [20, 460, 130, 126, 260, 22]
 
 function text(x: number, y: number, content: string, attributes: string = ''): string {
   return `<text x="${x.toFixed(1)}" y="${y}" ${attributes}>${content.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</text>`
@@ -33,10 +33,10 @@ function bars(lines: readonly Line[], measure: string): string[] {
 }
 
 export function chart(results: Readonly<Record<string, Result | undefined>>): string {
-  const panels = PANELS.flatMap(({ row, measure, more }) => {
+  const panels = PANELS.flatMap(({ row, measure }) => {
     const result = results[row]
     if (!result) return []
-    const heading = `${result.columns[measure]} (${more ? 'more' : 'less'} is better)`
+    const heading = `${result.columns[measure]} (less is better)`
     const titles = [
       text(0, 14, heading, 'font-size="14" font-weight="600"'),
       text(0, 32, result.title, 'fill="#59636e"'),
@@ -46,18 +46,13 @@ export function chart(results: Readonly<Record<string, Result | undefined>>): st
   const [width, height] = [2 * PANEL_WIDTH + MARGIN, Math.ceil(panels.length / 2) * PANEL_HEIGHT + 2 * MARGIN + 10]
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" viewBox="0 0 ${width} ${height}" font-family="system-ui, sans-serif" font-size="12" fill="#1f2328" role="img">`,
-    '<title>Setpoint against its peers</title>',
+    '<title>Setpoint against controller-runtime and kube-rs</title>',
     '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
     ...panels.map(
       (panel, i) =>
         `<g transform="translate(${MARGIN + (i % 2) * PANEL_WIDTH} ${MARGIN + (i >> 1) * PANEL_HEIGHT})">\n${panel}\n</g>`,
     ),
-    text(
-      MARGIN,
-      height - 14,
-      'Bars are medians, and lines are ranges. Dark grey is a peer as shipped.',
-      'fill="#59636e"',
-    ),
+    text(MARGIN, height - 14, 'Bars are medians, and lines are ranges.', 'fill="#59636e"'),
     '</svg>\n',
   ].join('\n')
 }

@@ -1,4 +1,4 @@
-/** Who competes, and how each is built and started. */
+/** The contenders that run on Node and measure themselves, and how each is built and started. */
 import { execFileSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { readFile, writeFile } from 'node:fs/promises'
@@ -6,11 +6,11 @@ import { join } from 'node:path'
 import { build } from 'esbuild'
 import { bundle } from '../src/cli/bundle.ts'
 import type { Task } from './contenders/protocol.ts'
+import type { Role } from './samples.ts'
 
 export interface Contender {
   readonly name: string
-  /** A `peer` is one as shipped. Only those count as the best peer. */
-  readonly role: 'setpoint' | 'peer' | 'tuned peer' | 'floor'
+  readonly role: Role
   /** What follows `node`. */
   args(task: Task): string[]
 }
@@ -18,16 +18,9 @@ export interface Contender {
 export interface Field {
   readonly nodeVersion: string
   readonly setpoint: Contender
+  /** With the peer, if that is installed. */
   readonly all: readonly Contender[]
-  /** Peers that are not installed, or do not run on this Node. */
-  readonly absent: readonly string[]
 }
-
-const PEERS = [
-  { label: 'client-node', from: 'client-node-1', node: 20, args: ['client-node.js', 'client-node-1'] },
-  { label: 'client-node', from: 'client-node-2', node: 22, args: ['client-node.js', 'client-node-2'] },
-  { label: 'fluent-client', from: 'kubernetes-fluent-client', node: 22, args: ['fluent-client.js'] },
-] as const
 
 /** Builds an operator as `setpoint build` does, and returns the file. */
 export async function buildOperator(project: string, file: string): Promise<string> {
@@ -39,7 +32,7 @@ export async function buildField(bench: string, scratch: string): Promise<Field>
   const sources = join(bench, 'contenders')
   const operator = await buildOperator(join(sources, 'setpoint'), join(scratch, 'operator.mjs'))
   await build({
-    entryPoints: ['floor.ts', 'client-node.js', 'fluent-client.js'].map((file) => join(sources, file)),
+    entryPoints: [join(sources, 'client-node.js')],
     outdir: scratch,
     bundle: true,
     platform: 'node',
@@ -54,19 +47,10 @@ export async function buildField(bench: string, scratch: string): Promise<Field>
     args: ({ namespace }) => [operator, `--namespace=${namespace}`, ...servers],
   }
   const all = [setpoint]
-  const absent: string[] = []
-  for (const { label, from, node, args } of PEERS) {
-    const manifest = join(bench, 'node_modules', from, 'package.json')
-    if (!existsSync(manifest) || parseInt(nodeVersion) < node) {
-      absent.push(from)
-      continue
-    }
-    const name = `${label} ${(JSON.parse(await readFile(manifest, 'utf8')) as { version: string }).version}`
-    const command = [join(scratch, args[0]), ...args.slice(1)]
-    all.push({ name, role: 'peer', args: () => command })
-    if (from === 'client-node-1')
-      all.push({ name: `${name}, connection reused`, role: 'tuned peer', args: () => [...command, 'reused'] })
+  const manifest = join(bench, 'node_modules', '@kubernetes', 'client-node', 'package.json')
+  if (existsSync(manifest)) {
+    const { version } = JSON.parse(await readFile(manifest, 'utf8')) as { version: string }
+    all.push({ name: `client-node ${version}`, role: 'reference', args: () => [join(scratch, 'client-node.js')] })
   }
-  all.push({ name: 'Floor: bare node:http2', role: 'floor', args: () => [join(scratch, 'floor.js')] })
-  return { nodeVersion, setpoint, all, absent }
+  return { nodeVersion, setpoint, all }
 }

@@ -9,39 +9,46 @@ import { Arena } from './arena.ts'
 import { chart } from './chart.ts'
 import { buildField } from './field.ts'
 import { markdown, type Recorded } from './report.ts'
+import { buildRivals, type Rival } from './rivals.ts'
 import type { Row, Sizes } from './row.ts'
 import { cache } from './rows/cache.ts'
+import { client } from './rows/client.ts'
 import { failover } from './rows/failover.ts'
-import { go } from './rows/go.ts'
-import { latency } from './rows/latency.ts'
 import { monocle } from './rows/monocle.ts'
-import { reconcile } from './rows/reconcile.ts'
-import { scale } from './rows/scale.ts'
 import { shards } from './rows/shards.ts'
+import { websites } from './rows/websites.ts'
 
 /** In the order that they run. What fills the API server comes late, because that slows it for good. */
-const ROWS: Readonly<Record<string, Row>> = { monocle, latency, shards, failover, cache, reconcile, go, scale }
-const SHOWN = ['cache', 'reconcile', 'latency', 'monocle', 'scale', 'shards', 'failover', 'go']
+const ROWS: Readonly<Record<string, Row>> = {
+  websites,
+  monocle,
+  cache: cache('objects'),
+  client,
+  shards,
+  'large-cache': cache('manyObjects'),
+  failover,
+}
+const SHOWN = ['websites', 'cache', 'large-cache', 'shards', 'failover', 'monocle', 'client']
 const FULL: Sizes = {
   rounds: 3,
   objects: 10_000,
-  peerWrites: 2000,
-  edits: 500,
+  manyObjects: 100_000,
+  websites: 3000,
+  edits: 1000,
   monocles: 100,
   secrets: 1000,
-  scale: [1000, 10_000, 100_000],
-  shards: [1, 2, 4],
+  shards: [1, 4],
   signals: ['SIGTERM', 'SIGKILL'],
   window: 4000,
 }
 const TINY: Sizes = {
   rounds: 1,
   objects: 50,
-  peerWrites: 20,
+  manyObjects: 60,
+  websites: 10,
   edits: 5,
   monocles: 1,
   secrets: 2,
-  scale: [50],
   shards: [1, 2],
   signals: ['SIGTERM'],
   window: 500,
@@ -54,7 +61,7 @@ Rows: ${SHOWN.join(', ')}. Default: all.
   --out <folder>  Keeps results.json and chart.svg. A row replaces its own last result. Default bench/dist
   --docs          Also put the kept results in docs/performance.md
   --report        Measure nothing, and show the kept results
-  --tiny          A quick check that it all works, on this Node and with the peers that are installed`
+  --tiny          A quick check that it all works, on this Node and without Go or Rust`
 
 function readArguments(args: string[]): { rows: string[]; sizes: Sizes; out?: string; docs?: boolean; help?: boolean } {
   const [text, flag] = [{ type: 'string' }, { type: 'boolean' }] as const
@@ -92,15 +99,16 @@ async function* measure(
   if (rows.length === 0) return
   if (process.platform !== 'linux') throw new ConfigError('The benchmark reads /proc, so it runs only on Linux.')
   const field = await buildField(join(root, 'bench'), scratch)
-  if (field.absent.length > 0)
-    console.error(`Left out, as not installed or too new for this Node: ${field.absent.join(', ')}`)
   const machine = await describeMachine(field.nodeVersion)
   let arena: Promise<Arena> | undefined
+  let built: Promise<Rival[]> | undefined
+  const rivals = (): Promise<Rival[]> =>
+    (built ??= buildRivals(join(root, 'bench'), scratch, sizes.objects === TINY.objects))
   try {
     for (const [name, row] of Object.entries(ROWS).filter(([each]) => rows.includes(each))) {
       console.error(`${name}, at ${Math.round(process.uptime())} s`)
       const [before = NaN] = loadavg()
-      const result = await row({ root, scratch, sizes, field, arena: () => (arena ??= Arena.start()) })
+      const result = await row({ root, scratch, sizes, field, rivals, arena: () => (arena ??= Arena.start()) })
       yield [name, { ...result, machine, rounds: sizes.rounds, load: [before, loadavg()[0] ?? NaN] }]
     }
   } finally {
@@ -134,7 +142,7 @@ async function run(args: string[], root: string, scratch: string): Promise<void>
   await writeFile(join(root, 'docs', 'performance.svg'), chart(kept))
 }
 
-/** Returns the exit code. A missed target is shown, and is not a failure. */
+/** Returns the exit code. */
 export async function main(args: string[], root: string, scratch: string): Promise<number> {
   try {
     await run(args, root, scratch)

@@ -1,7 +1,6 @@
 /** The objects that contenders work on: one made through the API server, then copied in etcd under other names. */
 import { randomUUID } from 'node:crypto'
 import type { LocalCluster } from '../src/cluster/start.ts'
-import { Deployment } from '../src/kinds/index.ts'
 import type { Kind } from '../src/resource/kind.ts'
 import type { KubeObject } from '../src/resource/object.ts'
 import { eventually } from '../src/testing/eventually.ts'
@@ -33,7 +32,7 @@ async function multiply(cluster: LocalCluster, kind: Kind, model: KubeObject, co
   const { client, folder } = cluster
   const { namespace, uid } = model.metadata
   const text = JSON.stringify({ ...model, metadata: { ...model.metadata, resourceVersion: undefined } })
-  const prefix = `/registry/${kind.definition ? `${kind.group}/` : ''}${kind.plural}/${namespace}`
+  const prefix = `/registry/${kind.group}/${kind.plural}/${namespace}`
   await client.delete(kind, model.metadata)
   await putAll(folder, count, (i) => [`${prefix}/${nameOf(i)}`, numbered(text, i).replace(uid, randomUUID())])
   // A watch is served from the API server's own cache, so this returns once the server has digested them all.
@@ -64,11 +63,4 @@ export async function addGadgets(cluster: LocalCluster, namespace: string, count
   const status = { stamp: 0, observedGeneration: 1, conditions }
   const options = { subresource: 'status', fieldManager: 'bench' }
   return multiply(cluster, Gadget, await client.patch(Gadget, metadata, { status }, options), count)
-}
-
-export async function addDeployments(cluster: LocalCluster, namespace: string, count: number): Promise<number> {
-  const template = { metadata: { labels }, spec: { containers: [{ name: 'web', image, env, resources }] } }
-  const spec = { paused: true, replicas: 0, selector: { matchLabels: labels }, template }
-  const model = await cluster.client.apply(Deployment, { metadata: { name: NAME, namespace, labels }, spec })
-  return multiply(cluster, Deployment, model, count)
 }

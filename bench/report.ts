@@ -1,5 +1,5 @@
 /** Results as Markdown, for the terminal and for the docs. */
-import type { Check, Result } from './row.ts'
+import type { Result } from './row.ts'
 import { figure, median } from './samples.ts'
 
 /** A result, and the conditions that it was taken under. */
@@ -24,24 +24,25 @@ function summary(samples: readonly number[] = []): string {
   return low === high ? low : `${figure(median(samples))} (${low} to ${high})`
 }
 
-function verdict({ what, value, unit, bound, target }: Check): string[] {
-  const goal = `${bound} ${target}${unit}`
-  if (value === null || Number.isNaN(value)) return [what, '', goal, 'not measured']
-  const met = bound === 'at most' ? value <= target : value >= target
-  return [what, figure(value) + unit, goal, met ? 'met' : '**missed**']
+function ratios({ columns, lines }: Result): string[][] {
+  const [ours, theirs] = ['setpoint', 'reference'].map((role) => lines.find((line) => line.role === role))
+  if (!ours || !theirs) return []
+  const cells = Object.keys(columns).map((measure) => median(ours.samples[measure]) / median(theirs.samples[measure]))
+  return [
+    [`Setpoint / ${theirs.name}`, ...cells.map((ratio) => (Number.isFinite(ratio) ? `${ratio.toFixed(2)}x` : ''))],
+  ]
 }
 
 export function markdown(results: readonly Recorded[]): string {
-  const checks = results.flatMap((result) => result.checks)
   const details = results.flatMap(({ title, columns, lines, load, rounds }) => [
     `### ${title}`,
     table([
       ['', ...Object.values(columns)],
       ...lines.map(({ name, samples }) => [name, ...Object.keys(columns).map((measure) => summary(samples[measure]))]),
+      ...ratios({ title, columns, lines }),
     ]),
-    `Median and range of ${rounds}. Load average ${load.map((each) => each.toFixed(1)).join(' before, ')} after.`,
+    `${rounds > 1 ? `Median and range of ${rounds}` : 'One run'}. Load average ${load.map((each) => each.toFixed(1)).join(' before, ')} after.`,
   ])
   const machines = new Set(results.map(({ machine }) => machine))
-  const targets = checks.length > 0 ? [table([['Measure', 'Setpoint', 'Target', ''], ...checks.map(verdict)])] : []
-  return [...machines, ...targets, ...details].join('\n\n')
+  return [...machines, ...details].join('\n\n')
 }

@@ -1,10 +1,10 @@
 /** `npm run bench`: installs what a fresh clone lacks, then bundles the harness, since Node 20 cannot run TypeScript. */
 import { spawnSync } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs'
-import { join } from 'node:path'
+import { delimiter, join } from 'node:path'
 import { bootstrap, fail, root } from '../scripts/bootstrap.js'
 
-/** The Node of the operators' images. Two of the peers need 22 or later. */
+/** The Node of the operators' images. */
 const NODE = 24
 const args = process.argv.slice(2)
 const bench = join(root, 'bench')
@@ -14,14 +14,18 @@ const asIs = ['--tiny', '--help', '--report'].some((flag) => args.includes(flag)
 if (!asIs || !existsSync(join(root, 'dist'))) bootstrap()
 const changedAt = (path) => statSync(join(bench, path), { throwIfNoEntry: false })?.mtimeMs ?? 0
 if (!asIs && changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
-  console.error('Installing the peers...')
+  console.error('Installing client-node...')
   const install = ['ci', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error']
   if (spawnSync('npm', install, { cwd: bench, stdio: ['ignore', 2, 2] }).status !== 0)
     fail('`npm ci` failed in bench/.')
 }
 if (!asIs) {
   const { toolsPath } = await import('../scripts/tools.mjs')
-  process.env.PATH = await toolsPath({ tools: [], node: NODE }).catch((error) => fail(error.message))
+  const { recentEtcd } = await import('../e2e/fixtures/etcd.js')
+  const folders = await Promise.all([recentEtcd(), toolsPath({ tools: [], node: NODE })]).catch((error) =>
+    fail(error.message),
+  )
+  process.env.PATH = folders.join(delimiter)
 }
 
 // Inside bench/, so that what is built there finds the peers.

@@ -13,17 +13,18 @@ function bench(args, signal) {
   )
 }
 
-// Peers take part only if `npm run bench` has installed them and they run on this Node: they are 200 MB.
 test.runIf(process.platform === 'linux')('a tiny run measures every row', { timeout: 480_000 }, async ({ signal }) => {
   const out = await mkdtemp(join(tmpdir(), 'setpoint-bench-'))
   onTestFinished(() => rm(out, { recursive: true }))
   const { code, stdout, stderr } = await bench(['--tiny', '--out', out], signal)
   expect(code, stderr).toBe(0)
-  expect(stdout.match(/^### /gm)).toHaveLength(8)
+  expect(stdout.match(/^### /gm)).toHaveLength(7)
   expect(stdout).not.toMatch(/NaN|undefined|∞/)
 
   const results = JSON.parse(await readFile(join(out, 'results.json'), 'utf8'))
-  expect(results.reconcile.lines.map(({ role }) => role)).toEqual(expect.arrayContaining(['setpoint', 'floor']))
+  // Each Website has three children and a status.
+  expect(results.websites.lines[0].samples.requests[0]).toBeGreaterThanOrEqual(40)
+  expect(results.websites.lines[0].samples.restartWrites).toEqual([0])
   const { installWrites, ...later } = results.monocle.lines[0].samples
   // A count of zero means something only if writes are seen at all.
   expect(installWrites[0]).toBeGreaterThan(0)
@@ -36,7 +37,7 @@ test.runIf(process.platform === 'linux')('a tiny run measures every row', { time
 test('names the rows when given an unknown one', async ({ signal }) => {
   const { code, stderr } = await bench(['--tiny', 'cash'], signal)
   expect(code).toBe(1)
-  expect(stderr).toMatch(/no row "cash".*Rows: cache, /s)
+  expect(stderr).toMatch(/no row "cash".*Rows: websites, /s)
 })
 
 test('summarises samples by rank', () => {

@@ -1,9 +1,12 @@
 /** Repeated measurements, and their summary. */
 
+/** A table shows Setpoint's figures as a multiple of the `reference`'s. */
+export type Role = 'setpoint' | 'reference' | 'limit'
+
 /** One line of a table: the samples of each measure. */
 export interface Line<Measure extends string = string> {
   readonly name: string
-  readonly role?: string
+  readonly role?: Role
   readonly samples: Partial<Record<Measure, number[]>>
 }
 
@@ -34,16 +37,6 @@ export async function interleave<T extends Omit<Line, 'samples'>, Measure extend
     }
   }
   return lines.map(({ entrant: { name, role }, samples }) => ({ name, role, samples }))
-}
-
-/** The lowest median of a measure among the lines of a role. NaN if there are none. */
-export function lowest<Measure extends string>(
-  lines: readonly Line<Measure>[],
-  role: string,
-  measure: Measure,
-): number {
-  const medians = lines.filter((line) => line.role === role).map(({ samples }) => median(samples[measure]))
-  return percentile(medians, 0)
 }
 
 /** Three significant digits, which is more than any of these measurements has. */

@@ -1,18 +1,15 @@
 /** `@kubernetes/client-node` as in its own examples: `makeInformer`, and `CustomObjectsApi` with a merge patch. */
 import { Agent } from 'node:https'
+import * as k8s from '@kubernetes/client-node'
 import { task } from './meter.ts'
 import { GADGETS } from './protocol.ts'
 import { workers } from './workers.ts'
 
-const [name, connections] = process.argv.slice(2)
-const k8s = await import(name)
 const config = new k8s.KubeConfig()
 config.loadFromDefault()
-if (connections === 'reused') {
-  // 1.x has no option for this: it makes an agent for each request, through this private method.
-  let agent
-  config.createAgent = (_, options) => (agent ??= new Agent({ ...options, keepAlive: true }))
-}
+// It makes an agent for each request, and has no option to reuse one, so this private method is replaced.
+let agent
+config.createAgent = (_, options) => (agent ??= new Agent({ ...options, keepAlive: true }))
 
 const { group, version, plural } = GADGETS
 const { namespace } = task

@@ -8,9 +8,8 @@ export interface Seen {
 
 export const task = JSON.parse(process.env.BENCH_TASK ?? '{}') as Task
 
-const TICK = 5
 const edits = new Set<string>()
-let [stall, handled, writes] = [0, 0, 0]
+let [handled, writes] = [0, 0]
 
 function send(message: Message): void {
   process.send?.(message)
@@ -18,7 +17,7 @@ function send(message: Message): void {
 
 function usage(): Usage {
   const { user, system } = process.cpuUsage()
-  return { at: now(), cpu: (user + system) / 1000, peakRss: peakRss(process.pid), stall, writes }
+  return { at: now(), cpu: (user + system) / 1000, peakRss: peakRss(process.pid), writes }
 }
 
 export function reach(stage: Stage): void {
@@ -37,8 +36,7 @@ export function saw({ metadata }: Seen): number {
 }
 
 export function wrote(): void {
-  if (++writes === task.writes) reach('written')
-  else if (writes * 2 === task.writes) reach('half')
+  if (++writes === task.count) reach('written')
 }
 
 async function retained(): Promise<number> {
@@ -55,12 +53,3 @@ process.on('message', (question) => {
   else void retained().then((mib) => send({ type: 'heap', retained: mib }))
 })
 process.on('disconnect', () => process.exit())
-
-if (task.stalls) {
-  let last: number | undefined
-  setInterval(() => {
-    const at = now()
-    stall = Math.max(stall, at - (last ?? at) - TICK)
-    last = at
-  }, TICK)
-}

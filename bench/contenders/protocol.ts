@@ -5,19 +5,14 @@ export interface Task {
   readonly namespace: string
   /** How many objects are there. */
   readonly count: number
-  /** Write this number to the status of `writes` objects. */
+  /** Write this number to the status of each. */
   readonly stamp?: number
-  readonly writes?: number
-  /** Cache Deployments instead of Gadgets. */
-  readonly deployments?: boolean
   /** Work for ever: wait this long on each object, then write its status. */
   readonly wait?: number
-  /** Time the event loop, which costs a little CPU. */
-  readonly stalls?: boolean
 }
 
-/** `cached`: all objects are in memory. `handled`: the handler has seen each. `half` and `written` count writes. */
-export type Stage = 'cached' | 'handled' | 'half' | 'written'
+/** `cached`: all objects are in memory. `handled`: the handler has seen each. `written`: each has its stamp. */
+export type Stage = 'cached' | 'handled' | 'written'
 
 /** A process's totals so far. */
 export interface Usage {
@@ -26,8 +21,6 @@ export interface Usage {
   readonly cpu: number
   /** MiB. */
   readonly peakRss: number
-  /** The longest that the event loop was blocked. */
-  readonly stall: number
   readonly writes: number
 }
 

@@ -12,7 +12,7 @@ export function workers(writeStatus: (name: string, status: object) => Promise<u
   }
   return (object) => {
     const calls = saw(object)
-    if (calls <= (task.writes ?? 0)) names.push(object.metadata.name)
+    if (calls <= task.count) names.push(object.metadata.name)
     if (calls !== task.count) return
     reach('cached')
     for (let i = 0; i < CONCURRENCY; i++) void work()

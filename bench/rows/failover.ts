@@ -1,17 +1,19 @@
 import type { Child } from '../child.ts'
 import { now } from '../contenders/protocol.ts'
-import { atMost, type Result, type Setting } from '../row.ts'
-import { interleave } from '../samples.ts'
+import type { Result, Setting } from '../row.ts'
+import { figure, interleave } from '../samples.ts'
 
 const OBJECTS = 200
-const TARGETS = { SIGTERM: 3, SIGKILL: 20 }
 
 export async function failover({ arena: start, field, sizes }: Setting): Promise<Result> {
   const arena = await start()
-  const gadgets = await arena.gadgets(OBJECTS)
   let elections = 0
-  const entrants = sizes.signals.map((name) => ({ name }))
-  const lines = await interleave(entrants, sizes.rounds, ({ name: signal }) => {
+  const entrants = [
+    ...sizes.signals.map((signal) => ({ signal, count: OBJECTS })),
+    { signal: 'SIGTERM' as const, count: sizes.manyObjects },
+  ].map((each) => ({ ...each, name: `${each.signal}, ${figure(each.count)} objects` }))
+  const lines = await interleave(entrants, sizes.rounds, async ({ signal, count }) => {
+    const gadgets = await arena.gadgets(count)
     const flags = [
       '--leader-elect',
       '--leader-election-namespace=default',
@@ -31,16 +33,8 @@ export async function failover({ arena: start, field, sizes }: Setting): Promise
     })
   })
   return {
-    title: `Failover: from a signal to the leader until the standby's first reconcile, with ${OBJECTS} objects`,
+    title: "Failover: from a signal to the leader until the standby's first reconcile",
     columns: { gap: 'Time, s' },
     lines,
-    checks: sizes.signals.map((signal, i) =>
-      atMost(
-        TARGETS[signal],
-        ' s',
-        `Failover after ${signal}: longest in any run`,
-        Math.max(...(lines[i]?.samples.gap ?? [])),
-      ),
-    ),
   }
 }

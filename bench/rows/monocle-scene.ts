@@ -1,28 +1,14 @@
 /** A whole local cluster for the Monocle operator, whose writes are counted in the API server's own audit log. */
-import { readFile, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { installCrds } from '../../src/cluster/install.ts'
 import { type LocalCluster, startCluster } from '../../src/cluster/start.ts'
 import { readManifests } from '../../src/documents/read.ts'
 import { eventually } from '../../src/testing/eventually.ts'
+import { auditFlags, countRequests } from '../audit.ts'
 import { Child } from '../child.ts'
 
-const AUDIT_POLICY = {
-  apiVersion: 'audit.k8s.io/v1',
-  kind: 'Policy',
-  omitStages: ['RequestReceived'],
-  rules: [
-    { level: 'None', resources: [{ group: 'coordination.k8s.io' }] },
-    { level: 'Metadata', users: ['admin'], verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] },
-  ],
-}
-
 export async function startMonocleCluster(project: string, scratch: string): Promise<LocalCluster> {
-  const policy = join(scratch, 'audit-policy.json')
-  await writeFile(policy, JSON.stringify(AUDIT_POLICY))
-  const cluster = await startCluster({
-    apiServerFlags: [`--audit-policy-file=${policy}`, '--audit-log-path=audit.log'],
-  })
+  const cluster = await startCluster({ apiServerFlags: await auditFlags(scratch) })
   const crds = await readManifests([join(project, 'install', 'crds.yml')])
   await installCrds(
     cluster.client,
@@ -32,8 +18,8 @@ export async function startMonocleCluster(project: string, scratch: string): Pro
 }
 
 /** Every write request of the operator so far, whatever came of it, but for those to its Lease. */
-export async function writeRequests({ folder }: LocalCluster): Promise<number> {
-  return (await readFile(join(folder, 'audit.log'), 'utf8')).split('"userAgent":"monocle-operator').length - 1
+export async function writeRequests(cluster: LocalCluster): Promise<number> {
+  return (await countRequests(cluster, (agent) => agent.startsWith('monocle-operator'))).writes
 }
 
 /** The built operator under plain `node`, with nothing of the benchmark in it. */

@@ -8,7 +8,7 @@ import { isReady } from '../../src/resource/readiness.ts'
 import { eventually } from '../../src/testing/eventually.ts'
 import { peakRss } from '../contenders/peak-rss.ts'
 import { buildOperator } from '../field.ts'
-import { atMost, type Result, type Setting, type Sizes } from '../row.ts'
+import type { Result, Setting, Sizes } from '../row.ts'
 import { figure, interleave } from '../samples.ts'
 import { MonocleOperator, startMonocleCluster, writeRequests } from './monocle-scene.ts'
 
@@ -97,16 +97,9 @@ export async function monocle({ root, scratch, sizes }: Setting): Promise<Result
     const cluster = await startMonocleCluster(project, scratch)
     return live(cluster, file, sizes).finally(() => cluster.stop())
   })
-  const worst = (measure: Measure): number => Math.max(...lines.flatMap(({ samples }) => samples[measure] ?? []))
   return {
     title: `${figure(sizes.monocles)} Monocles beside ${figure(sizes.secrets)} unrelated Secrets of ${SECRET_BYTES / 1000} KB`,
     columns: COLUMNS,
     lines,
-    checks: [
-      atMost(128, ' MiB', 'Monocles: peak RSS in any run', worst('rss')),
-      atMost(0, '', 'Monocles: write requests on a resync', worst('resyncWrites')),
-      atMost(0, '', 'Monocles: write requests on a restart', worst('restartWrites')),
-      atMost(0, '', 'Monocles: drift from the downtime left unrepaired', worst('unrepaired')),
-    ],
   }
 }

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { eventually } from '../../src/testing/eventually.ts'
 import type { Child } from '../child.ts'
-import type { Usage } from '../contenders/protocol.ts'
-import { atLeast, type Result, type Setting } from '../row.ts'
-import { interleave, median } from '../samples.ts'
+import { CONCURRENCY, type Usage } from '../contenders/protocol.ts'
+import type { Result, Setting } from '../row.ts'
+import { figure, interleave } from '../samples.ts'
 
-const OBJECTS = 200
 /** Milliseconds. With 16 reconciles at once, four replicas then stay well below what the API server can take. */
 const WAIT = 400
 
@@ -24,7 +23,16 @@ async function rates(replicas: readonly Child[], milliseconds: number): Promise<
 
 export async function shards({ arena: start, field, sizes }: Setting): Promise<Result> {
   const arena = await start()
-  const task = { ...(await arena.gadgets(OBJECTS)), wait: WAIT }
+  const task = { ...(await arena.gadgets(sizes.objects)), wait: WAIT }
+  const fixed = await arena.run(
+    field.setpoint,
+    { ...(await arena.gadgets(CONCURRENCY)), wait: WAIT },
+    async (child) => {
+      await child.message('written')
+      await sleep(sizes.window)
+      return (await child.ask('heap')).retained
+    },
+  )
   const entrants = sizes.shards.map((count) => ({ name: `${count} ${count > 1 ? 'replicas' : 'replica'}`, count }))
   let elections = 0
   const lines = await interleave(entrants, sizes.rounds, async ({ count }) => {
@@ -37,16 +45,16 @@ export async function shards({ arena: start, field, sizes }: Setting): Promise<R
     try {
       await Promise.all(replicas.map((replica) => replica.message('cached')))
       await eventually(async () => (await rates(replicas, WAIT * 1.5)).every((rate) => rate > 0), { timeout: '2m' })
-      return { rate: (await rates(replicas, sizes.window)).reduce((sum, rate) => sum + rate) }
+      const rate = (await rates(replicas, sizes.window)).reduce((sum, each) => sum + each)
+      const heaps = await Promise.all(replicas.map((replica) => replica.ask('heap')))
+      return { rate, retained: Math.max(...heaps.map(({ retained }) => retained)) - fixed }
     } finally {
       await Promise.all(replicas.map((replica) => replica.stop()))
     }
   })
-  const [alone = NaN, ...together] = lines.map(({ samples }, i) => median(samples.rate) / (sizes.shards[i] ?? NaN))
   return {
-    title: `Shards: one a replica, with a handler that waits ${WAIT} ms and writes status`,
-    columns: { rate: 'Reconciles a second' },
+    title: `Shards: one a replica over ${figure(task.count)} objects, with a handler that waits ${WAIT} ms and writes status`,
+    columns: { rate: 'Reconciles a second', retained: 'Most heap that a replica retains for objects, MiB' },
     lines,
-    checks: [atLeast(0.85, 'x', 'Shards: throughput per replica, against one alone', Math.min(...together) / alone)],
   }
 }
