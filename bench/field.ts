@@ -22,6 +22,12 @@ export interface Field {
   readonly all: readonly Contender[]
 }
 
+/** An operator's metrics and probes, on free ports of loopback. */
+export const SERVER_FLAGS: readonly string[] = [
+  '--metrics-bind-address=127.0.0.1:0',
+  '--health-probe-bind-address=127.0.0.1:0',
+]
+
 /** Builds an operator as `setpoint build` does, and returns the file. */
 export async function buildOperator(project: string, file: string): Promise<string> {
   await writeFile(file, await bundle(project))
@@ -40,11 +46,10 @@ export async function buildField(bench: string, scratch: string): Promise<Field>
     packages: 'external',
   })
   const nodeVersion = execFileSync('node', ['-p', 'process.versions.node'], { encoding: 'utf8' }).trim()
-  const servers = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
   const setpoint: Contender = {
     name: 'Setpoint',
     role: 'setpoint',
-    args: ({ namespace }) => [operator, `--namespace=${namespace}`, ...servers],
+    args: ({ namespace }) => [operator, `--namespace=${namespace}`, ...SERVER_FLAGS],
   }
   const all = [setpoint]
   const manifest = join(bench, 'node_modules', '@kubernetes', 'client-node', 'package.json')

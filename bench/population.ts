@@ -1,7 +1,6 @@
 /** The objects that contenders work on: one made through the API server, then copied in etcd under other names. */
 import { randomUUID } from 'node:crypto'
 import type { LocalCluster } from '../src/cluster/start.ts'
-import type { Kind } from '../src/resource/kind.ts'
 import type { KubeObject } from '../src/resource/object.ts'
 import { eventually } from '../src/testing/eventually.ts'
 import { Gadget } from './contenders/setpoint/src/gadget.ts'
@@ -28,24 +27,24 @@ export function nameOf(i: number): string {
 }
 
 /** Replaces `model` with `count` copies. Returns the bytes of one. */
-async function multiply(cluster: LocalCluster, kind: Kind, model: KubeObject, count: number): Promise<number> {
+async function multiply(cluster: LocalCluster, model: KubeObject, count: number): Promise<number> {
   const { client, folder } = cluster
   const { namespace, uid } = model.metadata
   const text = JSON.stringify({ ...model, metadata: { ...model.metadata, resourceVersion: undefined } })
-  const prefix = `/registry/${kind.group}/${kind.plural}/${namespace}`
-  await client.delete(kind, model.metadata)
+  const prefix = `/registry/${Gadget.group}/${Gadget.plural}/${namespace}`
+  await client.delete(Gadget, model.metadata)
   await putAll(folder, count, (i) => [`${prefix}/${nameOf(i)}`, numbered(text, i).replace(uid, randomUUID())])
   // A watch is served from the API server's own cache, so this returns once the server has digested them all.
   const last = { name: nameOf(count - 1), namespace }
   const watching = { namespace, fields: `metadata.name=${last.name}`, resourceVersion: '0' }
   await eventually(
     async () => {
-      for await (const _ of client.watch(kind, watching)) return true
+      for await (const _ of client.watch(Gadget, watching)) return true
       return false
     },
     { timeout: '5m' },
   )
-  return JSON.stringify(await client.get(kind, last)).length
+  return JSON.stringify(await client.get(Gadget, last)).length
 }
 
 /** Gadgets that are settled, so that a reconcile of one has nothing to write. */
@@ -62,5 +61,5 @@ export async function addGadgets(cluster: LocalCluster, namespace: string, count
   const conditions = [{ ...ready, lastTransitionTime: new Date().toISOString().replace(/\.\d+/, '') }]
   const status = { stamp: 0, observedGeneration: 1, conditions }
   const options = { subresource: 'status', fieldManager: 'bench' }
-  return multiply(cluster, Gadget, await client.patch(Gadget, metadata, { status }, options), count)
+  return multiply(cluster, await client.patch(Gadget, metadata, { status }, options), count)
 }

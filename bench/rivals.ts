@@ -11,7 +11,7 @@ import { findProgram, pathFolders } from '../src/cluster/tool-cache.ts'
 import { Child } from './child.ts'
 import { peakRss } from './contenders/peak-rss.ts'
 import { now } from './contenders/protocol.ts'
-import { buildOperator } from './field.ts'
+import { buildOperator, SERVER_FLAGS } from './field.ts'
 import type { Role } from './samples.ts'
 
 export interface Rival {
@@ -30,9 +30,12 @@ export interface Work {
 export async function buildRivals(bench: string, scratch: string, alone: boolean): Promise<Rival[]> {
   const [sources, built] = [join(bench, 'operators'), join(bench, 'dist')]
   const operator = await buildOperator(join(sources, 'setpoint'), join(scratch, 'websites.mjs'))
-  const servers = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
   const rivals: Rival[] = [
-    { name: 'Setpoint', role: 'setpoint', command: (where) => ['node', operator, `--namespace=${where}`, ...servers] },
+    {
+      name: 'Setpoint',
+      role: 'setpoint',
+      command: (where) => ['node', operator, `--namespace=${where}`, ...SERVER_FLAGS],
+    },
   ]
   const add = (name: string, role: Role, program: string, compiler: string, args: string[]): void => {
     if (!findProgram(compiler, pathFolders(process.env))) return console.error(`Left out ${name}: no ${compiler}.`)

@@ -6,6 +6,7 @@ import { readManifests } from '../../src/documents/read.ts'
 import { eventually } from '../../src/testing/eventually.ts'
 import { auditFlags, countRequests } from '../audit.ts'
 import { Child } from '../child.ts'
+import { SERVER_FLAGS } from '../field.ts'
 
 export async function startMonocleCluster(project: string, scratch: string): Promise<LocalCluster> {
   const cluster = await startCluster({ apiServerFlags: await auditFlags(scratch) })
@@ -25,8 +26,7 @@ export async function writeRequests(cluster: LocalCluster): Promise<number> {
 /** The built operator under plain `node`, with nothing of the benchmark in it. */
 export class MonocleOperator extends Child {
   constructor(file: string, { kubeconfig }: LocalCluster) {
-    const servers = ['--metrics-bind-address=127.0.0.1:0', '--health-probe-bind-address=127.0.0.1:0']
-    super('node', [file, '--leader-elect', '--leader-election-namespace=default', ...servers], {
+    super('node', [file, '--leader-elect', '--leader-election-namespace=default', ...SERVER_FLAGS], {
       KUBECONFIG: kubeconfig,
     })
   }

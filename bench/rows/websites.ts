@@ -1,6 +1,7 @@
 /** Installs parents with three children each, edits them steadily, and restarts over them. Each run has a new cluster. */
 import { deepStrictEqual } from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
+import pLimit from 'p-limit'
 import type { Client } from '../../src/client/api.ts'
 import { connect } from '../../src/client/index.ts'
 import { installCrds } from '../../src/cluster/install.ts'
@@ -32,14 +33,10 @@ const COLUMNS = {
 }
 
 async function install(client: Client, count: number): Promise<void> {
-  let next = 0
-  const work = async (): Promise<void> => {
-    for (let i = next++; i < count; i = next++) {
-      const spec = { image: 'registry.example.com/web:1', replicas: 2, page: `<h1>Welcome to site ${i}</h1>` }
-      await client.create(Website, { metadata: { name: nameOf(i), namespace }, spec })
-    }
-  }
-  await Promise.all(Array.from({ length: CONCURRENCY }, work))
+  await pLimit(CONCURRENCY).map(Array(count).keys(), (i) => {
+    const spec = { image: 'registry.example.com/web:1', replicas: 2, page: `<h1>Welcome to site ${i}</h1>` }
+    return client.create(Website, { metadata: { name: nameOf(i), namespace }, spec }).then(() => {})
+  })
 }
 
 /** Edits at a fixed rate, however the operator keeps up. Gives the milliseconds until each showed on its Deployment. */
