@@ -18,6 +18,10 @@ const PACKAGES = {
   etcdctl: 'etcd',
   prometheus: 'prometheus',
   initdb: 'postgresql',
+  // Argo CD runs health checks as Lua 5.1.
+  lua: 'lua=5.1',
+  actionlint: 'actionlint',
+  shellcheck: 'shellcheck',
 }
 
 /** The `bin` folder of a conda-forge package, installed on first use. */
@@ -45,7 +49,7 @@ export async function installed(spec, env = process.env) {
 }
 
 /**
- * A PATH that has the control plane, kubectl, helm, crane, etcdctl, prometheus and PostgreSQL.
+ * A PATH that has the control plane, and every program in `PACKAGES`.
  *
  * @param {object} [options]
  * @param {string[]} [options.tools] - Only these, beside the control plane.

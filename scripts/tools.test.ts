@@ -19,7 +19,7 @@ function machineWith(...names) {
 }
 
 test('installs once what PATH lacks, and puts another Node first', async () => {
-  const { env, asked } = machineWith('micromamba', 'kubectl', 'crane', 'etcdctl')
+  const { env, asked } = machineWith('micromamba', 'kubectl', 'crane', 'etcdctl', 'lua', 'actionlint', 'shellcheck')
   const path = await toolsPath({ env, node: 99 })
   expect(await toolsPath({ env, node: 99 })).toBe(path)
   expect(asked()).toEqual(['kubernetes-helm', 'prometheus', 'postgresql', 'nodejs=99'])
