@@ -19,13 +19,13 @@ export interface ConnectOptions {
    * Elsewhere, the files in `KUBECONFIG`, then the pod's ServiceAccount, then `~/.kube/config`.
    */
   readonly kubeconfig?: string | KubeConfigObject
-  /** Default: the kubeconfig's current context. */
+  /** The kubeconfig context to use. Default: the current one. */
   readonly context?: string
   /** Who the server records as the writer of fields. Default `setpoint`. */
   readonly fieldManager?: string
-  /** Default: the field manager. */
+  /** The `User-Agent` header. Default: the field manager. */
   readonly userAgent?: string
-  /** More requests than this wait their turn. Watches and Lease calls do not count. Default 32. */
+  /** How many requests may be in flight. Others wait their turn. Watches and Lease calls do not count. Default 32. */
   readonly maxConcurrentRequests?: number
   /** Milliseconds for one attempt at a request, or for one page of a list. Default 60,000. */
   readonly requestTimeout?: number
@@ -41,8 +41,16 @@ const FIELD_MANAGER = 'setpoint'
 
 /**
  * Makes a client from a kubeconfig or a pod's ServiceAccount. The server is not contacted until the first call.
- * In an operator's code, a client with no `kubeconfig` or `context` never reaches another cluster than the operator's.
- * Elsewhere it is refused while an operator in this process runs against another cluster than the default one.
+ *
+ * With no `kubeconfig` or `context`, a call in an operator's code gives that operator's cluster and credentials.
+ * Elsewhere it gives the default cluster, and is refused while an operator in this process runs against a different
+ * one.
+ *
+ * @example
+ * ```ts
+ * const client = await connect({ context: 'staging', fieldManager: 'cleanup' })
+ * const namespaces = await client.list(Namespace)
+ * ```
  */
 export async function connect(options: ConnectOptions = {}): Promise<Client> {
   const settings = settingsOf(options)

@@ -1,3 +1,8 @@
+/**
+ * A typed client for any kind, for scripts and other programs. A handler needs none: its context has `store`.
+ *
+ * @packageDocumentation
+ */
 export type {
   ApplyOptions,
   Call,

@@ -37,13 +37,57 @@ export interface StoreApplyOptions {
 
 /** A subresource that answers with `T`. The `apiVersion`, `kind` and name of a body are filled in. */
 export interface Subresource<T, Body> {
-  /** Throws if there is no such object. */
+  /**
+   * Reads the subresource. It throws if there is no such object.
+   *
+   * @example
+   * ```ts
+   * const { status } = await createStore(client, Deployment).subresource('scale').get('web')
+   * ```
+   */
   get(key: StoreKey): Promise<T>
+  /**
+   * Posts to the subresource, as an eviction or a token request does.
+   *
+   * @example
+   * ```ts
+   * const tokens = createStore(client, ServiceAccount).subresource('token')
+   * const { status } = await tokens.create('builder', { spec: { expirationSeconds: 600 } })
+   * ```
+   */
   create(key: StoreKey, body?: Body): Promise<T>
-  /** Reads, changes and writes without losing anyone else's write. Writes nothing if nothing changed. */
+  /**
+   * Reads the subresource, calls `change` and writes the result, and starts over after a conflict. It writes nothing if
+   * nothing changed.
+   *
+   * @example
+   * ```ts
+   * const scale = createStore(client, Deployment).subresource('scale')
+   * await scale.update('web', ({ spec }) => {
+   *   spec.replicas = (spec.replicas ?? 0) + 1
+   * })
+   * ```
+   */
   update(key: StoreKey, change: Change<T>): Promise<T>
+  /**
+   * Changes part of the subresource, with the same formats as a store's `patch`.
+   *
+   * @example
+   * ```ts
+   * const scale = createStore(client, Deployment).subresource('scale')
+   * await scale.patch('web', { spec: { replicas: 3 } })
+   * ```
+   */
   patch: Patch<T>
-  /** Server-side apply. */
+  /**
+   * Sets fields of the subresource by server-side apply.
+   *
+   * @example
+   * ```ts
+   * const scale = createStore(client, Deployment).subresource('scale')
+   * await scale.apply('web', { spec: { replicas: 3 } }, { fieldManager: 'autoscaler', force: true })
+   * ```
+   */
   apply(key: StoreKey, body: Body, options: StoreApplyOptions): Promise<T>
 }
 

@@ -10,33 +10,102 @@ import type { Change, Patch, StoreApplyOptions, StoreKey, Subresource, Subresour
 
 /** The objects of one kind as a key-value store. Every read goes to the server. */
 export interface Store<K extends Kind> {
-  /** Gives `undefined` if there is no such object. */
-  get(key: StoreKey): Promise<DraftOf<K> | undefined>
-  /** Lists the store's namespace, or all namespaces if it has none. */
-  list(selection?: Pick<Selection, 'namespace' | 'labels' | 'fields'>): Promise<DraftOf<K>[]>
-  /** Creates an object, and throws if the name is taken. */
-  add(body: BodyOf<K>): Promise<DraftOf<K>>
-  /** Reads, changes and writes an object without losing anyone else's write. Writes nothing if nothing changed. */
-  update(key: StoreKey, change: Change<DraftOf<K>>): Promise<DraftOf<K>>
-  /** Like `update`, for the status. */
-  updateSubresource(key: StoreKey, subresource: 'status', change: Change<DraftOf<K>>): Promise<DraftOf<K>>
-  /** Creates an object or replaces its content. Its status stays, and so does metadata that `body` does not set. */
-  upsert(body: BodyOf<K>): Promise<DraftOf<K>>
-  /** Applies a merge patch, a JSON Patch for an array, or a strategic merge patch with `{ type: 'strategic' }`. */
-  patch: Patch<DraftOf<K>>
-  /** Server-side apply. Fields that the same `fieldManager` applied before and that `body` leaves out are removed. */
-  apply(body: BodyOf<K>, options: StoreApplyOptions): Promise<DraftOf<K>>
   /**
-   * One subresource of the kind's objects.
+   * Reads one object, or gives `undefined` if there is none.
    *
    * @example
    * ```ts
-   * await store(Pod).subresource('eviction').create('web-0')
-   * await store(Deployment).subresource('scale').patch('web', { spec: { replicas: 3 } })
+   * const settings = await createStore(client, ConfigMap).get('settings')
+   * ```
+   */
+  get(key: StoreKey): Promise<DraftOf<K> | undefined>
+  /**
+   * Lists the store's namespace, or all namespaces if it has none.
+   *
+   * @example
+   * ```ts
+   * const webPods = await createStore(client, Pod, { namespace: 'shop' }).list({ labels: { app: 'web' } })
+   * ```
+   */
+  list(selection?: Pick<Selection, 'namespace' | 'labels' | 'fields'>): Promise<DraftOf<K>[]>
+  /**
+   * Creates an object, and throws if the name is taken.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, ConfigMap).add({ metadata: { name: 'visits' }, data: { count: '0' } })
+   * ```
+   */
+  add(body: BodyOf<K>): Promise<DraftOf<K>>
+  /**
+   * Reads an object, calls `change` on a copy and writes the result. After a conflict it starts over, so nobody else's
+   * write is lost. It writes nothing if nothing changed.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, ConfigMap).update('visits', (draft) => {
+   *   draft.data = { count: String(Number(draft.data?.count) + 1) }
+   * })
+   * ```
+   */
+  update(key: StoreKey, change: Change<DraftOf<K>>): Promise<DraftOf<K>>
+  /**
+   * Like `update`, but writes the object's status.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, Site).updateSubresource('blog', 'status', (draft) => {
+   *   draft.status = { ...draft.status, url: 'https://blog.example.com' }
+   * })
+   * ```
+   */
+  updateSubresource(key: StoreKey, subresource: 'status', change: Change<DraftOf<K>>): Promise<DraftOf<K>>
+  /**
+   * Creates an object or replaces its content. Its status stays, and so does metadata that `body` does not set.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, ConfigMap).upsert({ metadata: { name: 'visits' }, data: { count: '0' } })
+   * ```
+   */
+  upsert(body: BodyOf<K>): Promise<DraftOf<K>>
+  /**
+   * Applies a merge patch, a JSON Patch for an array, or a strategic merge patch with `{ type: 'strategic' }`.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, Pod).patch('web-0', { metadata: { labels: { role: 'primary' } } })
+   * ```
+   */
+  patch: Patch<DraftOf<K>>
+  /**
+   * Creates or changes an object by server-side apply. Fields that the same `fieldManager` applied before and that
+   * `body` leaves out are removed.
+   *
+   * @example
+   * ```ts
+   * const cordoned = { metadata: { name: 'worker-1' }, spec: { unschedulable: true } }
+   * await createStore(client, Node).apply(cordoned, { fieldManager: 'drainer', force: true })
+   * ```
+   */
+  apply(body: BodyOf<K>, options: StoreApplyOptions): Promise<DraftOf<K>>
+  /**
+   * Gives access to one subresource of the kind's objects, such as `scale`, `eviction` or `token`.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, Pod).subresource('eviction').create('web-0')
    * ```
    */
   subresource<Name extends string>(name: Name): SubresourceOf<K, Name>
-  /** Resolves with false if there was no such object. */
+  /**
+   * Asks for an object's deletion. Resolves with `false` if there was no such object.
+   *
+   * @example
+   * ```ts
+   * await createStore(client, Pod).delete('web-0', { gracePeriodSeconds: 5 })
+   * ```
+   */
   delete(key: StoreKey, options?: DeleteOptions): Promise<boolean>
 }
 
@@ -50,7 +119,16 @@ const BODY_TYPES: ReadonlyMap<string, Pick<KubeObject, 'apiVersion' | 'kind'>> =
   ['token', { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest' }],
 ])
 
-/** A store of `kind`. Keys and bodies that name no namespace use `namespace`, or else the client's. */
+/**
+ * Makes a {@link Store} for one kind. Keys and bodies that name no namespace use `namespace`, or else the client's. A
+ * handler gets one from its context's `store`.
+ *
+ * @example
+ * ```ts
+ * const configMaps = createStore(client, ConfigMap, { namespace: 'shop' })
+ * const settings = await configMaps.get('settings')
+ * ```
+ */
 export function createStore<K extends Kind>(
   client: Pick<Client, 'call' | 'find' | 'list' | 'delete'>,
   kind: K,

@@ -4,13 +4,13 @@ import type { StoreKey } from '../store-types.ts'
 
 /** Options of every stream. */
 export interface StreamOptions {
-  /** Cuts the stream. In a handler, the context's own signal does so too. */
+  /** Aborts the stream. In a handler, the context's own signal does so too. */
   readonly signal?: AbortSignal
 }
 
 /** Options of `exec`. */
 export interface ExecOptions extends StreamOptions {
-  /** Needed if the pod has more than one. */
+  /** The container to run the command in. It is required if the pod has more than one. */
   readonly container?: string
   /** The command's input, which is closed at its end. Pass secrets here: the API server's audit log records arguments. */
   readonly stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array>
@@ -18,7 +18,10 @@ export interface ExecOptions extends StreamOptions {
   readonly check?: boolean
   /** The most that is kept of `stdout` and `stderr` together. More fails the call. Default 16 MiB. */
   readonly maxOutputBytes?: number
-  /** Takes `stdout` as bytes, of any amount, and none is kept. The next chunk waits for the promise. */
+  /**
+   * Receives `stdout` in chunks, with no limit on its size, instead of keeping it for the result. If it returns a
+   * promise, the next chunk waits for that.
+   */
   readonly onStdout?: (chunk: Buffer) => unknown
 }
 
@@ -31,13 +34,15 @@ export interface ExecResult {
 
 /** Which part of a container's log to read. */
 export interface LogSelection {
-  /** Needed if the pod has more than one. */
+  /** The container whose log to read. It is required if the pod has more than one. */
   readonly container?: string
   /** Read the log of the container's last run, as after a crash. */
   readonly previous?: boolean
+  /** Only this many lines from the end. */
   readonly tailLines?: number
+  /** Only lines from the last so many seconds. */
   readonly sinceSeconds?: number
-  /** The server rounds it down to a second. */
+  /** Only lines from this time on. The server rounds it down to a second. */
   readonly sinceTime?: Date
   /** The server stops after this many bytes, even within a line. */
   readonly limitBytes?: number
@@ -53,7 +58,7 @@ export interface LogOptions extends LogSelection, StreamOptions {
 
 /** Options of `listen`. */
 export interface ListenOptions extends StreamOptions {
-  /** Default: any free port. */
+  /** The port to listen on. Default: any free port. */
   readonly localPort?: number
 }
 
@@ -65,30 +70,46 @@ export interface PortListener extends AsyncDisposable {
   close(): Promise<void>
 }
 
-/** Reaches into running pods. The functions are bound, so destructure freely. */
+/**
+ * Runs commands in pods, reads their logs and connects to their ports. The functions are bound, so you can destructure
+ * them.
+ */
 export interface Pods<Key = StoreKey> {
   /**
-   * Runs a program in a container, with no shell, and waits for it to exit. It is never run a second time.
+   * Runs a program in a container, with no shell, and waits for it to exit. A command is never retried. An exit code
+   * other than 0 throws an {@link ExitError}, unless `check` is `false`.
    *
-   * @example const { stdout } = await pods.exec('db-0', ['psql', '-At'], { stdin: 'select pg_is_in_recovery()' })
+   * @example
+   * ```ts
+   * const { stdout } = await pods.exec('db-0', ['psql', '-At'], { stdin: 'select pg_is_in_recovery()' })
+   * ```
    */
   readonly exec: (pod: Key, command: readonly string[], options?: ExecOptions) => Promise<ExecResult>
   /**
    * Reads a container's log so far.
    *
-   * @example const lastWords = await pods.logs('db-0', { previous: true, tailLines: 20 })
+   * @example
+   * ```ts
+   * const lastWords = await pods.logs('db-0', { previous: true, tailLines: 20 })
+   * ```
    */
   readonly logs: (pod: Key, options?: LogOptions) => Promise<string>
   /**
    * Gives the lines of a container's log as they are written, until the container ends or the loop is left.
    *
-   * @example for await (const line of pods.followLogs('db-0')) if (line.includes('ready')) break
+   * @example
+   * ```ts
+   * for await (const line of pods.followLogs('db-0')) if (line.includes('ready')) break
+   * ```
    */
   readonly followLogs: (pod: Key, options?: LogOptions) => AsyncIterable<string>
   /**
    * Opens one TCP connection to a pod's port. Nothing listens on this machine. Call `destroy()` to close it.
    *
-   * @example const socket = await pods.portForward('cache-0', 6379)
+   * @example
+   * ```ts
+   * const socket = await pods.portForward('cache-0', 6379)
+   * ```
    */
   readonly portForward: (pod: Key, port: number, options?: StreamOptions) => Promise<Duplex>
   /**
@@ -118,14 +139,14 @@ export interface BaseStreamCall extends StreamOptions {
   readonly beforeSend?: () => void
 }
 
-/** One command. */
+/** An exec request, as an interceptor sees it. */
 export interface ExecCall extends BaseStreamCall {
   readonly subresource: 'exec'
   readonly container?: string
   readonly command: readonly string[]
 }
 
-/** One read of a log. */
+/** A request for a container's log, as an interceptor sees it. */
 export interface LogCall extends BaseStreamCall, LogSelection {
   readonly subresource: 'log'
   readonly follow: boolean
@@ -145,7 +166,7 @@ export type StreamCall = ExecCall | LogCall | PortForwardCall
 
 /** How a stream ended. */
 export interface StreamEnd {
-  /** Of a command. */
+  /** The exit code, if the stream was a command. */
   readonly exitCode?: number
   /** It was not opened, because of `dryRun`. */
   readonly skipped?: boolean

@@ -8,7 +8,20 @@ import type { ExecResult, StreamCall } from './api.ts'
 /** What the API server says when it has allowed a stream, and the pod's Node has no address to dial. */
 export const NO_ADDRESS: string = 'no preferred addresses found'
 
-/** A command exited with a code other than 0. Its output is not printed with the error, so that it reaches no log. */
+/**
+ * A command exited with a code other than 0. Its output is not printed with the error, so that it reaches no log.
+ *
+ * @example
+ * ```ts
+ * try {
+ *   await pods.exec('web-0', ['nginx', '-t'])
+ * } catch (error) {
+ *   if (error instanceof ExitError && error.stderr.includes('unknown directive'))
+ *     throw new TerminalError('The configuration is invalid.')
+ *   throw error
+ * }
+ * ```
+ */
 export class ExitError extends Error {
   override readonly name: string = 'ExitError'
   readonly exitCode: number
@@ -20,10 +33,12 @@ export class ExitError extends Error {
     this.#result = result
   }
 
+  /** What the command wrote to its standard output. */
   get stdout(): string {
     return this.#result.stdout
   }
 
+  /** What the command wrote to its standard error. */
   get stderr(): string {
     return this.#result.stderr
   }

@@ -18,7 +18,7 @@ const NEWLINE = 10
 
 /** The options of {@link createPods}. */
 export interface PodsOptions {
-  /** For a bare name. Default: the client's. */
+  /** The namespace of a pod that is given by name alone. Default: the client's. */
   readonly namespace?: string
   /** Makes the error for a use of what a dry run has skipped. @internal */
   readonly notRun?: (message: string) => Error
