@@ -52,37 +52,43 @@ export interface ChildOptions extends RetainOptions {
   /** Take an existing object that no other controller owns, instead of reporting a conflict. */
   readonly adopt?: boolean
   /**
-   * When an immutable field changed, delete the object and create it anew.
-   * With `orphan` its own dependents, such as a StatefulSet's pods, keep running meanwhile.
+   * If the server refuses a change to an immutable field, deletes the child and creates it again. With `orphan`, the
+   * child's own dependents, such as a StatefulSet's pods, keep running meanwhile.
    */
   readonly recreate?: 'cascade' | 'orphan'
 }
 
-/** Objects, the YAML of some, or several texts by the names that errors give them. */
+/**
+ * What `applyAll` takes: a list of objects, one YAML text, or several YAML texts under names that errors then refer to.
+ */
 export type Manifests = readonly object[] | string | Readonly<Record<string, string>>
 
 /** The options of a context's `applyAll`. */
 export interface ApplyAllOptions extends ChildOptions {
-  /** For namespaced objects that name none. Default: the parent's. */
+  /** The namespace for namespaced objects that name none. Default: the parent's. */
   readonly namespace?: string
 }
 
 /** A condition of your own. */
 export interface ConditionInput<Status extends boolean | 'Unknown' = boolean> {
   readonly status: Status
-  /** In CamelCase. */
+  /** Why the condition has this status, in CamelCase, such as `BackupDone`. */
   readonly reason: string
   readonly message?: string
 }
 
 /** How the object is doing, for the standard conditions. */
 export interface Health extends Pick<OperatorState, 'descriptiveState' | 'details'> {
-  /** Sets `Ready`, and `Reconciling` while false. A reconcile that succeeds without saying is ready. */
+  /**
+   * Sets the condition `Ready`. While it is false, `Reconciling` is true. A reconcile that succeeds and does not set it
+   * counts as ready.
+   */
   readonly ready?: boolean
-  /** Not ready, and it will stay so until a person acts. */
+  /** Sets the condition `Stalled`: the object is not ready, and will stay so until a person acts. */
   readonly stalled?: boolean
-  /** In CamelCase. */
+  /** The reason on the conditions, in CamelCase, such as `RollingOut`. */
   readonly reason?: string
+  /** The message on the conditions, for people to read. */
   readonly message?: string
   /** Conditions of your own, by type. `undefined` removes one. */
   readonly conditions?: Readonly<Record<string, ConditionInput<boolean | 'Unknown'> | undefined>>
@@ -184,11 +190,14 @@ export interface ContextNeeds {
 }
 
 /**
- * The context that a function of your own needs. That of any handler which declares at least as much fits it.
+ * The type of the context for a function of your own, from what that function needs. Any handler that declares at least
+ * as much can pass its context in.
  *
  * @example
  * ```ts
- * type Restarter = ContextWith<{ parent: typeof Site; owns: typeof Job; writes: Writes<typeof Pod, 'delete'> }>
+ * async function applyConfig({ apply }: ContextWith<{ parent: typeof Site; owns: typeof ConfigMap }>) {
+ *   await apply(ConfigMap, 'settings', { data: { theme: 'dark' } })
+ * }
  * ```
  */
 export type ContextWith<Needs extends ContextNeeds & Record<Exclude<keyof Needs, keyof ContextNeeds>, never>> = Context<
@@ -219,7 +228,17 @@ export interface Context<
   Values = NoServices,
   Rights extends PodRight = never,
 > {
-  /** Keeps a child as described, by server-side apply. Sends nothing if it already is, and repairs drift. */
+  /**
+   * Creates or updates a child so that it matches `body`, by server-side apply, and gives the stored object. It sends
+   * nothing if the child already matches, and puts back applied fields that someone else has changed. The kind must be
+   * in `owns`.
+   *
+   * @example
+   * ```ts
+   * const deployment = await apply(Deployment, site.metadata.name, deploymentFor(site))
+   * await setStatus({}, { ready: isReady(deployment) })
+   * ```
+   */
   apply<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
@@ -227,58 +246,151 @@ export interface Context<
     options?: ChildOptions,
   ): Promise<ObjectOf<K>>
   /**
-   * Applies objects, or the YAML of some, whose kinds the controller's `runtimeKinds` allows. Gives them in the same order.
-   * Namespaces and CRDs go first, and are retained.
+   * Applies a list of objects, or YAML, as children, and gives the stored objects in the same order. The controller's
+   * `runtimeKinds` must allow their kinds. Namespaces and CRDs are applied first, and outlive the parent.
+   *
+   * @example
+   * ```ts
+   * const chart = await get(ConfigMap, 'rendered-chart')
+   * if (!chart?.data) throw new TerminalError('The ConfigMap rendered-chart is missing or empty.')
+   * const objects = await applyAll(chart.data)
+   * await setStatus({}, { ready: objects.every(isReady) })
+   * ```
    */
   applyAll(objects: Manifests, options?: ApplyAllOptions): Promise<AnyObject[]>
-  /** Creates a child once, and leaves it to its users. One that they made themselves is used, but not owned. */
+  /**
+   * Creates a child if it does not exist, and never changes its content afterwards. Use it for a value that is
+   * generated once, such as a password. If a user has already made an object of that name, it is used and stays theirs.
+   *
+   * @example
+   * ```ts
+   * const secret = await ensure(Secret, site.metadata.name, () => ({ stringData: { token: crypto.randomUUID() } }))
+   * ```
+   */
   ensure<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
     make: () => BodyOf<K> | Promise<BodyOf<K>>,
     options?: RetainOptions,
   ): Promise<ObjectOf<K>>
-  /** Keeps an immutable child, such as a Job. When `body` changes, the old one goes with its pods before the new one comes. */
+  /**
+   * Keeps a child that cannot be updated, such as a Job. When `body` changes, the old child and its pods are deleted,
+   * and then the new one is created.
+   *
+   * @example
+   * ```ts
+   * const migration = await replace(Job, childName(site.metadata.name, 'migrate'), jobFor(site))
+   * if (!isReady(migration)) return setStatus({}, { ready: false, reason: 'Migrating' })
+   * ```
+   */
   replace<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
     body: BodyOf<K>,
     options?: RetainOptions,
   ): Promise<ObjectOf<K>>
-  /** Creates one more child, named by the server after `prefix`. Count them with `children`. */
+  /**
+   * Creates a new child on every call, with a name that the server generates from `prefix`. Check `children` first, or
+   * each reconcile adds another.
+   *
+   * @example
+   * ```ts
+   * if (children(Job).length === 0) await create(Job, `${site.metadata.name}-`, jobFor(site))
+   * ```
+   */
   create<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     prefix: NameOrKey<Parent, K>,
     body: BodyOf<K>,
     options?: RetainOptions,
   ): Promise<ObjectOf<K>>
-  /** This parent's children of a kind, from the cache, including those just written. */
+  /**
+   * Lists this parent's children of one kind, including those that were just written. It reads the cache, so it needs
+   * no `await`.
+   *
+   * @example
+   * ```ts
+   * const active = children(Job).filter((job) => job.status?.active)
+   * ```
+   */
   children<K extends DeclaredInOwns<GroupKindOf<Owned>>>(kind: K): ObjectOf<K>[]
-  /** Deletes a child. Does nothing if there is none, or if the object is someone else's. */
+  /**
+   * Deletes a child. Does nothing if there is none, or if the object is someone else's.
+   *
+   * @example
+   * ```ts
+   * for (const job of children(Job).filter(isReady)) await remove(Job, job.metadata.name)
+   * ```
+   */
   remove<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
     options?: Pick<DeleteOptions, 'propagation'>,
   ): Promise<void>
-  /** Deletes the children that `apply` made in an earlier reconcile and has not been given in this one. */
+  /**
+   * Deletes the children that an earlier reconcile applied and this one has not. Call it after the last `apply`.
+   *
+   * @example
+   * ```ts
+   * if (site.spec.host) await apply(ConfigMap, site.metadata.name, { data: { host: site.spec.host } })
+   * await prune() // Deletes the ConfigMap once `host` is taken out of the spec.
+   * ```
+   */
   prune(options?: PruneOptions): Promise<void>
   /**
-   * Runs one part of the reconcile, such as one of many namespaces, so that its failure holds up no other part.
-   * If the part fails, this gives `undefined`, `prune` deletes nothing, and the reconcile fails with that error when the handler returns.
+   * Runs one independent part of the reconcile, so that its failure does not stop the other parts. If `work` throws,
+   * this gives `undefined` and the handler goes on. `prune` then deletes nothing, and the reconcile fails with that
+   * error when the handler returns.
+   *
+   * @example
+   * ```ts
+   * for (const { metadata } of await list(Namespace, { labels: { tenant: 'true' } })) {
+   *   await attempt(() =>
+   *     apply(ConfigMap, { namespace: metadata.name, name: 'banner' }, { data: { text: 'Hello' } }),
+   *   )
+   * }
+   * ```
    */
   attempt<T>(work: () => T | Promise<T>): Promise<T | undefined>
 
-  /** Reads an object: from the cache where a watch can answer, else from the API server. Watched objects trigger on change. */
+  /**
+   * Reads one object, or gives `undefined` if there is none. It uses the cache if a watch covers the object, and
+   * otherwise asks the API server. If the kind is in `watches`, a later change to the object runs this reconcile again.
+   *
+   * @example
+   * ```ts
+   * const tls = await get(Secret, 'tls')
+   * if (!tls) return setStatus({}, { ready: false, reason: 'NoCertificate', message: 'Create the Secret tls.' })
+   * ```
+   */
   get<K extends Declared<Gettable<Parent | Owned | Read, Written>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
   ): Promise<ObjectOf<K> | undefined>
-  /** Like `get`, for every object that matches. */
+  /**
+   * Like `get`, for every object that matches. Without `namespace`, it covers every namespace that the declarations
+   * allow, and not only the parent's.
+   *
+   * @example
+   * ```ts
+   * const webPods = await list(Pod, { namespace: site.metadata.namespace, labels: { site: site.metadata.name } })
+   * ```
+   */
   list<K extends Declared<Listable<Parent | Owned | Read, Written>>>(
     kind: K,
     query?: Query<IndexesOn<Indexed, K>>,
   ): Promise<ObjectOf<K>[]>
-  /** Direct access to a kind on the API server: reads, the verbs and subresources in `writes`, and `patch` and `delete` on owned kinds. */
+  /**
+   * Gives direct access to a kind on the API server, mainly to change objects that are not children. The store has only
+   * the methods that the declarations allow: reads, the verbs and subresources in `writes`, and `patch` and `delete`
+   * for a kind in `owns`.
+   *
+   * @example
+   * ```ts
+   * // With `writes: [{ kind: Pod, verbs: ['patch'] }]`
+   * await store(Pod).patch('web-0', { metadata: { labels: { role: 'primary' } } })
+   * ```
+   */
   store<K extends Declared<GroupKindOf<Parent | Owned | Read | Written['kind']>>>(
     kind: K,
   ): StoreFor<
@@ -288,30 +400,70 @@ export interface Context<
     | (GroupKindOf<K> extends Listable<Parent | Owned | Read, Written> ? 'list' : never)
     | (GroupKindOf<K> extends GroupKindOf<Owned> ? 'patch' | 'delete' : never)
   >
-  /** Whether the cluster serves an `optional` kind now. The object is reconciled again when that changes. */
+  /**
+   * Whether the cluster serves a kind that was declared with {@link optional}. The object is reconciled again when the
+   * answer changes.
+   *
+   * @example
+   * ```ts
+   * if (served(ServiceMonitor)) await apply(ServiceMonitor, site.metadata.name, { spec: { jobLabel: 'site' } })
+   * ```
+   */
   served(kind: Declared<GroupKindOf<Parent | Owned | Read | Written['kind']>>): boolean
 
-  /** Writes the given status fields now, if they changed. Other fields stay; `undefined` removes one. */
+  /**
+   * Writes the given status fields at once, if they have changed. Fields that you leave out stay, and `undefined`
+   * removes one. `health` sets the conditions.
+   *
+   * @example
+   * ```ts
+   * await setStatus({ url: `https://${site.spec.host}` }, { ready: false, reason: 'RollingOut' })
+   * ```
+   */
   setStatus(status: StatusFields<StatusOf<Parent>>, health?: Health): Promise<void>
-  /** Records an Event on the object, or on the one given as `about`. Repeats are counted, not stored again. */
+  /**
+   * Records a Kubernetes Event on the object, or on the one given as `about`. A repeat raises the count of the first
+   * Event. Record changes and not states, or a settled object keeps causing writes.
+   *
+   * @example
+   * ```ts
+   * event('Normal', 'BackupStarted', 'Started the nightly backup.')
+   * ```
+   */
   event(type: 'Normal' | 'Warning', reason: string, message: string, about?: AnyObject): void
 
   /**
    * The present time. Use it in place of `new Date()`, so that a test can move it.
    *
-   * @example if (now() < expiry) return requeueAt(expiry)
+   * @example
+   * ```ts
+   * const age = now().getTime() - Date.parse(site.status?.lastBackupTime ?? '1970-01-01')
+   * if (age > parseDuration('24h')) await setStatus({}, { ready: false, reason: 'BackupOverdue' })
+   * ```
    */
   now(): Date
 
-  /** Exec, logs and port-forward, as far as the option `pods` declares them. What is still open is cut when the reconcile ends. */
+  /**
+   * Exec, logs and port-forward, as far as the option `pods` allows them. Streams that are still open are closed when
+   * the reconcile ends.
+   */
   readonly pods: Pick<Pods<NameOrKey<Parent, typeof Pod>>, PodMethods[Rights]>
   /** The started services in `uses`. */
   readonly services: Values
-  /** Adds the controller and the object to each line, and masks the values of Secrets that this reconcile has seen. */
+  /**
+   * A logger that adds the controller and the object to each line, and masks the values of Secrets that this reconcile
+   * has seen.
+   */
   readonly log: Logger
-  /** Fires on shutdown, Lease loss and timeout. Every call above obeys it; pass it on to your own. */
+  /**
+   * Aborts on shutdown, on the loss of the Lease and on timeout. The context's own calls obey it. Pass it on to yours,
+   * such as `fetch`.
+   */
   readonly signal: AbortSignal
-  /** True under `setpoint plan`. The calls above then change nothing; skip your own side effects. */
+  /**
+   * True under `setpoint plan`. The context's own calls then change nothing, and you must skip any side effects of your
+   * own.
+   */
   readonly dryRun: boolean
   /** Keeps a context from being passed to a function that needs a verb or an index which it lacks. It has no value at run time. */
   readonly '~abilities'?: (needed: Abilities<Written | Writes<Owned, 'patch' | 'delete'> | Indexed>) => void

@@ -5,6 +5,7 @@ import type { AnyObject } from '../../resource/object.ts'
 export interface CountOptions<T, Label extends string = string> {
   /** The metric's name. */
   readonly name: string
+  /** The metric's help text. */
   readonly help: string
   /** Each label, and how to read its value from an object. */
   readonly labels: Readonly<Record<Label, (object: T) => string>>
@@ -16,7 +17,7 @@ export interface CountOptions<T, Label extends string = string> {
   readonly maxSeries?: number
 }
 
-/** An entry of an operator's `metrics`. */
+/** A gauge from {@link countObjects}, for an operator's `metrics`. */
 export interface ObjectCount extends CountOptions<AnyObject> {
   readonly counted: Kind
 }
@@ -24,6 +25,16 @@ export interface ObjectCount extends CountOptions<AnyObject> {
 /**
  * Declares a gauge that counts cached objects at scrape time, so it cannot drift.
  * A replica counts only the objects that it works on, so the sum over replicas is exact.
+ *
+ * @example
+ * ```ts
+ * const sitesByImage = countObjects(Site, {
+ *   name: 'sites',
+ *   help: 'Sites, by image.',
+ *   labels: { image: (site) => site.spec.image },
+ * })
+ * export default defineOperator({ name: 'sites', controllers: [sites], metrics: [sitesByImage] })
+ * ```
  */
 export function countObjects<K extends Kind, Label extends string>(
   kind: K,

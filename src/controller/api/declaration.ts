@@ -26,7 +26,16 @@ import {
 /** `requeueAfter(expiry - Date.now())` must not spin once the time has passed. */
 export const SOONEST_REQUEUE = 100
 
-/** Return this from a handler to run it again after a delay of at least 100 ms, or sooner if something changes. */
+/**
+ * Return this from a handler to run it again after a delay of at least 100 ms, or sooner if something changes.
+ *
+ * @example
+ * ```ts
+ * const response = await fetch(`https://${site.spec.host}/health`, { signal })
+ * await setStatus({}, { ready: response.ok })
+ * return requeueAfter('1m')
+ * ```
+ */
 export function requeueAfter(delay: Duration): Result {
   return { outcome: 'requeue', requeueAfter: Math.max(parseDuration(delay), SOONEST_REQUEUE) }
 }
@@ -34,7 +43,10 @@ export function requeueAfter(delay: Duration): Result {
 /**
  * Return this from a handler to run it again at a time, or sooner if something changes. A time that has passed means in 100 ms.
  *
- * @example return requeueAt(new Date(certificate.status.renewalTime))
+ * @example
+ * ```ts
+ * return requeueAt(nextRun('@daily', now()))
+ * ```
  */
 export function requeueAt(time: Date): Result {
   if (Number.isNaN(time.getTime()))
@@ -44,22 +56,26 @@ export function requeueAt(time: Date): Result {
 
 /** How failures are retried. Delays double, with jitter. */
 export interface RetryPolicy {
-  /** Default 100 ms. */
+  /** The delay before the first retry. Default 100 ms. */
   readonly minDelay?: Duration
-  /** Default 5 minutes. */
+  /** The longest delay between retries. Default 5 minutes. */
   readonly maxDelay?: Duration
-  /** Tries before the object is marked `Stalled` and left until it changes. Default unlimited; cleanup never gives up. */
+  /**
+   * How many times to try before the object is marked `Stalled` and left until it changes. Default: no limit. Cleanup
+   * is always retried without limit.
+   */
   readonly attempts?: number
 }
 
 /** How many objects at a time may restart their pods for a new version of the operator. */
 export interface UpgradePolicy {
+  /** How many objects may be upgrading at once. */
   readonly concurrency: number
   /** How long one may take to become ready before the upgrade of the others is halted. Default 10 minutes. */
   readonly timeout?: Duration
 }
 
-/** What a `source` gets. */
+/** What a controller's or watcher's `source` function receives. */
 export interface SourceContext<Used extends Uses = NoServices> {
   /** The started services in `uses`. */
   readonly services: ServiceValues<Used>
@@ -101,18 +117,24 @@ export interface LoopOptions<
   readonly uses?: Used
   /** Indexes over its own kind, for `list` and for a watch's `map`. */
   readonly indexes?: Indexes<T, Index>
-  /** Objects worked on at once. Default 8. */
+  /** How many objects are worked on at once. Default 8. */
   readonly concurrency?: number
-  /** When `context.signal` fires for a slow handler. Default 2 minutes. */
+  /** How long a handler may run before `context.signal` aborts. Default 2 minutes. */
   readonly timeout?: Duration
   /** Also run for each object this long after its last run. Default never. */
   readonly resync?: Duration
+  /** How failures are retried. Default: for ever, with delays from 100 ms to 5 minutes. */
   readonly retry?: RetryPolicy
-  /** Paces the restarts of pods that nobody asked for. A person's own edit never waits. Default: all at once. */
+  /**
+   * Limits how many objects restart their pods at once because of a new version of the operator. A person's own edit
+   * never waits. Default: all at once.
+   */
   readonly upgrades?: UpgradePolicy
   /** Whether a change to the object's metadata or status runs it. A new generation and a deletion always do. */
   triggerOn?(old: T, object: T): boolean
-  /** Default `<operator>.setpoint.dev/<name>`. It is stored on objects, so never change it. */
+  /**
+   * The name of its finalizer. Default `<operator>.setpoint.dev/<name>`. It is stored on objects, so never change it.
+   */
   readonly finalizer?: string
   /**
    * Whether it keeps `Ready`, `Reconciling`, `Stalled` and `observedGeneration`.

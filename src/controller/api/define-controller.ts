@@ -16,13 +16,13 @@ export interface ControllerHandlers<T, C> {
    */
   finalize?(object: T, context: C): Outcome
   /**
-   * Hears that the object has been deleted, with its last known state, and holds no finalizer for that.
-   * It is missed if the operator is down at the time, so use it for what a restart forgets too, such as a timer.
+   * Runs after the object has been deleted, with its last known state. It uses no finalizer, so it is missed if the
+   * operator is down at the time. Use it to drop what a restart would drop too, such as a timer.
    */
   gone?(object: T, context: C): Outcome
 }
 
-/** A declared controller. */
+/** A controller from {@link defineController}, for an operator's `controllers`. */
 export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
   readonly reconcile: Handler['run']
   readonly finalize?: Handler['run']
@@ -38,14 +38,16 @@ export interface Controller<K extends Kind = Kind> extends LoopDeclaration<K> {
 }
 
 /**
- * Declares a controller: one function that says what should exist for each object of a kind.
+ * Declares a controller: one function that says what should exist for each object of a kind. Its options are the
+ * {@link ControllerHandlers} and the {@link LoopOptions}.
  *
  * @example
  * ```ts
  * const sites = defineController(Site, {
- *   owns: [ConfigMap],
- *   async reconcile(site, { apply }) {
- *     await apply(ConfigMap, site.metadata.name, { data: site.spec.pages })
+ *   owns: [Deployment],
+ *   async reconcile(site, { apply, setStatus }) {
+ *     const deployment = await apply(Deployment, site.metadata.name, deploymentFor(site))
+ *     await setStatus({ url: `http://${site.metadata.name}` }, { ready: isReady(deployment) })
  *   },
  * })
  * ```

@@ -29,8 +29,8 @@ export interface WatcherCallbacks<T, C> {
   /** Runs when a live object leaves the watcher's filter. If it comes back, `add` runs again. */
   leave?(object: T, context: C): Outcome
   /**
-   * Hears that the object has been deleted, with its last known state, and holds no finalizer for that.
-   * It is missed if the operator is down at the time, so use it for what a restart forgets too, such as a timer.
+   * Runs after the object has been deleted, with its last known state. It uses no finalizer, so it is missed if the
+   * operator is down at the time. Use it to drop what a restart would drop too, such as a timer.
    */
   gone?(object: T, context: C): Outcome
   /** Runs for an object that was already added: at start, and on a resync, requeue or trigger with no change. */
@@ -42,12 +42,25 @@ export interface WatcherCallbacks<T, C> {
   readonly updateOn?: 'generation' | 'labels' | 'any'
 }
 
-/** A declared watcher. */
+/** A watcher from {@link defineWatcher}, for an operator's `watchers`. */
 export type Watcher<K extends Kind = Kind> = Controller<K>
 
 type Callbacks = WatcherCallbacks<AnyObject, AnyContext>
 
-/** Declares a watcher: callbacks for the events in an object's life, none of which is ever missed. */
+/**
+ * Declares a watcher, which has a callback for each event in an object's life. A finalizer makes sure that `add` and
+ * `delete` run even if the operator was down at the time. Its options are the {@link WatcherCallbacks} and the
+ * {@link LoopOptions}.
+ *
+ * @example
+ * ```ts
+ * const announcer = defineWatcher(Site, {
+ *   add: (site, { log }) => log.info(`Opened ${site.metadata.name}`),
+ *   update: (old, site, { log }) => log.info(`Went from ${old.spec.image} to ${site.spec.image}`),
+ *   delete: (site, { log }) => log.info(`Closed ${site.metadata.name}`),
+ * })
+ * ```
+ */
 export function defineWatcher<
   K extends Kind,
   const Owned extends readonly Kind[] = [],

@@ -23,8 +23,9 @@ export interface ExternalContext<Used extends Uses = NoServices, Read extends Ki
   Context<Kind>,
   'log' | 'signal'
 > {
+  /** The started services in `uses`. */
   readonly services: ServiceValues<Used>
-  /** The object that it is kept for. */
+  /** The Kubernetes object whose reconcile applied this external. */
   readonly parent: AnyObject
   /** Reads a kind in `reads`, such as the Secret with the credentials that the parent names. */
   readonly get: Context<never, never, Read>['get']
@@ -35,7 +36,10 @@ export interface ExternalWriteContext<
   Used extends Uses = NoServices,
   Read extends Kind = never,
 > extends ExternalContext<Used, Read> {
-  /** Store it with the thing, as a tag or a comment. It is 38 lower-case letters, digits and dashes, and is no secret. */
+  /**
+   * Identifies the parent as the owner. Store it with the thing, as a tag or a comment, and return it from `observe`.
+   * It is 38 lower-case letters, digits and dashes, and is not secret.
+   */
   readonly mark: string
 }
 
@@ -46,6 +50,7 @@ export type FieldOf<Spec> = [keyof Spec] extends [never] ? string : keyof Spec &
 export interface ExternalOptions<Name extends string, Spec, Status, Used extends Uses, Read extends Kind> {
   /** Names the type in messages and in each parent's record, so never change it. */
   readonly name: Name
+  /** Services that its functions get in `context.services`. */
   readonly uses?: Used
   /** Kinds that its functions may `get`. */
   readonly reads?: readonly Read[]
@@ -74,7 +79,7 @@ export interface ExternalOptions<Name extends string, Spec, Status, Used extends
     context: ExternalWriteContext<Used, Read>,
     found: Observation<Spec, Status>,
   ): Promise<unknown>
-  /** Is called until `observe` finds nothing. */
+  /** Deletes the thing. It is called again until `observe` finds nothing. */
   delete(name: string, context: ExternalContext<Used, Read>, found: Observation<Spec, Status>): Promise<unknown>
 }
 
@@ -107,18 +112,41 @@ export interface ExternalObject<Spec, Status> {
   readonly status?: Status
 }
 
-/** The calls that a context has for the externals named `Name`. */
+/** What a {@link Context} gains when the controller's `owns` lists an external. */
 export interface ExternalCalls<Name extends string> {
-  /** Keeps a thing outside the cluster as described. It is recorded on the parent before it is created. */
+  /**
+   * Creates or updates a thing outside the cluster so that it matches `spec`. Its name is recorded on the parent before
+   * it is created, so that a crash cannot lose it.
+   *
+   * @example
+   * ```ts
+   * const bucket = await apply(Bucket, `${site.metadata.namespace}.${site.metadata.name}`, { versioned: true })
+   * await setStatus({ url: bucket.status?.url })
+   * ```
+   */
   apply<Spec, Status>(
     external: External<Name, Spec, Status>,
     name: string,
     spec: NoInfer<Spec>,
     options?: ExternalApplyOptions,
   ): Promise<ExternalObject<Spec, Status>>
-  /** The names of the things that are on this parent's record, dependencies first. */
+  /**
+   * The names of the things of this type that are recorded on this parent, dependencies first.
+   *
+   * @example
+   * ```ts
+   * const names = children(Bucket).map(({ name }) => name)
+   * ```
+   */
   children(external: External<Name>): { readonly name: string }[]
-  /** Deletes a thing outside the cluster. Does nothing if there is none, or if it is someone else's. */
+  /**
+   * Deletes a thing outside the cluster. Does nothing if there is none, or if it is someone else's.
+   *
+   * @example
+   * ```ts
+   * await remove(Bucket, `${site.metadata.namespace}.${site.metadata.name}`)
+   * ```
+   */
   remove(external: External<Name>, name: string): Promise<void>
 }
 

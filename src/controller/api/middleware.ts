@@ -8,7 +8,10 @@ import type { Fight, ObjectId, ReconcileReport, Trigger, WriteRecord } from './r
 
 /** How a reconcile ended, and when the object is next due. */
 export interface Result {
-  /** `waiting` ended early through no fault. `skipped` did nothing, so status stays as it is and nothing is reported. */
+  /**
+   * How it ended. `waiting` means that it ended early without a fault. `skipped` means that it did nothing, so status
+   * stays as it is and nothing is reported.
+   */
   readonly outcome: ReconcileReport['result'] | 'skipped'
   /** For the conditions and the Event, in CamelCase. */
   readonly reason?: string
@@ -50,33 +53,46 @@ export interface Reconcile {
   readonly controller: string
   readonly kind: Kind
   readonly object: AnyObject
-  /** `left` is a live object that no longer passes the controller's filter. `gone` comes only with a `gone` handler. */
+  /**
+   * Where the object is in its life. `left` means that it exists but no longer passes the controller's filter. `gone`
+   * occurs only if there is a `gone` handler.
+   */
   readonly phase: 'live' | 'deleting' | 'left' | 'gone'
-  /** With a finalizer: whether the controller has yet to take this very object on, as for a copy or a new object. */
+  /**
+   * For a controller with a finalizer: whether it has not yet handled the object with this UID. That is true for a new
+   * object and for a copy.
+   */
   readonly isNew: boolean
   /** Whether anyone else has changed the object since the last reconcile that succeeded. */
   readonly edited: boolean
   /** Failures in a row before this reconcile. */
   readonly failures: number
+  /** Why the object was queued. */
   readonly triggers: readonly Trigger[]
   /** Whether this controller keeps `Ready` and `observedGeneration`. */
   readonly keepsConditions: boolean
   readonly context: AnyContext
-  /** Yours to keep values in between reconciles. It is emptied when the object goes, leaves, or passes to another replica. */
+  /**
+   * A place for your own values, kept between reconciles of this object. It is emptied when the object is deleted,
+   * leaves the filter or moves to another replica.
+   */
   readonly memory: Record<string, unknown>
-  /** The children that have so far been found as described. */
+  /** The children that this reconcile has so far applied and found to need no write. */
   readonly unchanged: readonly ObjectId[]
-  /** The fights in which it has so far written a round. */
+  /** The fights over children in which this reconcile has so far written. */
   readonly fights: readonly Fight[]
   /** The writes so far, if anything reports them. @internal */
   readonly writes: WriteRecord[]
-  /** Set it before `next()` to run something else. */
+  /** The function that `next()` will run. Replace it before calling `next()` to run another. */
   handler: Handler
   /** The version that has been worked on: `object`, with this reconcile's own writes if nobody else has edited it. */
   handled(): AnyObject
-  /** For middleware that skips `next()`: stores a finalizer, so that the object and its children outlast a deletion until it goes on. */
+  /**
+   * Stores a finalizer, so that a deletion of the object and its children waits until reconciles resume. It is for
+   * middleware that skips `next()`.
+   */
   holdDeletion(): Promise<void>
-  /** Wraps the calls that this reconcile makes from now on, but for Events. Replies are frozen. */
+  /** Wraps the requests that this reconcile makes from now on, except those for Events. Replies are frozen. */
   intercept(interceptor: Interceptor): void
   /** Changes each status that says whether the object is ready, before it is written. */
   onStatus(change: (update: StatusUpdate) => Frozen<StandardStatus>): void
@@ -90,7 +106,10 @@ export interface Reconcile {
  *
  * @example
  * ```ts
- * const freeze: Middleware = async ({ object }, next) => (object.metadata.labels?.frozen ? { outcome: 'skipped' } : next())
+ * const freeze: Middleware = async ({ object }, next) => {
+ *   if (object.metadata.labels?.frozen) return { outcome: 'skipped' }
+ *   return next()
+ * }
  * ```
  */
 export type Middleware = (reconcile: Reconcile, next: () => Promise<Result>) => Promise<Result>

@@ -16,12 +16,12 @@ interface Steps {
 
 /**
  * Return this from a handler that has recorded a step in status, to run it again at once. The object is not ready
- * meanwhile. Steps that bring status nowhere new back off.
+ * meanwhile. If status stops changing or goes in a circle, the runs back off.
  *
  * @example
  * ```ts
- * if (!backup.status?.snapshot) {
- *   await setStatus({ snapshot: await takeSnapshot() })
+ * if (!site.status?.snapshot) {
+ *   await setStatus({ snapshot: await services.storage.snapshot(site.metadata.name) })
  *   return nextStep()
  * }
  * ```

@@ -21,7 +21,12 @@ const GRANTS: Readonly<Record<PodRight, Pick<Access, 'subresource' | 'verbs'>>> 
  *
  * @example
  * ```ts
- * pods: podAccess({ exec: { names: ['db-0'] }, logs: true })
+ * const reloader = defineController(Site, {
+ *   pods: podAccess({ exec: { names: ['web-0'] }, logs: true }),
+ *   async reconcile(site, { pods }) {
+ *     await pods.exec('web-0', ['nginx', '-s', 'reload'])
+ *   },
+ * })
  * ```
  */
 export function podAccess<Right extends PodRight>(rights: Readonly<Record<Right, true | Limits>>): PodAccess<Right> {

@@ -2,7 +2,7 @@ import type { Call } from '../../client/api.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
 
-/** An object of some kind. */
+/** Identifies an object by its kind, namespace and name. */
 export interface ObjectId extends ObjectKey {
   readonly kind: Kind
 }
@@ -71,7 +71,7 @@ export interface Fight {
   readonly against: string
   /** The paths of the fields. There are none for a child that keeps being deleted. */
   readonly fields: readonly string[]
-  /** How often the child has been written for it. */
+  /** How many times the child has been written in this fight. */
   readonly rounds: number
   readonly message: string
   /** How to end it. */
@@ -90,11 +90,11 @@ export interface ReconcileReport {
   readonly streams?: readonly StreamRecord[]
   /** Children that were already as described. */
   readonly skipped: readonly ObjectId[]
-  /** The fights in which it has written a round. */
+  /** The fights over children in which it wrote. */
   readonly fights: readonly Fight[]
-  /** Milliseconds since 1970. */
+  /** When it started, in milliseconds since 1970. */
   readonly startedAt: number
-  /** Milliseconds. */
+  /** How long it took, in milliseconds. */
   readonly duration: number
   /** `waiting` is a reconcile that ended early through no fault, as for a child that is still being deleted. */
   readonly result: 'success' | 'requeue' | 'waiting' | 'error' | 'stalled'

@@ -12,6 +12,7 @@ export interface Filter {
    * A watch covers them whatever `--namespace` says; a controller or watcher works only in those that `--namespace` allows.
    */
   readonly namespaces?: readonly string[]
+  /** Only objects with these labels. */
   readonly labels?: Labels
   /** A field selector, such as `type=kubernetes.io/tls`. */
   readonly fields?: string
@@ -26,6 +27,7 @@ export type Indexes<T, Index extends string = string> = Readonly<
 export interface Query<Index extends string = string> {
   /** Default: every namespace in which the declarations allow listing the kind. */
   readonly namespace?: string
+  /** Only objects with these labels. */
   readonly labels?: Labels
   /** A field selector, such as `spec.nodeName=worker-1`. The API server answers it, unless a watch has the same one. */
   readonly fields?: string
@@ -37,6 +39,7 @@ export interface Query<Index extends string = string> {
 export interface WatchingOptions<T, Index extends string = string> extends Filter {
   /** Cache only metadata. `get` and `list` then ask the API server, and changes still trigger. */
   readonly metadataOnly?: boolean
+  /** Functions that file each object under one or more values, by index name. `list` looks them up with `index`. */
   readonly indexes?: Indexes<T, Index>
   /** Whether a change runs the parents that it concerns. A new or deleted object always does. */
   triggerOn?(old: T, object: T): boolean
@@ -63,7 +66,13 @@ export interface Watch<K extends Kind = Kind, Index extends string = string> ext
  *
  * @example
  * ```ts
- * watches: [watching(Pod, { labels: { app: 'web' }, indexes: { node: (pod) => pod.spec?.nodeName } })]
+ * const counter = defineController(Site, {
+ *   watches: [watching(Pod, { labels: { app: 'web' }, indexes: { site: (pod) => pod.metadata.labels?.site } })],
+ *   async reconcile({ metadata }, { list, setStatus }) {
+ *     const webPods = await list(Pod, { namespace: metadata.namespace, index: { site: metadata.name } })
+ *     await setStatus({}, { ready: webPods.some(isReady) })
+ *   },
+ * })
  * ```
  */
 export function watching<K extends Kind, const MetadataOnly extends boolean = false, Index extends string = never>(
@@ -131,11 +140,17 @@ export interface GetOnly {
 }
 
 /**
- * Declares a read with fewer rights than `get` and `list` everywhere.
+ * Narrows an entry of `reads`, so that the operator's RBAC has fewer rights than `get` and `list` on every object of
+ * the kind.
  *
  * @example
  * ```ts
- * reads: [reading(Secret, { verbs: ['get'] }), reading(ConfigMap, { namespaces: ['kube-public'], names: ['cluster-info'] })]
+ * const checker = defineController(Site, {
+ *   reads: [reading(Secret, { names: ['tls'] })],
+ *   async reconcile(site, { get, setStatus }) {
+ *     await setStatus({}, { ready: (await get(Secret, 'tls')) !== undefined })
+ *   },
+ * })
  * ```
  */
 export function reading<K extends Kind, const Options extends ReadingOptions>(
@@ -159,7 +174,10 @@ export type WriteVerb = 'create' | 'update' | 'patch' | 'delete'
 export interface Writes<K extends Kind = Kind, V extends WriteVerb = WriteVerb> extends Limits {
   readonly kind: K
   readonly verbs: readonly V[]
-  /** The verbs apply to these, such as `eviction` or `scale`, and not to the object itself. That takes a second entry. */
+  /**
+   * Makes the verbs apply to these subresources, such as `eviction` or `scale`. To also write the object itself, add a
+   * second entry.
+   */
   readonly subresources?: readonly string[]
   /** With `false`, the entry grants no `get` or `list`. The reply to a write still holds the object. Default true. */
   readonly read?: boolean

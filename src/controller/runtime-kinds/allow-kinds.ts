@@ -16,7 +16,14 @@ export interface AllowKindsOptions {
  *
  * @example
  * ```ts
- * runtimeKinds: allowKinds([{ apiGroups: ['', 'apps'], resources: ['services', 'deployments'] }])
+ * const bundles = defineController(ConfigMap, {
+ *   labels: { 'example.com/bundle': 'true' },
+ *   runtimeKinds: allowKinds([{ apiGroups: ['', 'apps'], resources: ['services', 'deployments'] }]),
+ *   async reconcile({ data = {} }, { applyAll, prune }) {
+ *     await applyAll(data)
+ *     await prune()
+ *   },
+ * })
  * ```
  */
 export function allowKinds(rules: readonly KindRule[], { anywhere = false }: AllowKindsOptions = {}): RuntimeKinds {
