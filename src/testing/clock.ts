@@ -10,29 +10,45 @@ import { ConfigError } from '../resource/errors.ts'
 /** The options of a move of the {@link TestClock}. */
 export interface AdvanceOptions {
   /**
-   * False waits only for the operator between two runs, and for workloads at the end. Kubernetes takes a second
-   * or more to finish each Job, so use it if no run depends on the outcome of the one before.
+   * With `false`, the clock waits only for the operator between two scheduled runs, and for workloads once at the end.
+   * That is faster, since Kubernetes takes a second or more to finish each Job. Use it if no run depends on the outcome
+   * of the one before.
    */
   readonly waitForWorkloads?: boolean
 }
 
 /**
- * The time of an operator under test: its `now()`, requeues, resyncs and retries. It survives a restart.
- * Leases, timeouts and watches stay on real time. So do the API server's timestamps, but for the `creationTimestamp`
+ * The clock of an operator under test, which drives its `now()`, requeues, resyncs and retries. It survives a restart.
+ * Leases, timeouts and watches stay on real time. So do the API server's timestamps, except for the `creationTimestamp`
  * of the object that a handler is given.
  */
 export interface TestClock {
+  /**
+   * The time that the operator's `now()` gives.
+   *
+   * @example
+   * ```ts
+   * const tomorrow = nextRun('@daily', t.clock.now())
+   * ```
+   */
   now(): Date
   /**
-   * Moves the clock ahead. All that falls due on the way runs at its own time, and settles before the next.
+   * Moves the clock ahead. Each requeue, resync or retry that falls due on the way runs at its own time, and settles
+   * before the next.
    *
-   * @example await t.clock.advance('24h')
+   * @example
+   * ```ts
+   * await t.clock.advance('24h')
+   * ```
    */
   advance(duration: Duration, options?: AdvanceOptions): Promise<void>
   /**
-   * Like `advance`, up to a moment.
+   * Like `advance`, up to a given time.
    *
-   * @example await t.clock.advanceTo(nextRun('@daily', t.clock.now()))
+   * @example
+   * ```ts
+   * await t.clock.advanceTo(nextRun('@daily', t.clock.now()))
+   * ```
    */
   advanceTo(time: Date, options?: AdvanceOptions): Promise<void>
 }

@@ -19,16 +19,59 @@ import { runKubeconfig } from './run-cluster.ts'
 export interface TestCluster {
   /** The path of its kubeconfig. */
   readonly kubeconfig: string
+  /** A client with an administrator's rights. */
   readonly client: Client
-  /** Makes a fresh namespace, and gives its name. */
+  /**
+   * Makes a fresh namespace, and gives its name.
+   *
+   * @example
+   * ```ts
+   * const tenant = await t.cluster.namespace({ tenant: 'true' })
+   * ```
+   */
   namespace(labels?: Readonly<Record<string, string>>): Promise<string>
-  /** Runs kubectl and gives its output. A non-zero exit throws, with kubectl's message. */
+  /**
+   * Runs kubectl and gives its output. A non-zero exit throws, with kubectl's message.
+   *
+   * @example
+   * ```ts
+   * const table = await t.cluster.kubectl(['get', 'sites', '--namespace', t.namespace])
+   * expect(table).toContain('blog')
+   * ```
+   */
   kubectl(args: readonly string[], input?: string): Promise<string>
-  /** Installs kinds from `defineKind`, or CRD objects, and waits until they are served. */
+  /**
+   * Installs kinds from `defineKind`, or CRD objects, and waits until they are served.
+   *
+   * @example
+   * ```ts
+   * const cluster = await testCluster()
+   * await cluster.installCrds(Site)
+   * ```
+   */
   installCrds(...crds: readonly (Kind | object)[]): Promise<void>
-  /** The path of a kubeconfig for a ServiceAccount, which is created if need be. */
+  /**
+   * The path of a kubeconfig for a ServiceAccount, which is created if need be.
+   *
+   * @example
+   * ```ts
+   * const kubeconfig = await t.cluster.kubeconfigFor({ namespace: t.namespace, name: 'visitor' })
+   * const visitor = await connect({ kubeconfig })
+   * await expect(visitor.list(Secret)).rejects.toMatchObject({ code: 403 })
+   * ```
+   */
   kubeconfigFor(serviceAccount: Required<ObjectKey>): Promise<string>
-  /** On a named cluster, removes what was made through this handle. The local cluster ends with all that is on it. */
+  /**
+   * On a cluster from {@link namedCluster}, deletes what was created through this object. The local cluster needs no
+   * cleanup, since it ends with the test run.
+   *
+   * @example
+   * ```ts
+   * const cluster = await namedCluster({ kubeconfig: 'kind.kubeconfig', context: 'kind-kind' })
+   * await cluster.installCrds(Site)
+   * await cluster.cleanUp()
+   * ```
+   */
   cleanUp(): Promise<void>
   /** Present unless the cluster is a local one. @internal */
   readonly named?: Named
@@ -38,9 +81,16 @@ let local: Promise<TestCluster> | undefined
 let named: Promise<TestCluster> | undefined
 
 /**
- * The cluster that all tests of this run share. It starts on first use and ends with the run, unless
- * `SETPOINT_TEST_KUBECONFIG` names one from `setpoint cluster`, or with `SETPOINT_TEST_CONTEXT` one of your own.
- * No other kubeconfig is ever read.
+ * Gives the cluster that all tests of this run share. By default it is a local one, which starts on first use and ends
+ * with the run. Set `SETPOINT_TEST_KUBECONFIG` to use one from `setpoint cluster`, and also `SETPOINT_TEST_CONTEXT` to
+ * use one of your own. No other kubeconfig is ever read.
+ *
+ * @example
+ * ```ts
+ * const cluster = await testCluster()
+ * const namespace = await cluster.namespace()
+ * await cluster.client.create(ConfigMap, { metadata: { namespace, name: 'settings' } })
+ * ```
  */
 export function testCluster(): Promise<TestCluster> {
   const { SETPOINT_TEST_KUBECONFIG: kubeconfig = '', SETPOINT_TEST_CONTEXT: context } = process.env

@@ -4,13 +4,19 @@ import { messageOf } from '../resource/errors.ts'
 
 /** How long to wait for something. */
 export interface WaitOptions {
-  /** Default 30 seconds. */
+  /** How long to wait before failing. Default 30 seconds. */
   readonly timeout?: Duration
 }
 
 /**
  * Repeats `check` until it neither throws nor returns `false` or `null`, and resolves with its result.
  * A check that returns nothing passes, so a block of assertions works; to wait for a value, use `value ?? null`.
+ *
+ * @example
+ * ```ts
+ * await eventually(async () => expect(await t.list(Job)).toHaveLength(1))
+ * const url = await eventually(async () => (await t.get(Site, 'blog')).status?.url ?? null)
+ * ```
  */
 export async function eventually<T>(
   check: () => T | Promise<T>,

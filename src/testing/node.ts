@@ -7,13 +7,24 @@ import type { NodeScripts, ScriptedKubelet } from './scripts.ts'
 
 /** An order to the simulated node, in force until it is released. */
 export interface Hold {
+  /**
+   * Ends the order, so that the pods or claims carry on as usual.
+   *
+   * @example
+   * ```ts
+   * const hold = await t.node.holdUnready('blog')
+   * await t.settled()
+   * await hold.release()
+   * ```
+   */
   release(): Promise<void>
 }
 
 /** How a container ends. */
 export interface Exit {
-  /** Default 1. */
+  /** The container's exit code. Default 1. */
   readonly exitCode?: number
+  /** The container's termination message. */
   readonly message?: string
 }
 
@@ -22,22 +33,95 @@ export interface Exit {
  * {@link NodeTarget}; with none, all are meant. An order covers what exists and what is created later.
  */
 export interface SimulatedNode extends NodeScripts {
-  /** Pods run but fail their readiness probes. */
+  /**
+   * Keeps pods running but not ready, as if their readiness probes failed.
+   *
+   * @example
+   * ```ts
+   * await t.node.holdUnready('blog')
+   * await t.settled()
+   * expect(isReady(await t.get(Site, 'blog'))).toBe(false)
+   * ```
+   */
   holdUnready(target?: string | NodeTarget): Promise<Hold>
-  /** Containers wait with a reason, by default `ImagePullBackOff`. */
+  /**
+   * Keeps containers waiting with a reason, by default `ImagePullBackOff`.
+   *
+   * @example
+   * ```ts
+   * await t.node.holdWaiting({ image: 'nginx:typo' }, 'ErrImagePull')
+   * ```
+   */
   holdWaiting(target?: string | NodeTarget, reason?: string, message?: string): Promise<Hold>
-  /** New pods are not scheduled. */
+  /**
+   * Keeps new pods from being scheduled.
+   *
+   * @example
+   * ```ts
+   * await t.node.holdUnschedulable('blog', '0/1 nodes are available: 1 Insufficient memory.')
+   * ```
+   */
   holdUnschedulable(target?: string | NodeTarget, message?: string): Promise<Hold>
-  /** Deleted pods do not finish terminating. */
+  /**
+   * Keeps deleted pods from finishing their termination.
+   *
+   * @example
+   * ```ts
+   * await t.node.holdTerminating({ labels: { site: 'blog' } })
+   * ```
+   */
   holdTerminating(target?: string | NodeTarget): Promise<Hold>
-  /** Containers go into `CrashLoopBackOff`, or the pod fails if it is never restarted. */
+  /**
+   * Puts containers into `CrashLoopBackOff`. A pod that is never restarted fails instead.
+   *
+   * @example
+   * ```ts
+   * const crash = await t.node.crash('blog', { exitCode: 137 })
+   * await t.settled()
+   * await crash.release()
+   * await t.ready(Site, 'blog')
+   * ```
+   */
   crash(target?: string | NodeTarget, exit?: Exit): Promise<Hold>
-  /** A Job's pods keep running, and succeed on release. */
+  /**
+   * Keeps a Job's pods running. They succeed when the hold is released.
+   *
+   * @example
+   * ```ts
+   * const migration = await t.node.holdJob('blog-migrate')
+   * await t.apply(Site, 'blog', { spec: { image: 'nginx' } })
+   * await t.settled()
+   * await migration.release()
+   * ```
+   */
   holdJob(target?: string | NodeTarget): Promise<Hold>
-  /** A Job's pods fail, every retry included. */
+  /**
+   * Makes a Job's pods fail, including every retry.
+   *
+   * @example
+   * ```ts
+   * await t.node.failJob('blog-migrate', { exitCode: 2, message: 'The table is locked.' })
+   * ```
+   */
   failJob(target?: string | NodeTarget, exit?: Exit): Promise<Hold>
-  /** Claims are neither bound nor grown. */
+  /**
+   * Keeps PersistentVolumeClaims from being bound or expanded.
+   *
+   * @example
+   * ```ts
+   * await t.node.holdClaim('blog-data')
+   * ```
+   */
   holdClaim(target?: string | NodeTarget): Promise<Hold>
+  /**
+   * Releases every order and every script in the test's namespace.
+   *
+   * @example
+   * ```ts
+   * await t.node.releaseAll()
+   * await t.ready(Site, 'blog')
+   * ```
+   */
   releaseAll(): Promise<void>
 }
 

@@ -48,31 +48,53 @@ export interface ForwardRequest {
 export type Answering<Request, Answer> =
   Answer | ((request: Request) => Answer | undefined | Promise<Answer | undefined>)
 
-/** A script, in force until it is released. */
+/** A scripted answer of the simulated node, in force until it is released. */
 export interface Script<Request> {
   /** The requests that it has answered, oldest first. */
   readonly calls: readonly Request[]
+  /**
+   * Ends the script, so that it answers no more requests.
+   *
+   * @example
+   * ```ts
+   * const logs = t.node.onLogs('db', 'ready\n')
+   * await t.ready(Site, 'blog')
+   * await logs.release()
+   * ```
+   */
   release(): Promise<void>
 }
 
-/** Scripts for the test's operator and `t.client`. The API server still checks each request. A later script wins. */
+/**
+ * Scripts what simulated pods answer to exec, logs and port-forward, from the operator or from `t.client`. The API
+ * server still checks each request. If several scripts match, the latest wins.
+ */
 export interface NodeScripts {
   /**
-   * Answers commands.
+   * Answers the commands that are run in matching pods.
    *
-   * @example const psql = t.node.onExec('db', ({ stdin }) => ({ stdout: stdin.includes('recovery') ? 'f\n' : '' }))
+   * @example
+   * ```ts
+   * const psql = t.node.onExec('db', ({ stdin }) => ({ stdout: stdin.includes('recovery') ? 'f\n' : '' }))
+   * ```
    */
   onExec(target: string | NodeTarget, answer: Answering<ExecRequest, ExecAnswer>): Script<ExecRequest>
   /**
    * Answers reads of logs. `tailLines` and `limitBytes` are applied to a string.
    *
-   * @example t.node.onLogs('db', 'starting\nready\n')
+   * @example
+   * ```ts
+   * t.node.onLogs('db', 'starting\nready\n')
+   * ```
    */
   onLogs(target: string | NodeTarget, answer: Answering<LogRequest, LogAnswer>): Script<LogRequest>
   /**
-   * Takes the connections to a port.
+   * Hands `accept` each connection that is forwarded to this port of matching pods.
    *
-   * @example t.node.onPortForward('web', 8080, (socket) => httpServer.emit('connection', socket))
+   * @example
+   * ```ts
+   * t.node.onPortForward('cache', 6379, (socket) => socket.end('+PONG\r\n'))
+   * ```
    */
   onPortForward(target: string | NodeTarget, port: number, accept: (socket: Duplex) => unknown): Script<ForwardRequest>
 }

@@ -25,8 +25,17 @@ import { ScriptedKubelet } from './scripts.ts'
 import { createWaits, keyOf } from './waits.ts'
 
 /**
- * Installs an operator on the run's cluster and starts it in this process, watching a fresh namespace,
- * with exactly the permissions that `setpoint generate` gives it. Call `close()` when the test ends.
+ * Installs an operator on the test run's cluster and starts it in this process, watching a fresh namespace. It has
+ * exactly the permissions that `setpoint generate` gives it. Declare the result with `await using`, or call `close()`
+ * when the test ends.
+ *
+ * @example
+ * ```ts
+ * await using t = await testOperator(operator)
+ * await t.apply(Site, 'blog', { spec: { image: 'nginx' } })
+ * const blog = await t.ready(Site, 'blog')
+ * expect(blog.status?.url).toBe('http://blog')
+ * ```
  */
 export async function testOperator(operator: Operator, options: TestOptions = {}): Promise<TestOperator> {
   const given = options.cluster ?? (await testCluster())

@@ -9,11 +9,15 @@ export type Check = 'crash' | 'stale' | 'quiet' | 'repair' | 'path' | 'exit' | '
 
 /** The clock of a run, which stands still between moves. */
 export interface StepClock {
+  /** The time that the operator's `now()` gives in this run. */
   now(): Date
   /**
-   * Moves it ahead once the step has settled.
+   * Moves the clock ahead once the step has settled.
    *
-   * @example steps: { 'a day passes': (t) => t.clock.advance('24h') }
+   * @example
+   * ```ts
+   * defineVerification({ scenarios: { backups: { steps: { 'a day passes': (t) => t.clock.advance('24h') } } } })
+   * ```
    */
   advance(duration: Duration): Promise<void>
 }
@@ -29,7 +33,10 @@ export type StepContext = Pick<
 /** Something that a user does. It runs many times, in several namespaces at once, and must not wait for the operator. */
 export type Step = (context: StepContext) => unknown
 
-/** A story to disturb. Everything settles after each part, and at the end the operator's objects are deleted. */
+/**
+ * A sequence of user actions that `verify` replays with faults. Everything settles after each part, and at the end the
+ * operator's objects are deleted.
+ */
 export interface Scenario {
   /** Runs before the operator starts, as to set up an install that it takes over. */
   readonly before?: Step
@@ -39,7 +46,7 @@ export interface Scenario {
   readonly steps?: Readonly<Record<string, Step>>
 }
 
-/** Some objects, and why they are an exception. */
+/** Objects that a check should make an exception for, and the reason. */
 export interface Exception {
   readonly kind: Kind
   /** Default: every object of the kind. */
@@ -81,7 +88,19 @@ export interface Verification {
   prepare?(cluster: TestCluster): unknown
 }
 
-/** Declares what `setpoint verify` should try beyond the samples. */
+/**
+ * Declares what `setpoint verify` should try beyond the samples. Export it as the default of `src/verify.ts`.
+ *
+ * @example
+ * ```ts
+ * export default defineVerification({
+ *   scenarios: {
+ *     scale: { steps: { 'scale up': (t) => t.patch(Site, 'blog', { spec: { replicas: 3 } }) } },
+ *   },
+ *   stays: [{ kind: PersistentVolumeClaim, reason: 'It holds the uploads.' }],
+ * })
+ * ```
+ */
 export function defineVerification(verification: Verification): Verification {
   return verification
 }

@@ -51,6 +51,12 @@ export interface VerifyOptions extends Verification {
 /**
  * Looks for an operator's bugs by crashing it, misleading it and undoing its work, on a real API server.
  * A bug is a finding in the report. It rejects only if it cannot run, as when a sample or a step is refused.
+ *
+ * @example
+ * ```ts
+ * const report = await verify({ only: ['crash', 'repair'], seed: 1 })
+ * expect(report.findings, report.text).toEqual([])
+ * ```
  */
 export async function verify(options: VerifyOptions = {}): Promise<VerifyReport> {
   for (const [name, least] of Object.entries({ seed: 0, sample: 0, concurrency: 1 })) {

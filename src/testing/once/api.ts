@@ -57,11 +57,24 @@ export interface Reconciled<K extends Kind = Kind> {
   readonly result: Result
   /** The object's status afterwards, with the conditions that the engine keeps. */
   readonly status: StatusOf<K> | undefined
-  /** In order, and without those of status and of the engine's own marks. */
+  /**
+   * The writes that the handler asked for, in order. Writes of status and of Setpoint's own labels, annotations and
+   * finalizers are left out.
+   */
   readonly writes: readonly IntendedWrite[]
+  /** The Events that it recorded. */
   readonly events: readonly IntendedEvent[]
+  /** The lines that it logged. */
   readonly logs: readonly LogLine[]
-  /** The last whole body that was written for an object. Throws if there is none. For `create`, the name is the prefix. */
+  /**
+   * The last whole body that was written for an object. Throws if there is none. For `create`, the name is the prefix.
+   *
+   * @example
+   * ```ts
+   * const { written } = await reconcileOnce(sites, { metadata: { name: 'blog' }, spec: { image: 'nginx' } })
+   * expect(written(Deployment, 'blog').spec?.replicas).toBe(1)
+   * ```
+   */
   written<Child extends Kind>(kind: Child, name: string | ObjectKey): BodyOf<Child>
   /** The last spec that was applied for a thing outside the cluster. */
   written<Spec>(external: External<string, Spec>, name: string): Spec

@@ -35,11 +35,13 @@ export interface Given {
 }
 
 /**
- * An object that exists for {@link reconcileOnce}, and is no child. A plain name is in the parent's namespace.
+ * Describes an object that exists during {@link reconcileOnce} and is not a child. A plain name is in the parent's
+ * namespace.
  *
  * @example
  * ```ts
- * given(Secret, 'credentials', { data: { password: btoa('secret') } })
+ * const tls = given(Secret, 'tls', { stringData: { 'tls.key': 'secret' } })
+ * const { result } = await reconcileOnce(sites, { spec: { image: 'nginx' } }, { objects: [tls] })
  * ```
  */
 export function given<K extends Kind>(kind: K, name: string | ObjectKey, body?: GivenBody<K>): Given
@@ -54,11 +56,13 @@ export function given(kind: Given['kind'], name: string | ObjectKey, body: objec
 }
 
 /**
- * A child from an earlier reconcile, for {@link reconcileOnce}. `apply` gives back its status.
+ * Describes a child that an earlier reconcile made, for {@link reconcileOnce}. When the handler applies that child, it
+ * gets this status back.
  *
  * @example
  * ```ts
- * givenChild(Deployment, 'blog', { status: { readyReplicas: 1 } })
+ * const deployment = givenChild(Deployment, 'test', { status: { readyReplicas: 1 } })
+ * const { status } = await reconcileOnce(sites, { spec: { image: 'nginx' } }, { objects: [deployment] })
  * ```
  */
 export function givenChild<K extends Kind>(

@@ -40,11 +40,12 @@ interface Scene extends Pick<AnyContext, 'log' | 'services'> {
  *
  * @example
  * ```ts
- * const { written, status, result } = await reconcileOnce(sites, { metadata: { name: 'blog' }, spec: { image: 'nginx' } }, {
+ * const blog = { metadata: { name: 'blog' }, spec: { image: 'nginx' } }
+ * const { written, status } = await reconcileOnce(sites, blog, {
  *   objects: [givenChild(Deployment, 'blog', { status: { readyReplicas: 1 } })],
- *   services: [dns.withValue(fakeDns)],
  * })
  * expect(written(Deployment, 'blog').spec?.replicas).toBe(1)
+ * expect(status?.url).toBe('http://blog')
  * ```
  */
 export function reconcileOnce<K extends Kind>(

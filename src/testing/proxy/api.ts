@@ -44,13 +44,22 @@ export interface Fault {
   readonly hits: number
   /** Resolves at the first hit. */
   readonly reached: Promise<void>
-  /** Lifts the fault and releases whatever it holds. */
+  /**
+   * Lifts the fault and releases whatever it holds.
+   *
+   * @example
+   * ```ts
+   * const outage = t.proxy.refuse()
+   * await outage.reached
+   * outage.end()
+   * ```
+   */
   end(): void
 }
 
 /** How many requests a fault touches. `Infinity` lasts until `end()`. */
 export interface FaultCount {
-  /** Default 1. */
+  /** The number of requests. Default 1. */
   readonly times?: number
 }
 
@@ -66,38 +75,166 @@ export interface FaultProxy {
   readonly writes: readonly ProxiedRequest[]
   /** How many connections are open. */
   readonly connections: number
-  /** Empties `requests` and `writes`. */
+  /**
+   * Empties `requests` and `writes`.
+   *
+   * @example
+   * ```ts
+   * t.proxy.clear()
+   * await t.clock.advance('1h')
+   * expect(t.proxy.requests.filter(({ resource }) => resource === 'secrets')).toEqual([])
+   * ```
+   */
   clear(): void
 
-  /** Resets every open connection. */
+  /**
+   * Resets every open connection.
+   *
+   * @example
+   * ```ts
+   * t.proxy.reset()
+   * await t.patch(Site, 'blog', { spec: { replicas: 3 } })
+   * await t.ready(Site, 'blog')
+   * ```
+   */
   reset(): void
-  /** Drops all bytes on the open connections, without closing them. New connections work. */
+  /**
+   * Drops all bytes on the open connections, without closing them. New connections work.
+   *
+   * @example
+   * ```ts
+   * t.proxy.blackhole()
+   * await t.patch(Site, 'blog', { spec: { replicas: 3 } })
+   * await t.ready(Site, 'blog', { timeout: '1m' })
+   * ```
+   */
   blackhole(): void
-  /** Sends GOAWAY on every open HTTP/2 connection, as a server does before it stops. */
+  /**
+   * Sends GOAWAY on every open HTTP/2 connection, as a server does before it stops.
+   *
+   * @example
+   * ```ts
+   * t.proxy.goAway()
+   * await t.settled()
+   * ```
+   */
   goAway(): void
-  /** Resets every open connection, and every new one until the fault ends. */
+  /**
+   * Resets every open connection, and every new one until the fault ends.
+   *
+   * @example
+   * ```ts
+   * const outage = t.proxy.refuse()
+   * await t.delete(Deployment, 'blog')
+   * outage.end()
+   * await t.ready(Deployment, 'blog')
+   * ```
+   */
   refuse(): Fault
 
-  /** Answers matching requests without forwarding them. */
+  /**
+   * Answers matching requests without forwarding them.
+   *
+   * @example
+   * ```ts
+   * t.proxy.answer({ verb: 'apply', resource: 'deployments' }, { code: 500 }, { times: 2 })
+   * ```
+   */
   answer(match: RequestMatch, reply: ProxyReply, count?: FaultCount): Fault
-  /** Forwards matching requests, and keeps the responses until the fault ends. */
+  /**
+   * Forwards matching requests, and keeps the responses until the fault ends.
+   *
+   * @example
+   * ```ts
+   * const slow = t.proxy.holdResponse({ verb: 'apply', resource: 'deployments' })
+   * await t.apply(Site, 'blog', { spec: { image: 'nginx' } })
+   * await slow.reached
+   * await t.delete(Site, 'blog')
+   * slow.end()
+   * ```
+   */
   holdResponse(match: RequestMatch, count?: FaultCount): Fault
-  /** Forwards matching requests, and cuts them off once the server has answered. */
+  /**
+   * Forwards matching requests and drops the responses, so a write happens and the operator does not learn of it.
+   *
+   * @example
+   * ```ts
+   * const lost = t.proxy.loseResponse({ verb: 'apply', resource: 'deployments' })
+   * await t.apply(Site, 'blog', { spec: { image: 'nginx' } })
+   * await lost.reached
+   * await t.ready(Site, 'blog')
+   * ```
+   */
   loseResponse(match: RequestMatch, count?: FaultCount): Fault
-  /** Sends matching responses, and open watches, this many bytes at a time. Default 1. */
+  /**
+   * Sends matching responses, and open watches, this many bytes at a time. Default 1.
+   *
+   * @example
+   * ```ts
+   * t.proxy.trickle({ resource: 'sites' }, 16)
+   * ```
+   */
   trickle(match?: RequestMatch, bytes?: number): Fault
-  /** Passes every request through `interceptor`. Earlier faults and interceptors come first. */
+  /**
+   * Passes every request through `interceptor`. Earlier faults and interceptors come first.
+   *
+   * @example
+   * ```ts
+   * t.proxy.intercept(({ verb, resource }) => {
+   *   if (verb === 'delete' && resource === 'jobs') return { code: 403 }
+   * })
+   * ```
+   */
   intercept(interceptor: ProxyInterceptor): Fault
 
-  /** Ends the open watches cleanly. Events that were held or delayed are lost. */
+  /**
+   * Ends the open watches cleanly. Events that were held or delayed are lost.
+   *
+   * @example
+   * ```ts
+   * t.proxy.closeWatches({ resource: 'deployments' })
+   * ```
+   */
   closeWatches(match?: RequestMatch): void
-  /** Ends the open watches with a 410 in the stream. Events that were held or delayed are lost. */
+  /**
+   * Ends the open watches with a 410 in the stream. Events that were held or delayed are lost.
+   *
+   * @example
+   * ```ts
+   * t.proxy.expireWatches({ resource: 'sites' })
+   * ```
+   */
   expireWatches(match?: RequestMatch): void
-  /** Delivers the events of open and future watches late, in order. */
+  /**
+   * Delivers the events of open and future watches late, in order.
+   *
+   * @example
+   * ```ts
+   * t.proxy.delayWatches('500ms', { resource: 'deployments' })
+   * ```
+   */
   delayWatches(delay: Duration, match?: RequestMatch): Fault
-  /** Keeps the events of open and future watches until the fault ends. With `coalesce`, only each object's last state is then delivered. */
+  /**
+   * Keeps the events of open and future watches until the fault ends. With `coalesce`, only each object's last state is then delivered.
+   *
+   * @example
+   * ```ts
+   * const stale = t.proxy.holdWatches({ resource: 'sites' }, { coalesce: true })
+   * await t.patch(Site, 'blog', { spec: { replicas: 2 } })
+   * await t.patch(Site, 'blog', { spec: { replicas: 3 } })
+   * stale.end()
+   * ```
+   */
   holdWatches(match?: RequestMatch, options?: { readonly coalesce?: boolean }): Fault
 
-  /** Closes every connection and removes the kubeconfig. */
+  /**
+   * Closes every connection and removes the kubeconfig. `t.close()` does this for you.
+   *
+   * @example
+   * ```ts
+   * await t.stop()
+   * await t.proxy.close()
+   * ```
+   */
   close(): Promise<void>
 }
