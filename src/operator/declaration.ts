@@ -14,7 +14,9 @@ import type { Task } from './task.ts'
 export interface OperatorOptions {
   /** Names its manifests, its field manager and its labels. It is stored on objects, so never change it. */
   readonly name: string
+  /** The controllers that it runs, from `defineController`. */
   readonly controllers?: readonly Controller[]
+  /** The watchers that it runs, from `defineWatcher`. */
   readonly watchers?: readonly Watcher[]
   /** Work that belongs to no object, which one replica does at a time. */
   readonly tasks?: readonly Task[]
@@ -28,6 +30,7 @@ export interface OperatorOptions {
   readonly kinds?: readonly Kind[]
   /** Your own prom-client metrics, and those of `countObjects`. */
   readonly metrics?: readonly (Metric | ObjectCount)[]
+  /** More RBAC rules, for what the declarations of its controllers and webhooks do not cover. */
   readonly permissions?: readonly Permission[]
   /** Keys of Secrets whose values are not masked in logs, conditions and Events, such as `username` or `host`. */
   readonly publicSecretKeys?: readonly string[]

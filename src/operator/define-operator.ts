@@ -13,18 +13,41 @@ import { startOperator } from './start.ts'
 /** A declared operator. Export it as the default of `src/operator.ts`. */
 export interface Operator extends OperatorDeclaration {
   /**
-   * Runs it inside your own program: no signal handlers, no exit, no global state.
-   * Resolves once its servers listen, even if the API server is down; `ready()` waits for that.
+   * Runs the operator inside your own program. It installs no signal handlers, never exits the process and keeps no
+   * global state. It resolves once its servers listen, even if the API server is down. To wait for that too, call
+   * `ready()`.
+   *
+   * @example
+   * ```ts
+   * const running = await operator.start({ namespaces: ['shop'], metricsBindAddress: ':8080' })
+   * await running.ready()
+   * ```
    */
   start(options?: StartOptions): Promise<RunningOperator>
-  /** Runs it as the whole process, from flags, until a signal. A built operator does only this. */
+  /**
+   * Runs the operator as the whole process: it reads the command-line flags, and runs until it gets a signal. A built
+   * operator does only this.
+   *
+   * @example
+   * ```ts
+   * await operator.main(['--namespace', 'shop', '--leader-elect'])
+   * ```
+   */
   main(argv?: readonly string[]): Promise<void>
 }
 
 /** Leaves room for `-controller-manager-metrics` and the like in a Service's name. */
 const LONGEST_NAME = 36
 
-/** Declares an operator. Nothing runs until `start` or `main` is called. */
+/**
+ * Declares an operator: the controllers, watchers, webhooks and tasks that run and are installed together. Nothing runs
+ * until `start` or `main` is called.
+ *
+ * @example
+ * ```ts
+ * export default defineOperator({ name: 'sites', controllers: [sites] })
+ * ```
+ */
 export function defineOperator(options: OperatorOptions): Operator {
   const { name, controllers = [], watchers = [], webhooks = [] } = options
   const refuse = (problem: string): never => {

@@ -12,9 +12,9 @@ import type { Task, TaskOptions } from './task.ts'
  * ```ts
  * const sweep = defineTask({
  *   name: 'sweep',
- *   uses: { backend },
+ *   uses: { storage },
  *   every: '1h',
- *   run: ({ services, signal }) => services.backend.dropExpired(signal),
+ *   run: ({ services, signal }) => services.storage.dropExpired(signal),
  * })
  * ```
  */

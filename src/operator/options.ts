@@ -16,26 +16,27 @@ import type { Logger } from '../telemetry/logger.ts'
  * An address is `host:port` or `:port`; port 0 picks a free one, and the address `0` turns the server off.
  */
 export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'context' | 'maxConcurrentRequests'> {
-  /** Default: all. */
+  /** The namespaces to work in. Default: all. */
   readonly namespaces?: readonly string[]
   /** In place of `namespaces`: works in those with these labels, as they come and go. */
   readonly namespaceSelector?: Labels
-  /** Default off. */
+  /** Where to serve `/metrics`. Default: off. */
   readonly metricsBindAddress?: string
   /** Serve metrics over TLS, to callers whom the API server allows to get `/metrics`. */
   readonly metricsSecure?: boolean
   /** A folder with `tls.crt` and `tls.key` for the metrics server. Default: a self-signed certificate. */
   readonly metricsCertPath?: string
-  /** Default off. */
+  /** Where to serve `/healthz` and `/readyz`. Default: off. */
   readonly healthProbeBindAddress?: string
-  /** Default off. An address with no host binds to loopback. */
+  /** Where to serve the inspector. An address with no host binds to loopback. Default: off. */
   readonly inspectorBindAddress?: string
   /** Serves CPU and heap profiles of the process, on loopback only. Default off. */
   readonly profilingBindAddress?: string
+  /** Turns on leader election, so that only one replica runs handlers at a time. */
   readonly leaderElect?: boolean
-  /** Default: the operator's own namespace. */
+  /** The namespace of the Lease. Default: the operator's own. */
   readonly leaderElectionNamespace?: string
-  /** Default: the declaration's, or else from the operator's name. */
+  /** The name of the Lease. Default: the operator's `leaderElectionId`, or else one made from its name. */
   readonly leaderElectionId?: string
   /** How long other replicas wait before they take a Lease that is not renewed. Whole seconds. Default 15 seconds. */
   readonly leaseDuration?: Duration
@@ -45,7 +46,7 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly retryPeriod?: Duration
   /** Divides the work into this many slots among all replicas. */
   readonly shards?: number
-  /** Default `:9443`, if the operator has webhooks. */
+  /** Where to serve the webhooks, if the operator has any. Default `:9443`. */
   readonly webhookBindAddress?: string
   /** Where the API server reaches the webhooks when the operator runs outside the cluster. */
   readonly webhookUrl?: string
@@ -53,13 +54,13 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly webhookCertPath?: string
   /** The namespace that it is installed in. Default: the pod's or the context's, or `<name>-system` if a person's context says `default`. */
   readonly operatorNamespace?: string
-  /** Default `info`. */
+  /** The lowest level that is logged. Default `info`. */
   readonly logLevel?: 'debug' | 'info' | 'warn' | 'error' | 'silent'
   /** Default: `text` on a terminal, else `json`. */
   readonly logFormat?: 'json' | 'text'
-  /** Your own logger, in place of the two options above. */
+  /** Your own logger, in place of `logLevel` and `logFormat`. */
   readonly log?: Logger
-  /** Objects a page when the caches list. */
+  /** How many objects the caches ask for in each page of a list. */
   readonly pageSize?: number
   /** How long `stop()` waits for handlers that ignore their signal. Default 20 seconds. */
   readonly shutdownTimeout?: Duration
@@ -94,14 +95,53 @@ export interface RunningOperator {
   readonly idle: boolean
   /** Resolves after `stop()`, and rejects if the operator had to stop itself. */
   readonly stopped: Promise<void>
-  /** Why the operator is not ready, as `/readyz` says it. Empty when it is. */
+  /**
+   * Why the operator is not ready, as `/readyz` says it. Empty when it is.
+   *
+   * @example
+   * ```ts
+   * const problems = running.problems()
+   * if (problems.length > 0) console.warn(`Not ready: ${problems.join('; ')}`)
+   * ```
+   */
   problems(): string[]
-  /** Resolves once it is ready. It waits through outages, and rejects only if the operator stops. */
+  /**
+   * Resolves once it is ready. It waits through outages, and rejects only if the operator stops.
+   *
+   * @example
+   * ```ts
+   * await running.ready()
+   * console.log(`Metrics are at ${running.urls.metrics}`)
+   * ```
+   */
   ready(): Promise<void>
-  /** Resolves once every cache has seen all that the API server held at the moment of the call. */
+  /**
+   * Resolves once every cache has seen all that the API server held at the moment of the call.
+   *
+   * @example
+   * ```ts
+   * await running.client.patch(Site, { name: 'blog' }, { spec: { replicas: 3 } })
+   * await running.catchUp()
+   * ```
+   */
   catchUp(): Promise<void>
-  /** Queues an object for one of the operator's controllers or watchers. */
+  /**
+   * Queues an object for one of the operator's controllers or watchers.
+   *
+   * @example
+   * ```ts
+   * running.trigger(sites, { namespace: 'shop', name: 'blog' })
+   * ```
+   */
   trigger(controller: LoopDeclaration, key: ObjectKey): void
-  /** Signals the handlers, waits for them, releases Leases, and closes everything that `start` opened. */
+  /**
+   * Stops the operator: it aborts the handlers' signals, waits for the handlers, releases its Leases, and closes
+   * everything that `start` opened.
+   *
+   * @example
+   * ```ts
+   * process.once('SIGTERM', () => void running.stop())
+   * ```
+   */
   stop(): Promise<void>
 }

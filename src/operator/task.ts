@@ -6,7 +6,7 @@ import type { Duration } from '../resource/duration.ts'
 import type { NoServices, Services, ServiceValues, Uses } from '../services/service.ts'
 import type { Logger } from '../telemetry/logger.ts'
 
-/** What a task gets. */
+/** What a task's `run` function receives. */
 export interface TaskContext<Used extends Uses = NoServices> {
   /** The started services in `uses`. */
   readonly services: ServiceValues<Used>
@@ -31,7 +31,7 @@ export interface TaskOptions<Used extends Uses = Uses> {
   run(context: TaskContext<Used>): unknown
 }
 
-/** A declared task. */
+/** A task from {@link defineTask}, for an operator's `tasks`. */
 export interface Task extends TaskOptions {
   /** Reached through the declaration, so that an operator without tasks bundles none of this. @internal */
   runAll(tasks: readonly Task[], host: TaskHost): () => Promise<void>

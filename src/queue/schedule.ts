@@ -8,7 +8,10 @@ import { cronPattern } from './cron.ts'
 export interface ScheduleOptions {
   /** A name such as `Europe/Paris`. Default: UTC. */
   readonly timeZone?: string
-  /** Only later runs count, so give the last run or else the object's creation. `@every` counts from it. Default: 1970. */
+  /**
+   * Only runs after this time count, so give the time of the last run, or else of the object's creation. `@every`
+   * counts from it. Default: 1970.
+   */
   readonly since?: Date
 }
 
@@ -20,9 +23,13 @@ const SECOND = 1000
 const LONGEST_SCHEDULE = 1000
 
 /**
- * The first time after `now` at which a schedule runs. It throws a `TerminalError` for a bad schedule or time zone.
+ * The first time after `now` at which a cron schedule runs. It throws a {@link TerminalError} for a bad schedule or
+ * time zone.
  *
- * @example return requeueAt(nextRun('0 3 * * mon-fri', now(), { timeZone: 'Europe/Paris' }))
+ * @example
+ * ```ts
+ * return requeueAt(nextRun('0 3 * * mon-fri', now(), { timeZone: 'Europe/Paris' }))
+ * ```
  */
 export function nextRun(schedule: string, now: Date, options: ScheduleOptions = {}): Date {
   const [time, since] = timesOf(now, options)
@@ -35,8 +42,12 @@ export function nextRun(schedule: string, now: Date, options: ScheduleOptions = 
  *
  * @example
  * ```ts
- * const due = lastRun(spec.schedule, now(), { since: new Date(status.lastBackupTime) })
- * if (due) await ensure(Job, `backup-${due.getTime()}`, backupJob)
+ * const since = new Date(site.status?.lastBackupTime ?? site.metadata.creationTimestamp ?? 0)
+ * const due = lastRun('@daily', now(), { since })
+ * if (due) {
+ *   await ensure(Job, childName(site.metadata.name, `backup-${due.getTime()}`), () => jobFor(site))
+ *   await setStatus({ lastBackupTime: due.toISOString() })
+ * }
  * ```
  */
 export function lastRun(schedule: string, now: Date, options: ScheduleOptions = {}): Date | undefined {
@@ -55,12 +66,16 @@ export function lastRun(schedule: string, now: Date, options: ScheduleOptions = 
 }
 
 /**
- * What is wrong with a schedule or its time zone, if anything.
+ * Says what is wrong with a cron schedule or its time zone, or gives `undefined` if both are valid.
  *
  * @example
  * ```ts
- * const problem = scheduleProblem(spec.schedule, { timeZone: spec.timeZone })
- * if (problem) return deny(problem)
+ * const validator = defineValidator(Site, {
+ *   validate({ spec }) {
+ *     const problem = spec.schedule && scheduleProblem(spec.schedule)
+ *     if (problem) return deny(problem)
+ *   },
+ * })
  * ```
  */
 export function scheduleProblem(schedule: string, options: Pick<ScheduleOptions, 'timeZone'> = {}): string | undefined {

@@ -23,13 +23,17 @@ export interface KindOptions<
 > extends KindDefinition {
   /** A domain that you control, such as `example.com`. */
   readonly group: Group
+  /** The API version, such as `v1` or `v1alpha1`. */
   readonly version: string
+  /** The kind's name, in CamelCase, such as `Site`. */
   readonly kind: Name
   /** Default: the English plural of `kind`, in lower case. */
   readonly plural?: string
-  /** Default `Namespaced`. */
+  /** Whether its objects live in a namespace. Default `Namespaced`. */
   readonly scope?: S
+  /** The Zod schema of `spec`. */
   readonly spec: Spec
+  /** The Zod schema of your own status fields. The standard ones, such as `conditions`, are added to it. */
   readonly status?: Status
 }
 
@@ -54,7 +58,13 @@ export type DefinedKind<
  *
  * @example
  * ```ts
- * const Site = defineKind({ group: 'example.com', version: 'v1', kind: 'Site', spec: z.object({ host: z.string() }) })
+ * const Site = defineKind({
+ *   group: 'example.com',
+ *   version: 'v1',
+ *   kind: 'Site',
+ *   spec: z.object({ image: z.string(), replicas: z.int().min(0).default(1) }),
+ *   status: z.object({ url: z.string() }),
+ * })
  * ```
  */
 export function defineKind<

@@ -17,7 +17,10 @@ const UNITS: Readonly<Record<string, number>> = { ns: 1e-6, ...MICROSECONDS, ms:
 /**
  * The milliseconds that a duration stands for. It throws if the text is not a duration.
  *
- * @example parseDuration('1h30m') // 5400000
+ * @example
+ * ```ts
+ * parseDuration('1h30m') // 5400000
+ * ```
  */
 export function parseDuration(duration: Duration): number {
   const [, sign, text = ''] = /^([-+]?)(.*)$/.exec(String(duration)) ?? []

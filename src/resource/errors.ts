@@ -1,4 +1,11 @@
-/** Bad input from a person: a flag, a file or a declaration. Commands print its message and no stack trace. */
+/**
+ * Bad input from a person: a flag, a file or a declaration. Commands print its message and no stack trace.
+ *
+ * @example
+ * ```ts
+ * if (!process.env.REGION) throw new ConfigError('REGION is not set. Set it to a region such as eu-west-1.')
+ * ```
+ */
 export class ConfigError extends Error {
   override readonly name: string = 'ConfigError'
 }
@@ -6,6 +13,13 @@ export class ConfigError extends Error {
 /**
  * Throw this from a handler when retrying cannot help. The object is marked `Stalled`,
  * and runs again when it or something it uses changes.
+ *
+ * @example
+ * ```ts
+ * if (site.spec.image.endsWith(':latest')) {
+ *   throw new TerminalError('spec.image must name a fixed version.', { reason: 'UnpinnedImage' })
+ * }
+ * ```
  */
 export class TerminalError extends Error {
   override readonly name: string = 'TerminalError'

@@ -18,8 +18,9 @@ export interface PrinterColumn {
 
 /** A CEL rule that the API server checks on every write. */
 export interface ValidationRule {
+  /** A CEL expression that must be true, such as `self.min <= self.max`. */
   readonly rule: string
-  /** One line. It is also the fallback if `messageExpression` fails. */
+  /** What the user sees when the rule is broken, on one line. It is also the fallback if `messageExpression` fails. */
   readonly message?: string
   /** CEL for a message that holds values, such as `'must be at most %d'.format([self.max])`. */
   readonly messageExpression?: string
@@ -33,12 +34,15 @@ export interface KindDefinition {
   readonly spec: ZodType
   /** Schema of your own status fields. All become optional, since status is written piecemeal. */
   readonly status?: ZodType
+  /** The kind's description, which `kubectl explain` shows. */
   readonly description?: string
+  /** Short names for kubectl, as `deploy` is for Deployments. */
   readonly shortNames?: readonly string[]
+  /** Groups of kinds that it belongs to, such as `all` for `kubectl get all`. */
   readonly categories?: readonly string[]
-  /** On the CRD, not on its objects. */
+  /** Labels for the CRD itself, and not for its objects. */
   readonly labels?: Readonly<Record<string, string>>
-  /** On the CRD, not on its objects. */
+  /** Annotations for the CRD itself, and not for its objects. */
   readonly annotations?: Readonly<Record<string, string>>
   /** Up to 8 strings, integers or booleans that field selectors may name, as paths such as `.spec.node`. */
   readonly selectableFields?: readonly string[]
@@ -140,7 +144,11 @@ export interface ExternalKindOptions<Name extends string, S extends Scope> {
  * @example
  * ```ts
  * const Route = externalKind<{ apiVersion: 'route.openshift.io/v1'; kind: 'Route'; spec: { host?: string } }>({
- *   group: 'route.openshift.io', version: 'v1', kind: 'Route', plural: 'routes', scope: 'Namespaced',
+ *   group: 'route.openshift.io',
+ *   version: 'v1',
+ *   kind: 'Route',
+ *   plural: 'routes',
+ *   scope: 'Namespaced',
  * })
  * ```
  */
@@ -152,7 +160,20 @@ export function externalKind<T extends { kind: string }, S extends Scope = 'Name
   return kind
 }
 
-/** Marks a kind whose CRD may be absent. The operator starts without it, and follows as it comes and goes. */
+/**
+ * Marks a kind whose CRD may not be installed. The operator starts without it, and notices when the CRD is installed or
+ * removed. A handler asks with `served`.
+ *
+ * @example
+ * ```ts
+ * const monitors = defineController(Site, {
+ *   owns: [optional(ServiceMonitor)],
+ *   async reconcile({ metadata }, { served, apply }) {
+ *     if (served(ServiceMonitor)) await apply(ServiceMonitor, metadata.name, { spec: { jobLabel: 'site' } })
+ *   },
+ * })
+ * ```
+ */
 export function optional<K extends Kind>(kind: K): K {
   return { ...kind, optional: true }
 }

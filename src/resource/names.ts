@@ -15,16 +15,29 @@ export function isDnsSubdomain(name: string): boolean {
   return name.length <= 253 && name.split('.').every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part))
 }
 
-/** Whether text can be used as a label's value as it is. */
+/**
+ * Whether text can be used as a label's value as it is.
+ *
+ * @example
+ * ```ts
+ * const { name } = site.metadata
+ * const labels = { site: isLabelValue(name) ? name : childName(name) }
+ * ```
+ */
 export function isLabelValue(value: string): boolean {
   return /^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$/.test(value)
 }
 
 /**
- * A name for a child that every kind accepts, Services included: `<parent>-<suffix>` where that is valid,
- * and otherwise a cleaned, shortened form with a hash, so that different parents keep different children.
+ * Makes a name for a child that every kind accepts, including Services. It is `<parent>-<suffix>` if that is valid.
+ * Otherwise it is cleaned, shortened and given a hash, so that different parents still get different names.
  *
  * @param maxLength - Default 63. Use 52 for a StatefulSet or a CronJob.
+ * @example
+ * ```ts
+ * childName('blog', 'web') // 'blog-web'
+ * childName(site.metadata.name, 'db', 52)
+ * ```
  */
 export function childName(parent: string, suffix: string = '', maxLength: number = 63): string {
   const tail = suffix && `-${suffix}`

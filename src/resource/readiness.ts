@@ -55,7 +55,14 @@ const ownChecks = new Map<string, (object: AnyObject, byDefault: boolean) => boo
  * An object that is being deleted, or whose `status.observedGeneration` is behind, is not ready whatever it says.
  *
  * @param ready - Gets the object, and the answer that `isReady` would give without it.
- * @example export const Cluster = readyWhen(ImportedCluster, ({ status }) => status?.health === 'green')
+ * @example
+ * ```ts
+ * // With WaitForFirstConsumer, a claim stays Pending until a pod uses it.
+ * const Claim = readyWhen(
+ *   PersistentVolumeClaim,
+ *   ({ status }, byDefault) => byDefault || status?.phase === 'Pending',
+ * )
+ * ```
  */
 export function readyWhen<K extends Kind>(kind: K, ready: (object: ObjectOf<K>, byDefault: boolean) => boolean): K {
   // It is called only with objects that name this kind.
@@ -68,7 +75,11 @@ export function readyWhen<K extends Kind>(kind: K, ready: (object: ObjectOf<K>, 
  * or a `Ready` condition true. An object that has nothing to wait for, such as a ConfigMap, is ready. A custom object
  * that its controller has not seen yet is not.
  *
- * @example await setStatus({}, { ready: isReady(await apply(Deployment, name, body)) })
+ * @example
+ * ```ts
+ * const deployment = await apply(Deployment, site.metadata.name, deploymentFor(site))
+ * await setStatus({}, { ready: isReady(deployment) })
+ * ```
  */
 export function isReady(object: AnyObject | undefined): boolean {
   if (!object || object.metadata.deletionTimestamp) return false

@@ -15,16 +15,19 @@ export interface RetryOptions {
 const SOONEST = 100
 
 /**
- * Throw this from a handler or an external when you know when to try again, or that the object is no worse for the failure.
+ * Throw this from a handler or an external to choose when the next try happens, or to keep the object `Ready` in spite
+ * of the failure.
  *
  * @example
  * ```ts
- * if (response.status === 429) throw new RetryError('The API is throttling us.', { after: '30s', keepReady: true })
+ * const response = await fetch('https://dns.example.com/records', { signal })
+ * if (response.status === 429)
+ *   throw new RetryError('The API is throttling us.', { after: '30s', keepReady: true })
  * ```
  */
 export class RetryError extends Error {
   override readonly name: string = 'RetryError'
-  /** In milliseconds. */
+  /** The delay before the next try, in milliseconds, if one was given. */
   readonly after: number | undefined
   readonly keepReady: boolean
   readonly reason: string

@@ -4,7 +4,14 @@ import { atomic, withRule } from './markers.ts'
 
 const NAME = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'
 
-/** A Kubernetes label selector, which `list` takes as `labels`. An empty one matches everything. */
+/**
+ * The schema of a Kubernetes label selector. `list` takes its value as `labels`. An empty selector matches everything.
+ *
+ * @example
+ * ```ts
+ * const spec = z.object({ namespaceSelector: labelSelector().optional() })
+ * ```
+ */
 export function labelSelector(): ZodType<LabelSelector, LabelSelector> {
   const key = string()
     .max(317)

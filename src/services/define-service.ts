@@ -38,15 +38,17 @@ const runtime: ServiceRuntime = { host: createServiceHost, flags: settingFlags, 
  *
  * @example
  * ```ts
- * const backend = defineService({
+ * const storage = defineService({
  *   config: z.object({ endpoint: z.url(), token: z.string() }),
  *   secrets: ['token'],
- *   start: ({ config, signal }) => openPool(config, signal),
- *   stop: (pool) => pool.close(),
+ *   start: ({ config }) => openStorage(config.endpoint, config.token),
+ *   stop: (connection) => connection.close(),
  * })
- * const stores = defineController(Store, {
- *   uses: { backend },
- *   reconcile: (store, { services }) => services.backend.ensure(store.metadata.name),
+ * const snapshots = defineController(Site, {
+ *   uses: { storage },
+ *   async reconcile({ metadata, status }, { services, setStatus }) {
+ *     if (!status?.snapshot) await setStatus({ snapshot: await services.storage.snapshot(metadata.name) })
+ *   },
  * })
  * ```
  */

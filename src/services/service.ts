@@ -3,7 +3,7 @@ import type { Registry } from 'prom-client'
 import type { z } from 'zod'
 import type { Logger } from '../telemetry/logger.ts'
 
-/** Services, under the names by which their user finds them in `services`. */
+/** The option `uses`: services, each under the name that it then has in `context.services`. */
 export type Uses = Readonly<Record<string, Service>>
 
 /** The started values of the services in `Used`. */
@@ -20,7 +20,7 @@ export interface ServiceContext<Config = unknown, Used extends Uses = Uses> {
   readonly config: Config
   /** The services in its own `uses`, which have started. */
   readonly services: ServiceValues<Used>
-  /** Fires when this try at starting is given up, or else just before `stop`. */
+  /** Aborts if this attempt to start is given up, and otherwise just before `stop` is called. */
   readonly signal: AbortSignal
   readonly log: Logger
 }
@@ -34,9 +34,24 @@ export interface Service<T = unknown, Settings = unknown> {
   start(context: ServiceContext): T | Promise<T>
   stop?(value: T): unknown
   ready?(value: T): unknown
-  /** An entry for the option `services` that gives it settings, in place of flags and variables. */
+  /**
+   * Gives the service its settings in code, in place of flags and variables. Pass the result in the option `services`.
+   *
+   * @example
+   * ```ts
+   * await operator.start({ services: [storage.withSettings({ endpoint: 'http://127.0.0.1:9000' })] })
+   * ```
+   */
   withSettings(settings: Partial<Settings>): ServiceOverride
-  /** An entry for the option `services` that replaces it. It is then neither configured, started nor stopped. */
+  /**
+   * Replaces the service with a value, such as a fake. The real one is then not configured, started or stopped. Pass
+   * the result in the option `services`.
+   *
+   * @example
+   * ```ts
+   * await using t = await testOperator(operator, { services: [storage.withValue(fakeStorage)] })
+   * ```
+   */
   withValue(value: T): ServiceOverride
   /** It has no `start` of the author's. @internal */
   readonly isOnlySettings: boolean

@@ -27,7 +27,10 @@ function compactPodSpec(): ZodType {
  * `podTemplateSpec` at less than half the size. It does not check inside probes, lifecycle hooks, affinities or
  * volume sources, so a mistake there shows only when the child is applied.
  *
- * @example z.object({ head: podTemplateSpec, workers: z.array(compactPodTemplateSpec) })
+ * @example
+ * ```ts
+ * const spec = z.object({ head: podTemplateSpec, workers: z.array(compactPodTemplateSpec) })
+ * ```
  */
 export const compactPodTemplateSpec: KubernetesSchema<IPodTemplateSpec> = /* @__PURE__ */ struct(() => ({
   metadata: objectMeta,
@@ -37,7 +40,10 @@ export const compactPodTemplateSpec: KubernetesSchema<IPodTemplateSpec> = /* @__
 /**
  * `jobTemplateSpec` around a {@link compactPodTemplateSpec}.
  *
- * @example z.object({ backup: compactJobTemplateSpec, restore: compactJobTemplateSpec })
+ * @example
+ * ```ts
+ * const spec = z.object({ backup: compactJobTemplateSpec, restore: compactJobTemplateSpec })
+ * ```
  */
 export const compactJobTemplateSpec: KubernetesSchema<IJobTemplateSpec> = /* @__PURE__ */ struct(() => ({
   metadata: objectMeta,

@@ -5,7 +5,10 @@ import type { DurationText } from '../../resource/duration.ts'
  * A length of time as Go writes it, such as `30s`, `1.5h` or `1h30m`. It cannot be negative.
  * `requeueAfter` takes the value as it is, and `parseDuration` gives its milliseconds.
  *
- * @example z.object({ interval: duration.default('5m') })
+ * @example
+ * ```ts
+ * const spec = z.object({ interval: duration.default('5m') })
+ * ```
  */
 export const duration: ZodType<DurationText, string> = string()
   // The API server needs a length to estimate the cost of a rule that reads the value.

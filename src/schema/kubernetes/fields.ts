@@ -26,7 +26,10 @@ export const quantityMap: ZodType = record(string(), quantity)
 /**
  * Kubernetes' `Time`: RFC 3339 text, as `toISOString()` gives. Unlike `z.iso.datetime()`, it adds no pattern to the CRD.
  *
- * @example z.object({ lastScheduleTime: timestamp })
+ * @example
+ * ```ts
+ * const status = z.object({ lastScheduleTime: timestamp })
+ * ```
  */
 export const timestamp: ZodString = string().meta({ format: 'date-time' })
 

@@ -11,7 +11,14 @@ export interface Denial {
   readonly denied: string
 }
 
-/** Return this from a validator or a mutator to refuse the request. The user sees the message. */
+/**
+ * Return this from a validator or a mutator to refuse the request. The user sees the message.
+ *
+ * @example
+ * ```ts
+ * if (site.spec.replicas > 10) return deny('spec.replicas must be at most 10.')
+ * ```
+ */
 export function deny(message: string): Denial {
   return { denied: message }
 }
@@ -28,16 +35,53 @@ export interface AdmissionUser {
 export interface AdmissionContext<K extends Kind, Read extends Kind = never, Used extends Uses = NoServices> {
   readonly operation: 'CREATE' | 'UPDATE' | 'DELETE'
   readonly subresource?: string
+  /** Who made the request. */
   readonly user: AdmissionUser
   /** The stored object. Absent on `CREATE`. */
   readonly old?: ObjectOf<K>
   /** Whether nothing will be stored. */
   readonly dryRun: boolean
-  /** Shows the user a warning, whether or not the request is allowed. */
+  /**
+   * Shows the user a warning, whether or not the request is allowed.
+   *
+   * @example
+   * ```ts
+   * defineValidator(Site, {
+   *   validate({ spec }, { warn }) {
+   *     if (spec.replicas === 1) warn('With one replica, the site is down during each restart.')
+   *   },
+   * })
+   * ```
+   */
   warn(message: string): void
-  /** Reads an object of a kind in `reads` from the API server. A bare name is in the request's namespace. */
+  /**
+   * Reads an object of a kind in `reads` from the API server. A bare name is in the request's namespace.
+   *
+   * @example
+   * ```ts
+   * defineValidator(Site, {
+   *   reads: [Secret],
+   *   async validate({ spec }, { get }) {
+   *     if (spec.host && !(await get(Secret, 'tls'))) return deny('Create the Secret tls before you set spec.host.')
+   *   },
+   * })
+   * ```
+   */
   get<R extends Read>(kind: R, name: string | ObjectKey): Promise<ObjectOf<R> | undefined>
-  /** Like `get`, for every object that matches. Default: all namespaces. */
+  /**
+   * Like `get`, for every object that matches. Default: all namespaces.
+   *
+   * @example
+   * ```ts
+   * defineValidator(Site, {
+   *   operations: ['CREATE'],
+   *   reads: [Site],
+   *   async validate({ spec: { host } }, { list }) {
+   *     if (host && (await list(Site)).some(({ spec }) => spec.host === host)) return deny(`${host} is taken.`)
+   *   },
+   * })
+   * ```
+   */
   list<R extends Read>(
     kind: R,
     query?: { readonly namespace?: string; readonly labels?: Labels },

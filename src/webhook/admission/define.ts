@@ -7,7 +7,19 @@ import type { NoServices, Uses } from '../../services/service.ts'
 import type { Admission, AdmissionOptions, MutatorOptions, ValidatorOptions } from './admission.ts'
 import type { Webhook, WebhookHost, WebhookServer } from '../webhook.ts'
 
-/** Declares a check that the API server runs before it stores or deletes an object. */
+/**
+ * Declares a validating webhook: a check that the API server runs before it stores or deletes an object. List it in the
+ * operator's `webhooks`.
+ *
+ * @example
+ * ```ts
+ * const pinnedImages = defineValidator(Site, {
+ *   validate({ spec }) {
+ *     if (spec.image.endsWith(':latest')) return deny('spec.image must name a fixed version.')
+ *   },
+ * })
+ * ```
+ */
 export function defineValidator<
   K extends Kind,
   const Read extends readonly Kind[] = [],
@@ -17,7 +29,19 @@ export function defineValidator<
   return declare('validator', kind, options, options.validate as Admission['handle'])
 }
 
-/** Declares a change that is made to an object before the API server validates and stores it. */
+/**
+ * Declares a mutating webhook: a change that is made to an object before the API server validates and stores it. List
+ * it in the operator's `webhooks`.
+ *
+ * @example
+ * ```ts
+ * const defaultHost = defineMutator(Site, {
+ *   mutate(site) {
+ *     site.spec.host ??= `${site.metadata.namespace}.example.com`
+ *   },
+ * })
+ * ```
+ */
 export function defineMutator<K extends Kind, const Read extends readonly Kind[] = [], Used extends Uses = NoServices>(
   kind: K,
   options: MutatorOptions<K, Read, Used>,

@@ -15,7 +15,9 @@ export type Converted<K extends Kind> = Frozen<Omit<DraftOf<K>, 'apiVersion' | '
 
 /** The options of {@link defineConversion}. Both functions are pure, and each undoes the other. */
 export interface ConversionOptions<Lower extends Kind, Upper extends Kind> {
+  /** Converts an object of the lower version to the upper one. */
   up(object: ObjectOf<Lower>): Converted<Upper>
+  /** Converts an object of the upper version to the lower one. */
   down(object: ObjectOf<Upper>): Converted<Lower>
 }
 

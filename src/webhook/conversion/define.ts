@@ -11,7 +11,10 @@ import type { Conversion, ConversionOptions } from './conversion.ts'
  *
  * @example
  * ```ts
- * const conversion = defineConversion(OldSite, Site, {
+ * const names = { group: 'example.com', kind: 'Route' } as const
+ * const RouteV1 = defineKind({ ...names, version: 'v1', spec: z.object({ domain: z.string() }) })
+ * const RouteV2 = defineKind({ ...names, version: 'v2', spec: z.object({ host: z.string() }) })
+ * const conversion = defineConversion(RouteV1, RouteV2, {
  *   up: ({ spec }) => ({ spec: { host: spec.domain } }),
  *   down: ({ spec }) => ({ spec: { domain: spec.host } }),
  * })
