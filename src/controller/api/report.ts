@@ -30,6 +30,10 @@ export interface Trigger {
   readonly object?: ObjectId
   /** Paths of the fields that changed. */
   readonly fields?: readonly string[]
+  /** More fields changed than `fields` lists. */
+  readonly hasMoreFields?: true
+  /** How many changes to further objects came after this one, and found the list of triggers full. */
+  readonly omitted?: number
   /** The object belongs to another replica's slot, so it is none of this parent's children. @internal */
   readonly isUncached?: boolean
 }
@@ -47,7 +51,7 @@ export interface WriteRecord extends ObjectId {
   /** Absent after a delete or a failure. */
   readonly after?: AnyObject
   readonly error?: string
-  /** The field manager whose change this write undid. */
+  /** The field manager whose change this write undid, or `unknown` if the server recorded none. */
   readonly reverted?: string
   /** It went to a system outside the cluster. `kind.kind` is the external's name, and the objects hold only a name and a `spec`. */
   readonly external?: true

@@ -34,6 +34,19 @@ test('only the fields that were fought over are named', () => {
   expect(play([changed('a'), changed('a'), changed('b', 'a')]).at(-1).fields).toEqual(['a'])
 })
 
+test('each manager is named only for the fields that it took', () => {
+  const [state, clock] = [{}, { now: () => 0 }]
+  const named = (takenBy, ...removed) => {
+    const fights = new Fights(state, [], clock)
+    const round = { ...changed(...Object.keys(takenBy), ...removed), takenBy: new Map(Object.entries(takenBy)) }
+    fights.count(ConfigMap, key, round, undefined)
+    return fights.found.map(({ against, fields }) => `${against}: ${fields.join()}`)
+  }
+  expect([named({ a: 'argo' }), named({}, 'b'), named({}, 'b'), named({}, 'b')]).toEqual([[], [], [], ['unknown: b']])
+  expect(named({ a: 'argo', b: 'hpa' })).toEqual(['hpa: b'])
+  expect(named({ a: 'argo', b: 'hpa' })).toEqual(['argo: a', 'hpa: b'])
+})
+
 test('a rollout in slow steps is never held up', () => {
   const step = { cause: 'unstable', fields: ['spec.replicas'], hash: 'h' }
   expect(play(Array(50).fill(step), 6000)).toEqual(Array(50).fill({ waited: 0 }))

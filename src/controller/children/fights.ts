@@ -16,6 +16,8 @@ export interface Round {
   /** `unstable` is a body that differs each time, although nothing but the parent's children has changed. */
   readonly cause: 'changed' | 'deleted' | 'unstable'
   readonly fields: readonly string[]
+  /** By field, the manager who holds it now. A field that was removed has none. */
+  readonly takenBy?: ReadonlyMap<string, string>
   /** The hash of the body. */
   readonly hash: string
 }
@@ -24,7 +26,8 @@ export interface Round {
 export interface FightState extends Pick<Round, 'cause' | 'hash'> {
   /** By field, how often it has been put back. */
   readonly rounds: ReadonlyMap<string, number>
-  readonly against?: string
+  /** By field, who changed it last, if that is known. */
+  readonly against: ReadonlyMap<string, string | undefined>
   /** Whether the round deleted the child, to make it anew. */
   readonly isRecreating?: boolean
   readonly lastAt: number
@@ -78,32 +81,26 @@ export class Fights {
   pauseBefore(kind: Kind, key: ObjectKey, round: Round): FightError | undefined {
     const known = this.#knownFor(kind, key, round)
     const [fight, left] = [
-      known && fightOf(kind, key, round, known),
+      known && fightsOf(kind, key, round, known)[0],
       (known?.lastAt ?? 0) + (known?.pause ?? 0) - this.#clock.now(),
     ]
     return fight && left > 0 ? new FightError(`${fight.message} ${fight.remedy}`, left) : undefined
   }
 
-  /** Counts a round that has been written. @param against - The other side's field manager, if the server recorded one. */
-  count(kind: Kind, key: ObjectKey, round: Round, against: string | undefined, isRecreating?: boolean): void {
-    const { cause, hash } = round
+  /** Counts a round that has been written. @param rival - The other side, if it is known and the round names none. */
+  count(kind: Kind, key: ObjectKey, round: Round, rival: string | undefined, isRecreating?: boolean): void {
+    const { cause, hash, takenBy } = round
     const known = this.#knownFor(kind, key, round)
-    const rounds = new Map(known?.rounds)
-    for (const field of fieldsOf(round)) rounds.set(field, (rounds.get(field) ?? 0) + 1)
+    const [rounds, against] = [new Map(known?.rounds), new Map(known?.against)]
+    for (const field of fieldsOf(round)) {
+      rounds.set(field, (rounds.get(field) ?? 0) + 1)
+      against.set(field, takenBy?.size ? takenBy.get(field) : rival)
+    }
     const beyond = Math.max(...fieldsOf(round).map((field) => rounds.get(field) ?? 0)) - FREE_ROUNDS[cause]
     const pause = beyond < 0 ? 0 : Math.min(FIRST_PAUSE * 2 ** beyond, LONGEST_PAUSE)
-    const state = {
-      cause,
-      hash,
-      rounds,
-      isRecreating,
-      against: against ?? known?.against,
-      pause,
-      lastAt: this.#clock.now(),
-    }
+    const state = { cause, hash, rounds, against, isRecreating, pause, lastAt: this.#clock.now() }
     ;(this.#state.fights ??= new Map()).set(childId(kind, key), state)
-    const fight = fightOf(kind, key, round, state)
-    if (fight) this.found.push(fight)
+    this.found.push(...fightsOf(kind, key, round, state))
   }
 
   /** Notes a fight that is over at once, because the operator gives way. */
@@ -138,26 +135,29 @@ function fieldsOf({ cause, fields }: Round): readonly string[] {
   return cause === 'changed' ? fields : ['']
 }
 
-function fightOf(kind: Kind, key: ObjectKey, round: Round, state: FightState): Fight | undefined {
+/** One for each other side, so that nobody is named for a field that someone else changed. */
+function fightsOf(kind: Kind, key: ObjectKey, round: Round, state: FightState): Fight[] {
   const { cause } = round
   const roundsOf = (field: string): number => state.rounds.get(field) ?? 0
-  const rounds = Math.max(...fieldsOf(round).map(roundsOf))
-  if (rounds < FREE_ROUNDS[cause]) return undefined
-  const fields = round.fields.filter((field) => cause !== 'changed' || roundsOf(field) >= FREE_ROUNDS[cause])
-  const child = describe(kind, key) + (fields.some(Boolean) ? ` (${listFields(fields)})` : '')
-  const who = state.against ? `"${state.against}"` : 'A client that Kubernetes does not record'
-  const message = {
-    changed: `${who} keeps changing ${child}, so the operator puts it back less and less often.`,
-    deleted: `${child} keeps being deleted, so the operator makes it anew less and less often.`,
-    unstable: `The body of ${child} differs in each reconcile, so the operator writes it less and less often.`,
-  }[cause]
-  return {
-    child: { kind, ...key },
-    cause,
-    against: state.against ?? 'unknown',
-    fields,
-    rounds,
-    message,
-    remedy: REMEDIES[cause],
-  }
+  const fought = fieldsOf(round).filter((field) => roundsOf(field) >= FREE_ROUNDS[cause])
+  return [...new Set(fought.map((field) => state.against.get(field)))].map((against) => {
+    const theirs = fought.filter((field) => state.against.get(field) === against)
+    const fields = cause === 'changed' ? theirs : round.fields
+    const child = describe(kind, key) + (fields.some(Boolean) ? ` (${listFields(fields)})` : '')
+    const who = against ? `"${against}"` : 'A client that Kubernetes does not record'
+    const message = {
+      changed: `${who} keeps changing ${child}, so the operator puts it back less and less often.`,
+      deleted: `${child} keeps being deleted, so the operator makes it anew less and less often.`,
+      unstable: `The body of ${child} differs in each reconcile, so the operator writes it less and less often.`,
+    }[cause]
+    return {
+      child: { kind, ...key },
+      cause,
+      against: against ?? 'unknown',
+      fields,
+      rounds: Math.max(...theirs.map(roundsOf)),
+      message,
+      remedy: REMEDIES[cause],
+    }
+  })
 }

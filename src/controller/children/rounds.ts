@@ -53,11 +53,12 @@ function roundOf(children: ChildClient, { kind, body, hash, live, lost = [] }: W
   const { marks } = parent
   if (!live) return fights.wasDeleted(kind, body.metadata, hash) ? [{ cause: 'deleted', fields: [], hash }] : []
   if (lost.length > 0) {
-    const rival = ownershipOf(live)?.others.find(([, text]) => {
+    const takenBy = new Map<string, string>()
+    for (const [manager, text] of ownershipOf(live)?.others.toReversed() ?? []) {
       const set: unknown = JSON.parse(text)
-      return lost.some((path) => path[0] && setAt(set, ...path))
-    })
-    return [{ cause: 'changed', fields: lost.map(formatPath), hash }, rival?.[0]]
+      for (const path of lost) if (path[0] && setAt(set, ...path)) takenBy.set(formatPath(path), manager)
+    }
+    return [{ cause: 'changed', fields: lost.map(formatPath), takenBy, hash }]
   }
   // An object that is absent from the children's cache may be another of that kind, which the handler watches.
   const isGone = (id: ObjectId): boolean => !children.options.cache.peek(id.kind, id)

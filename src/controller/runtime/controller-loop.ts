@@ -21,7 +21,7 @@ import { installOf, ownRecord } from '../api/record.ts'
 import { isEdit, type Trigger } from '../api/report.ts'
 import { explainUnknownFinalizer, unknownFinalizers } from '../reconcile/finalizers.ts'
 import type { KeptConditions } from '../reconcile/status.ts'
-import { addEventHandlers, type Enqueuer, mergeTriggers } from '../watch/event-handlers.ts'
+import { addEventHandlers, type Enqueuer, mergeAndCountTriggers, mergeTriggers } from '../watch/event-handlers.ts'
 import { ParentTracker } from '../watch/parent-tracker.ts'
 import { ReadTracker } from '../watch/read-tracker.ts'
 import { openSources, readableSources, type Sources } from '../watch/sources.ts'
@@ -90,7 +90,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#queue = new WorkQueue({
       concurrency: this.concurrency,
       clock: options.clock,
-      merge: mergeTriggers,
+      merge: options.onReconcile ? mergeAndCountTriggers : mergeTriggers,
       groupOf: (key) => parseKey(key).namespace ?? '',
       added: this.#metrics.added,
       run: (key, triggers, waited) => this.#take(key, triggers, waited),

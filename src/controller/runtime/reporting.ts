@@ -1,6 +1,6 @@
 /** Middleware that tells what a reconcile did: to `onReconcile`, to the log and to a trace. */
 import type { Cache } from '../../cache/cache.ts'
-import { displacedManager } from '../../cache/transform.ts'
+import { displacedManager, ownershipOf } from '../../cache/transform.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { programOf } from '../../client/streams/errors.ts'
@@ -88,7 +88,7 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
           verb,
           subresource,
           error,
-          reverted: isRepair ? displacedManager(before, after) : undefined,
+          reverted: isRepair ? undoneManager(before, after) : undefined,
           before: before && maskSecret(before),
           after: after && maskSecret(after),
         })
@@ -105,6 +105,12 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
       return reply
     },
   }
+}
+
+/** The server records no manager for one who removes a field, as `kubectl scale --replicas=0` does. */
+function undoneManager(before: AnyObject, after: AnyObject): string | undefined {
+  const hasRegained = (ownershipOf(after)?.fields.length ?? 0) > (ownershipOf(before)?.fields.length ?? Infinity)
+  return displacedManager(before, after) ?? (hasRegained ? 'unknown' : undefined)
 }
 
 function recordingStreams(streams: StreamRecord[]): Interceptor {

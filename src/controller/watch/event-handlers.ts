@@ -42,20 +42,32 @@ const START: Trigger = { cause: 'start' }
 
 /** Folds repeats together. Only triggers about other objects are ever dropped. */
 export function mergeTriggers(triggers: readonly Trigger[], next: Trigger): readonly Trigger[] {
-  const { cause, object: about, fields } = next
-  const same = triggers.find(
-    ({ object, ...each }) =>
-      each.cause === cause &&
-      object?.kind === about?.kind &&
-      object?.name === about?.name &&
-      object?.namespace === about?.namespace,
-  )
+  const { object: about, fields } = next
+  const same = triggers.find((each) => isRepeat(each, next))
   if (!same) return about && triggers.length >= MOST_TRIGGERS ? triggers : [...triggers, next]
   if (!fields) return triggers
-  return triggers.with(triggers.indexOf(same), {
-    ...same,
-    fields: [...new Set([...(same.fields ?? []), ...fields])].slice(0, MOST_FIELDS),
-  })
+  const all = [...new Set([...(same.fields ?? []), ...fields])]
+  return triggers.with(triggers.indexOf(same), { ...next, ...same, ...firstFields(all) })
+}
+
+/** As `mergeTriggers`, and counts what that drops, so that a report can say so. */
+export function mergeAndCountTriggers(triggers: readonly Trigger[], next: Trigger): readonly Trigger[] {
+  const [merged, last] = [mergeTriggers(triggers, next), triggers.at(-1)]
+  if (merged !== triggers || !last || triggers.some((each) => isRepeat(each, next))) return merged
+  return triggers.with(-1, { ...last, omitted: (last.omitted ?? 0) + 1 })
+}
+
+function isRepeat({ cause, object }: Trigger, next: Trigger): boolean {
+  return (
+    cause === next.cause &&
+    object?.kind === next.object?.kind &&
+    object?.name === next.object?.name &&
+    object?.namespace === next.object?.namespace
+  )
+}
+
+function firstFields(all: readonly string[]): Pick<Trigger, 'fields' | 'hasMoreFields'> {
+  return all.length > MOST_FIELDS ? { fields: all.slice(0, MOST_FIELDS), hasMoreFields: true } : { fields: all }
 }
 
 export function addEventHandlers(
@@ -66,7 +78,7 @@ export function addEventHandlers(
   const { kind } = parents.view
   const triggerOf = ({ old, current }: Change): Trigger => {
     if (!old || !current) return { cause: current ? 'created' : 'deleted' }
-    return { cause: 'changed', fields: namesFields ? changedFields(old, current).slice(0, MOST_FIELDS) : undefined }
+    return namesFields ? { cause: 'changed', ...firstFields(changedFields(old, current)) } : { cause: 'changed' }
   }
 
   // A change to one of the controller's own objects enqueues that object, unless it is the echo of our own write.
