@@ -5,6 +5,7 @@ import { BASE_IMAGE, findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { bundle } from './bundle.ts'
 import { buildImage, pushImage } from './image.ts'
+import { buildBundleImage } from './olm-image.ts'
 import { note, print, progress } from './output.ts'
 import { checkSetting, readPackage } from './settings.ts'
 
@@ -47,6 +48,7 @@ export async function build(flags: BuildFlags): Promise<void> {
     note(
       `Wrote ${relative('.', archive)}. Load it with \`docker load -i\` or \`kind load image-archive\`, or add --push.`,
     )
+  if (settings.olm) await buildBundleImage(project, { image, digest, platforms: [platform], push })
   const pinned = `${image}@${digest}`
   if (settings.image !== image && settings.image !== pinned) note(`To deploy it: setpoint generate --image ${image}`)
   print(pinned)

@@ -15,7 +15,7 @@ interface ImageBuild {
   readonly archive: string
 }
 
-function crane(goal: string, args: readonly string[], cwd?: string): Promise<string> {
+export function crane(goal: string, args: readonly string[], cwd?: string): Promise<string> {
   return new Promise((resolve, reject) =>
     execFile('crane', args, { cwd }, (error, stdout, stderr) => {
       if (!error) return resolve(stdout.trim())

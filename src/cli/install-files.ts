@@ -2,11 +2,13 @@
 import { readdir, readFile, rm, rmdir } from 'node:fs/promises'
 import { join, relative } from 'node:path'
 import { type OutputFile, writeFiles } from '../documents/files.ts'
+import { renderBundle } from '../manifests/olm/bundle.ts'
 import { GENERATED, renderInstall } from '../manifests/render.ts'
 import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { readBundleAbout } from './olm-about.ts'
 import { note, print, warn } from './output.ts'
 import { checkSetting, type ProjectPackage, readPackage, type ProjectSettings } from './settings.ts'
 
@@ -19,6 +21,7 @@ interface GenerateFlags {
   readonly namespaceSelector?: string
   readonly allNamespaces?: boolean
   readonly helm?: boolean
+  readonly olm?: boolean
 }
 
 interface Changes {
@@ -44,6 +47,7 @@ function withFlags(saved: ProjectSettings, flags: GenerateFlags): ProjectSetting
     watchNamespaces: flags.allNamespaces || labels ? undefined : (watched ?? saved.watchNamespaces),
     namespaceSelector: flags.allNamespaces || watched ? undefined : (labels ?? saved.namespaceSelector),
     helm: (flags.helm ?? saved.helm) || undefined,
+    olm: (flags.olm ?? saved.olm) || undefined,
   }
 }
 
@@ -61,14 +65,19 @@ async function changesFor(project: string, operator: OperatorDeclaration, about:
   )
   warnings.forEach(warn)
   const wanted = new Map([...files].map(([name, content]) => [join(project, 'install', name), content]))
+  if (settings.olm) {
+    const bundle = await renderBundle(operator, await readBundleAbout(project, about))
+    bundle.warnings.forEach(warn)
+    for (const [name, content] of bundle.files) wanted.set(join(project, 'install', 'bundle', name), content)
+  }
   const outdated: OutputFile[] = []
   for (const [path, content] of wanted) if ((await textOf(path)) !== content) outdated.push({ path, content })
   const obsolete: string[] = []
-  const chart = join(project, 'install', 'chart')
-  for (const name of await readdir(chart, { recursive: true }).catch(() => [])) {
-    const path = join(chart, name)
-    if (!wanted.has(path) && (await textOf(path))?.startsWith(GENERATED)) obsolete.push(path)
-  }
+  for (const folder of ['chart', 'bundle'].map((name) => join(project, 'install', name)))
+    for (const name of await readdir(folder, { recursive: true }).catch(() => [])) {
+      const path = join(folder, name)
+      if (!wanted.has(path) && (await textOf(path))?.startsWith(GENERATED)) obsolete.push(path)
+    }
   return { outdated, obsolete }
 }
 
@@ -81,8 +90,9 @@ export async function writeInstall(project: string, about: ProjectPackage, more:
     await rm(path)
     note(`Removed ${relative('.', path)}`)
   }
-  // Remove the chart's folders if they are empty. `rmdir` leaves any that is not.
-  for (const folder of ['install/chart/templates', 'install/chart']) await rmdir(join(project, folder)).catch(() => {})
+  // Remove the chart's and the bundle's folders if they are empty. `rmdir` leaves any that is not.
+  for (const folder of ['chart/templates', 'chart', 'bundle/manifests', 'bundle/metadata', 'bundle'])
+    await rmdir(join(project, 'install', folder)).catch(() => {})
   return files.map(({ path }) => path)
 }
 

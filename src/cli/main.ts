@@ -123,6 +123,8 @@ const generate = program
   )
   .option('--helm', 'also write a Helm chart to install/chart')
   .option('--no-helm', 'remove the chart again')
+  .option('--olm', 'also write an OLM bundle to install/bundle')
+  .option('--no-olm', 'remove the bundle again')
   .action(async (flags) => (await import('./install-files.ts')).generate(flags))
 withExamples(
   generate,

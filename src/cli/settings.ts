@@ -16,6 +16,10 @@ export interface ProjectSettings extends Pick<
 > {
   /** Whether `generate` also writes a Helm chart. */
   readonly helm?: boolean
+  /** Whether `generate` also writes an OLM bundle, and `build --image` its image. */
+  readonly olm?: boolean
+  /** What that bundle says about the operator. olm-about.ts checks its fields. */
+  readonly olmBundle?: JsonObject
   /** The image on which `build --image` builds. */
   readonly baseImage?: string
 }
@@ -25,6 +29,8 @@ export interface ProjectPackage {
   readonly version?: string
   readonly description?: string
   readonly settings: ProjectSettings
+  /** The whole file. */
+  readonly json: JsonObject
   /** The file with these settings in place of its own, or nothing if they are the same. */
   withSettings(settings: ProjectSettings): OutputFile[]
 }
@@ -43,6 +49,8 @@ const SETTINGS: Record<keyof ProjectSettings, z.ZodType> = {
     .refine((labels) => Object.keys(labels).length > 0)
     .describe('one label or more, each with a value, such as team=a'),
   helm: z.boolean().describe('true or false'),
+  olm: z.boolean().describe('true or false'),
+  olmBundle: z.looseObject({}).describe('an object'),
 }
 
 /** Refuses a value that a setting cannot have. `source` is where the person wrote it. */
@@ -81,6 +89,7 @@ export async function readPackage(project: string): Promise<ProjectPackage> {
     version: typeof json.version === 'string' ? json.version : undefined,
     description: typeof json.description === 'string' ? json.description : undefined,
     settings,
+    json,
     withSettings(next) {
       if (equalJson(settings, next)) return []
       // Like npm, keep the file's indentation and line ends.

@@ -52,6 +52,8 @@ export interface StartOptions extends Pick<ConnectOptions, 'kubeconfig' | 'conte
   readonly webhookUrl?: string
   /** A folder with a mounted `tls.crt` and `tls.key`. Default: the operator makes and rotates its own. */
   readonly webhookCertPath?: string
+  /** Applies the webhooks' namespaces and default match condition itself, since OLM's configurations hold neither. */
+  readonly webhookFilter?: boolean
   /** The namespace that it is installed in. Default: the pod's or the context's, or `<name>-system` if a person's context says `default`. */
   readonly operatorNamespace?: string
   /** The lowest level that is logged. Default `info`. */

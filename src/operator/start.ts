@@ -210,7 +210,7 @@ async function assemble(
   // Before the caches, which cannot list objects of an old version until conversion is served.
   if (addresses.webhooks && webhooks[0]) {
     const served = { address: addresses.webhooks, url: options.webhookUrl, certPath: options.webhookCertPath }
-    const server = await webhooks[0].serve({ ...host, ...served, namespace, webhooks })
+    const server = await webhooks[0].serve({ ...host, ...served, filter: options.webhookFilter, namespace, webhooks })
     opened('webhooks', { url: server.url, close: () => server.stop() })
     webhookProblems = () => server.problems()
   }

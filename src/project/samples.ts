@@ -17,7 +17,12 @@ export async function readSamples(project: string): Promise<Manifest[]> {
   const names = existsSync(folder) ? await readdir(folder) : []
   // Editors keep their lock and swap files under names that start with a dot.
   const files = names.filter((name) => /^(?!\.|kustomization\.).*\.(ya?ml|json)$/i.test(name)).sort()
-  const samples = await readManifests(files.map((name) => relative('.', join(folder, name))))
+  return readSampleFiles(files.map((name) => relative('.', join(folder, name))))
+}
+
+/** The same, from any files. */
+export async function readSampleFiles(paths: readonly string[]): Promise<Manifest[]> {
+  const samples = await readManifests(paths)
   const rank = ({ object }: Manifest): number =>
     ['Namespace', 'CustomResourceDefinition'].includes(object.kind) ? 0 : 1
   return samples

@@ -49,7 +49,7 @@ interface Configuration {
   readonly manifest: InstallObject
 }
 
-const NAMESPACE_NAME = 'kubernetes.io/metadata.name'
+export const NAMESPACE_NAME = 'kubernetes.io/metadata.name'
 
 /** Lets finalizers and owners change while the operator is down, and on objects that it would now refuse. */
 const CONTENT_CHANGED = {
@@ -102,7 +102,7 @@ export function conversionOf(install: WebhookInstall, { storage, conversions }: 
   return { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } }
 }
 
-function entryOf(install: WebhookInstall, admission: Admission): object {
+export function entryOf(install: WebhookInstall, admission: Admission): object {
   const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [] } = admission
   const { matchConditions = kind.definition && subresources.length === 0 ? CONTENT_CHANGED : {} } = admission
   const failurePolicy = admission.failurePolicy ?? (kind.definition ? 'Fail' : 'Ignore')
@@ -144,7 +144,7 @@ function entryOf(install: WebhookInstall, admission: Admission): object {
   }
 }
 
-function namespaceRequirements(install: WebhookInstall, admission: Admission): LabelRequirement[] {
+export function namespaceRequirements(install: WebhookInstall, admission: Admission): LabelRequirement[] {
   const requirements = requirementsOf(admission.namespaceLabels)
   for (const values of [admission.namespaces, install.namespaces])
     if (values?.length) requirements.push({ key: NAMESPACE_NAME, operator: 'In', values: [...values] })

@@ -14,6 +14,8 @@ export interface WebhookHost {
   readonly address: { readonly host?: string; readonly port: number }
   readonly url?: string
   readonly certPath?: string
+  /** The configurations select too much, so the server has to leave out what a webhook did not ask for. */
+  readonly filter?: boolean
   readonly client: Client
   readonly services: Services
   readonly log: Logger

@@ -10,6 +10,7 @@ import { handlerLogger, maskerOf } from '../../telemetry/masked-logger.ts'
 import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
+import { isFilteredOut } from './filter.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { admissionPath } from '../names.ts'
 import type { Endpoint, Review } from '../server/review.ts'
@@ -55,6 +56,7 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
       const response = await host.tracing.span(`${path.split('/')[1]} ${kind.kind}`, attributes, (traceId) => {
         if (traceId) log = handlerLogger(log, secrets, { trace_id: traceId })
         return inTime(admission, review, async (signal): Promise<AdmissionResponse> => {
+          if (host.filter && (await isFilteredOut(admission, host, request, review, signal))) return { allowed: true }
           if (await isBookkeeping(request, review, signal)) return { allowed: true }
           const { client, services } = host
           await services.tried(used)

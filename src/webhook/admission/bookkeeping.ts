@@ -35,7 +35,7 @@ export function bookkeepingCheck({ client, operator }: Pick<WebhookHost, 'client
 }
 
 /** False if it holds an integer beyond 2^53 that differs from another in the request, though both parse alike. */
-function isExact({ stringify }: Review, value: unknown): boolean {
+export function isExact({ stringify }: Review, value: unknown): boolean {
   try {
     return stringify(value) !== ''
   } catch {
