@@ -30,8 +30,8 @@ function changedAt(path) {
 /** Installs the packages if they are missing or older than the lockfile, and compiles. */
 export function bootstrap() {
   const [major, minor] = process.versions.node.split('.').map(Number)
-  if (major < 20 || (major === 20 && minor < 19))
-    fail(`Setpoint needs Node 20.19 or later, and this is ${process.version}.`)
+  if (!(major >= 24 || (major === 22 && minor >= 12) || (major === 20 && minor >= 19)))
+    fail(`Setpoint needs Node 20.19, 22.12, or 24 or later, and this is ${process.version}.`)
 
   if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'))
     npm('Installing packages', 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund')

@@ -12,7 +12,7 @@ import { cacheFolder, fillOnce, findProgram, pathFolders } from '../dist/cluster
 import { ConfigError } from '../dist/resource/errors.js'
 
 const PACKAGES = {
-  kubectl: 'kubernetes-client=1.34',
+  kubectl: 'kubernetes-client',
   helm: 'kubernetes-helm',
   crane: 'crane',
   etcdctl: 'etcd',

@@ -1,16 +1,12 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { MINOR } from '../../src/cluster/binaries.ts'
 import { testCluster } from '../../src/testing/cluster.ts'
 import { readOpenApi, renderSchemas, target } from './render.js'
 
 const openApi = await readOpenApi(await testCluster())
 const committed = readFileSync(target, 'utf8')
+const [, version] = /OpenAPI of Kubernetes (1\.\d+)\./.exec(committed)
 
-test("the schemas come from the local cluster's default version", () => {
-  expect(committed).toContain(`OpenAPI of Kubernetes ${MINOR}.`)
-})
-
-test.skipIf(openApi.version !== MINOR)('the schemas are what `npm run schemas` writes', async () => {
+test.skipIf(openApi.version !== version)('the schemas are what `npm run schemas` writes', async () => {
   expect(await renderSchemas(openApi)).toBe(committed)
 })

@@ -1,15 +1,18 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { constants } from 'node:os'
-import { type LocalCluster, startCluster } from '../cluster/start.ts'
+import { type ClusterOptions, type LocalCluster, startCluster } from '../cluster/start.ts'
 import { findProgram, pathFolders } from '../cluster/tool-cache.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { interruption, note, print, progress, shellWord } from './output.ts'
 
-export async function runCluster([name, ...args]: string[], { port }: { port?: number }): Promise<void> {
+export async function runCluster(
+  [name, ...args]: string[],
+  flags: Pick<ClusterOptions, 'port' | 'kubernetesVersion'>,
+): Promise<void> {
   const signal = interruption()
   const cluster = await progress('Starting the local cluster', (onProgress) =>
-    startCluster({ port, signal, onProgress, onNote: note }),
+    startCluster({ ...flags, signal, onProgress, onNote: note }),
   ).catch((error: unknown) => (signal.aborted ? undefined : Promise.reject(error)))
   if (!cluster) return void (process.exitCode = 130)
   try {

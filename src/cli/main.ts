@@ -67,6 +67,7 @@ const dev = program
   .option('-C, --project <dir>', "an operator's folder; repeat it to run several (default: the current one)", repeated)
   .option('--kubeconfig <file>', 'use this cluster in place of a local one')
   .option('--context <name>', 'use this context of your kubeconfig in place of a local cluster')
+  .addOption(kubernetesVersionOption().conflicts(['kubeconfig', 'context']))
   .option('--webhook-url <url>', 'where that cluster reaches the webhooks on this machine')
   .option('--webhook-bind-address <address>', 'where they listen (default: :9443 with --webhook-url)')
   .option('--no-samples', 'do not apply samples/')
@@ -97,6 +98,7 @@ const verify = program
   .option('--exhaustive', 'try every fault alone, and every edit of every child')
   .option('--concurrency <n>', 'runs at once (default: three for each core)', atLeast(1))
   .option('--timeout <seconds>', 'how long a step may stay unsettled with nothing changing (default: 120)', atLeast(1))
+  .addOption(kubernetesVersionOption())
   .option('--json', 'print the report as JSON')
   .action(async (flags) => (await import('./verify.ts')).verifyProject(flags))
 withExamples(failsWith(verify, 2), 'setpoint verify', 'setpoint verify --only crash --exhaustive')
@@ -211,9 +213,15 @@ const cluster = program
   .description('run a throw-away Kubernetes control plane on loopback, with simulated pods')
   .argument('[command...]', 'run this against the cluster, then stop (default: run until Ctrl-C)')
   .option('--port <port>', "the API server's port (default: a free one)", parsePort)
+  .addOption(kubernetesVersionOption())
   .passThroughOptions()
   .action(async (command, flags) => (await import('./cluster.ts')).runCluster(command, flags))
-withExamples(cluster, 'setpoint cluster', 'setpoint cluster -- kubectl get nodes', 'setpoint cluster -- npm test')
+withExamples(
+  cluster,
+  'setpoint cluster',
+  'setpoint cluster -- kubectl get nodes',
+  'setpoint cluster --kubernetes-version 1.30 -- npm test',
+)
 
 await runProgram(program, process.argv.slice(2))
 
@@ -226,6 +234,10 @@ function withExamples(command: Command, ...lines: readonly string[]): Command {
 /** `--project <dir>`, whose value is for `findProject`. */
 function projectOption(): Option {
   return new Option('-C, --project <dir>', "the operator's folder (default: the current one, or the nearest above it)")
+}
+
+function kubernetesVersionOption(): Option {
+  return new Option('--kubernetes-version <version>', "the local cluster's version, such as 1.30, or latest")
 }
 
 function servicesOption(): Option {

@@ -9,21 +9,22 @@ interface Flags extends Pick<VerifyOptions, 'only' | 'seed' | 'sample' | 'exhaus
   readonly project?: string
   readonly timeout?: number
   readonly json?: boolean
+  readonly kubernetesVersion?: string
 }
 
-export async function verifyProject({ json, timeout, ...flags }: Flags): Promise<void> {
+export async function verifyProject({ json, timeout, kubernetesVersion, ...flags }: Flags): Promise<void> {
   const project = findProject(flags.project)
   const signal = interruption()
   // A mistake in the source should not cost a cluster's start.
   const { name } = await loadOperator(project)
-  const running = runningLocalKubeconfig()
+  const running = kubernetesVersion === undefined ? runningLocalKubeconfig() : undefined
   let local: LocalCluster | undefined
   try {
     if (!running)
       local = await progress('Starting the local cluster', (onProgress) =>
-        startCluster({ signal, onProgress, onNote: note }),
+        startCluster({ kubernetesVersion, signal, onProgress, onNote: note }),
       )
-    const cluster = await attachCluster(local?.kubeconfig ?? running ?? '')
+    const cluster = await attachCluster(local?.kubeconfig ?? running ?? '', { kubernetesVersion })
     const report = await progress(`Verifying ${name}`, (update) => {
       update('clean runs')
       const onProgress = (done: number, total: number): void => update(`${done} of ${total} cases`)

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
@@ -33,11 +33,15 @@ async function machine({ target = 'linux-amd64' } = {}) {
     `  ${version}:\n    envtest-${version}-${target}.tar.gz:\n` +
     `      hash: ${sum('sha512', archive)}\n      selfLink: ${url}/${version}.tar.gz\n`
   const files = {
-    '/index.yaml': `releases:\n${['v1.34.2', 'v1.34.10', 'v1.34.11-alpha.1', 'v1.35.0'].map(release).join('')}`,
-    '/v1.34.10.tar.gz': archive,
-    '/v1.34.10/bin/linux/amd64/kube-controller-manager': 'manager',
-    '/v1.34.10/bin/linux/amd64/kube-controller-manager.sha256': `${sum('sha256', 'manager')}\n`,
+    '/index.yaml': `releases:\n${['v1.34.2', 'v1.34.10', 'v1.34.11-alpha.1', 'v1.35.0-rc.1', 'v1.31.0', 'v1.9.0'].map(release).join('')}`,
   }
+  for (const version of ['v1.31.0', 'v1.34.2', 'v1.34.10', 'v1.35.0']) {
+    const manager = `/${version}/bin/linux/amd64/kube-controller-manager`
+    files[`/${version}.tar.gz`] = archive
+    files[manager] = `manager ${version}`
+    files[`${manager}.sha256`] = `${sum('sha256', files[manager])}\n`
+  }
+  const publish = (version) => (files['/index.yaml'] += release(version))
   const cache = join(root, 'cache')
   const env = {
     PATH: join(root, 'path'),
@@ -56,7 +60,8 @@ async function machine({ target = 'linux-amd64' } = {}) {
       ...more,
       env: { ...env, ...more.env },
     })
-  return { programs, files, requests, cache, said, find }
+  const versionFound = async (more) => readFileSync((await find(more)).controllerManager, 'utf8').split(' ')[1]
+  return { programs, files, requests, cache, said, find, publish, versionFound }
 }
 
 test('prefers KUBEBUILDER_ASSETS to PATH, program by program, and fetches nothing', async () => {
@@ -78,11 +83,11 @@ test('says so when KUBEBUILDER_ASSETS names the wrong folder', async () => {
   expect(said).toEqual([expect.stringMatching(/KUBEBUILDER_ASSETS is .*empty, which holds no kube-apiserver/)])
 })
 
-test('downloads the newest patch release once, with progress', async () => {
+test('downloads the newest release once, with progress', async () => {
   const { find, requests, said } = await machine()
   const binaries = await find()
   expect(readFileSync(binaries.apiServer, 'utf8')).toBe('released')
-  expect(readFileSync(binaries.controllerManager, 'utf8')).toBe('manager')
+  expect(readFileSync(binaries.controllerManager, 'utf8')).toBe('manager v1.34.10')
   expect(said).toContain('v1.34.10.tar.gz, 0 of 0 MB')
   requests.length = 0
   expect(await find()).toEqual(binaries)
@@ -94,7 +99,7 @@ test('first runs side by side all get one complete set', async () => {
   const [first, ...others] = await Promise.all([find(), find(), find()])
   expect(others).toEqual([first, first])
   expect(first.controllerManager).toBeDefined()
-  expect(readdirSync(cache)).toEqual(['kubernetes-1.34-linux-x64'])
+  expect(readdirSync(cache)).toEqual(['kubernetes-1.34-linux-x64', 'kubernetes-default-linux-x64.txt'])
 })
 
 test('macOS gets no kube-controller-manager, since none is released for it', async () => {
@@ -111,26 +116,31 @@ test.for([
   ['/v1.34.10.tar.gz', cutShort, /cannot download .*v1.34.10.tar.gz/],
   ['/v1.34.10.tar.gz', undefined, /HTTP 404/],
   ['/index.yaml', '<html>Sign in: [first</html>', /is not an index of envtest releases/],
-  ['/index.yaml', 'releases: {}', /lists no Kubernetes 1.34 for linux-amd64/],
+  ['/index.yaml', 'releases: {}', /lists no Kubernetes for linux-amd64/],
 ])('keeps nothing, and names the cause, when %s is %s', async ([path, body, cause]) => {
   const { find, files, cache } = await machine()
   files[path] = body
   const error = await find().catch((error) => error)
   expect(error).toMatchObject({ name: 'ConfigError', message: expect.stringMatching(cause) })
   expect(error.message).toMatch(/found no etcd and kube-apiserver.*set KUBEBUILDER_ASSETS/s)
-  expect(readdirSync(cache)).toEqual([])
+  expect(existsSync(cache) ? readdirSync(cache) : []).toEqual([])
 })
 
-test('uses conda-forge before the official releases', async () => {
+test('uses the newest on conda-forge before the official releases', async () => {
   const { programs, find, requests } = await machine()
+  const LINK = [
+    { name: 'libgcc', version: '16.2.0' },
+    { name: 'kubernetes-server', version: '1.33.4' },
+  ]
   const script = [
     '#!/bin/sh',
+    `if [ "\${10}" = --dry-run ]; then echo '${JSON.stringify({ actions: { LINK } })}'; exit; fi`,
     '/bin/mkdir -p "$5/bin"',
     'for name in etcd kube-apiserver; do echo "$@" > "$5/bin/$name"; /bin/chmod +x "$5/bin/$name"; done',
   ]
   programs('path', ['mamba'], script.join('\n'))
   const { etcd } = await find()
-  expect(readFileSync(etcd, 'utf8')).toContain('--override-channels -c conda-forge kubernetes-server=1.34')
+  expect(readFileSync(etcd, 'utf8')).toContain('--override-channels -c conda-forge kubernetes-server=1.33 ')
   expect(requests).toEqual([])
 })
 
@@ -148,4 +158,67 @@ test('fetches nothing when SETPOINT_OFFLINE is set', async () => {
   programs('path', ['etcd'])
   await expect(find({ env: { SETPOINT_OFFLINE: '1' } })).rejects.toThrow(/found no kube-apiserver.*SETPOINT_OFFLINE/s)
   expect(requests).toEqual([])
+})
+
+test('a version is chosen by option or variable, and the choice does not become the default', async () => {
+  const { versionFound, requests } = await machine()
+  const env = { SETPOINT_KUBERNETES_VERSION: 'v1.31' }
+  expect(await versionFound({ env })).toBe('v1.31.0')
+  expect(await versionFound()).toBe('v1.34.10')
+  expect(await versionFound({ env, kubernetesVersion: '1.34.2' })).toBe('v1.34.2')
+  requests.length = 0
+  expect([await versionFound({ env }), await versionFound()]).toEqual(['v1.31.0', 'v1.34.10'])
+  expect(requests).toEqual([])
+})
+
+test('the default stays until `latest` finds a newer version, which it looks for once an hour', async () => {
+  const { versionFound, publish, cache } = await machine()
+  await versionFound()
+  publish('v1.35.0')
+  expect(await versionFound({ kubernetesVersion: 'latest' })).toBe('v1.34.10')
+  utimesSync(join(cache, 'kubernetes-default-linux-x64.txt'), 0, 0)
+  expect(await versionFound()).toBe('v1.34.10')
+  expect(await versionFound({ kubernetesVersion: 'latest' })).toBe('v1.35.0')
+  expect(await versionFound()).toBe('v1.35.0')
+})
+
+test('with no source in reach, the newest version in the cache is the default', async () => {
+  const { versionFound, files, said, requests } = await machine()
+  for (const kubernetesVersion of ['1.34', '1.31']) await versionFound({ kubernetesVersion })
+  delete files['/index.yaml']
+  expect(await versionFound({ env: { SETPOINT_OFFLINE: '1' } })).toBe('v1.34.10')
+  expect(await versionFound()).toBe('v1.34.10')
+  expect(said.slice(-2).join('\n')).toMatch(/Using Kubernetes 1.34 from the cache.*HTTP 404/s)
+  requests.length = 0
+  await versionFound()
+  expect(requests).toEqual([])
+})
+
+test('programs on PATH serve a chosen version only if they are of that version', async () => {
+  const { programs, find, versionFound, requests } = await machine()
+  const path = programs('path', ['etcd', 'kube-apiserver'], '#!/bin/sh\necho Kubernetes v1.32.4')
+  programs('path', ['kube-controller-manager'], '#!/bin/sh\necho Kubernetes v1.33.0')
+  expect(await find({ kubernetesVersion: '1.32' })).toEqual({
+    etcd: join(path, 'etcd'),
+    apiServer: join(path, 'kube-apiserver'),
+  })
+  expect(requests).toEqual([])
+  expect(await versionFound({ kubernetesVersion: '1.31' })).toBe('v1.31.0')
+  expect(readFileSync((await find({ kubernetesVersion: '1.31' })).apiServer, 'utf8')).toBe('released')
+})
+
+test.for([
+  ['1.99', /found no etcd and kube-apiserver 1.99.*no Kubernetes 1.99 for linux-amd64. Its newest is 1.34.10/s],
+  ['1.29', /the oldest that Setpoint supports is 1.30/],
+  ['1.3', /the oldest that Setpoint supports is 1.30/],
+  ['../1.34', /Cannot use "..\/1.34" as SETPOINT_KUBERNETES_VERSION. Give one such as/],
+])('says what is wrong with the version %s', async ([SETPOINT_KUBERNETES_VERSION, message]) => {
+  const { find } = await machine()
+  await expect(find({ env: { SETPOINT_KUBERNETES_VERSION } })).rejects.toThrow(message)
+})
+
+test('names a folder of the cache that has lost a program', async () => {
+  const { find } = await machine()
+  rmSync((await find()).etcd)
+  await expect(find()).rejects.toThrow(/found no etcd .*The cache is damaged: delete .*kubernetes-1.34-linux-x64/s)
 })

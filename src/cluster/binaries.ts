@@ -1,11 +1,9 @@
-import { basename, join } from 'node:path'
-import { ConfigError, messageOf } from '../resource/errors.ts'
-import { condaCreate, findConda } from './conda.ts'
-import { downloadRelease } from './releases.ts'
-import { cacheFolder, fillOnce, findProgram, pathFolders } from './tool-cache.ts'
-
-export const MINOR = '1.34'
-const PACKAGES = [`kubernetes-server=${MINOR}`, `kubernetes-client=${MINOR}`, 'etcd']
+/** Finds the programs of a local cluster, and fetches them if this machine has none. */
+import { dirname } from 'node:path'
+import { ConfigError } from '../resource/errors.ts'
+import { KubernetesCache } from './kubernetes-cache.ts'
+import { findProgram, pathFolders } from './tool-cache.ts'
+import { isReleaseOf, parseVersion, releaseOf } from './version.ts'
 
 /** The paths of a local cluster's programs. */
 export interface Binaries {
@@ -23,7 +21,16 @@ export interface Reporting {
   readonly onProgress?: (detail: string) => void
 }
 
-export interface BinaryOptions extends Reporting {
+/** Which Kubernetes a local cluster runs. */
+export interface VersionChoice {
+  /**
+   * Such as `'1.34'`, `'1.34.3'` or `'latest'`. Default: `SETPOINT_KUBERNETES_VERSION`, or else the one on `PATH`,
+   * or else the newest that there was when the first one was fetched.
+   */
+  readonly kubernetesVersion?: string
+}
+
+export interface BinaryOptions extends Reporting, VersionChoice {
   readonly signal?: AbortSignal
   readonly env?: NodeJS.ProcessEnv
   readonly platform?: string
@@ -47,39 +54,61 @@ function everyFiveSeconds(say: (detail: string) => void): (detail: string) => vo
 export async function findBinaries(options: BinaryOptions = {}): Promise<Binaries> {
   const { env = process.env, platform = process.platform, arch = process.arch, onNote = noteOnStderr, signal } = options
   const { onProgress = everyFiveSeconds(onNote) } = options
-  const cached = join(cacheFolder(env), `kubernetes-${MINOR}-${platform}-${arch}`)
+  const chosen = chosenVersion(options, env)
+  const cache = new KubernetesCache({ env, platform, arch, signal, onNote, onProgress })
   const assets = env.KUBEBUILDER_ASSETS ? [env.KUBEBUILDER_ASSETS] : []
   if (assets.length && !findProgram('kube-apiserver', assets))
     onNote(`KUBEBUILDER_ASSETS is ${assets[0]}, which holds no kube-apiserver. Looking elsewhere.`)
-  const find = (name: string): string | undefined =>
-    findProgram(name, [...assets, ...pathFolders(env), join(cached, 'bin')])
+  const own = [...assets, ...pathFolders(env)]
 
-  const conda = platform === 'linux' && arch === 'x64' ? findConda(env) : undefined
-  const sources = new Map<string, (draft: string) => Promise<void>>()
-  if (conda) sources.set(`conda-forge with ${basename(conda)}`, (draft) => condaCreate(conda, draft, PACKAGES, options))
-  sources.set('the official releases', (draft) =>
-    downloadRelease(draft, { env, platform, arch, signal, onProgress, minor: MINOR }),
-  )
-  const problems = env.SETPOINT_OFFLINE ? ['SETPOINT_OFFLINE is set, so nothing was fetched.'] : []
-  for (const [source, fill] of env.SETPOINT_OFFLINE ? [] : sources) {
-    if (find('etcd') && find('kube-apiserver')) break
-    onNote(`Fetching Kubernetes ${MINOR} from ${source} into ${cached}. This happens once.`)
-    await fillOnce(cached, fill).then(
-      () => problems.push(`The cache is damaged: delete ${cached}.`),
-      (error: unknown) => problems.push(`From ${source}: ${messageOf(error)}`),
-    )
-    signal?.throwIfAborted()
+  const version = chosen === 'latest' ? await cache.latest() : chosen
+  const find = async (): Promise<Partial<Binaries>> => {
+    if (version) return programsOf(version, cache.binOf(version), own)
+    return chosen ? {} : programsIn([...own, ...cache.defaultBin()])
   }
-
-  const [etcd, apiServer] = [find('etcd'), find('kube-apiserver')]
-  if (etcd && apiServer)
-    return { etcd, apiServer, controllerManager: find('kube-controller-manager'), kubectl: find('kubectl') }
-  const missing = ['etcd', 'kube-apiserver'].filter((name) => !find(name)).join(' and ')
+  let found = await find()
+  if (!(found.etcd && found.apiServer) && (version || !chosen)) {
+    await cache.fetch(version)
+    found = await find()
+  }
+  const { etcd, apiServer } = found
+  if (etcd && apiServer) return { ...found, etcd, apiServer }
+  const missing = [...(etcd ? [] : ['etcd']), ...(apiServer ? [] : [`kube-apiserver ${version ?? ''}`.trim()])]
   throw new ConfigError(
     [
-      `Cannot start a local cluster: found no ${missing} in KUBEBUILDER_ASSETS, on PATH or in ${cached}.`,
-      ...new Set(problems),
-      'Put etcd, kube-apiserver and kube-controller-manager on PATH, or set KUBEBUILDER_ASSETS to their folder.',
+      `Cannot start a local cluster: found no ${missing.join(' and ')} in KUBEBUILDER_ASSETS, on PATH or in ${cache.root}.`,
+      ...cache.problems,
+      `${chosen ? 'Choose another version, put' : 'Put'} etcd and kube-apiserver on PATH, or set KUBEBUILDER_ASSETS to their folder.`,
     ].join('\n'),
   )
+}
+
+function chosenVersion({ kubernetesVersion }: VersionChoice, env: NodeJS.ProcessEnv): string | undefined {
+  if (kubernetesVersion !== undefined) return parseVersion(kubernetesVersion)
+  const variable = env.SETPOINT_KUBERNETES_VERSION
+  return variable ? parseVersion(variable, 'SETPOINT_KUBERNETES_VERSION') : undefined
+}
+
+/** Each program from the first folder that has it. */
+function programsIn(folders: readonly string[]): Partial<Binaries> {
+  return {
+    etcd: findProgram('etcd', folders),
+    apiServer: findProgram('kube-apiserver', folders),
+    controllerManager: findProgram('kube-controller-manager', folders),
+    kubectl: findProgram('kubectl', folders),
+  }
+}
+
+/** The programs of one version. Those of the user's own count only if they report that version. */
+async function programsOf(version: string, cached: string[], own: string[]): Promise<Partial<Binaries>> {
+  const matching = async (name: string): Promise<string | undefined> => {
+    const fetched = findProgram(name, cached)
+    if (fetched) return fetched
+    for (const program of new Set(own.flatMap((folder) => findProgram(name, [folder]) ?? [])))
+      if (isReleaseOf(await releaseOf(program), version)) return program
+    return undefined
+  }
+  const [apiServer, controllerManager] = await Promise.all(['kube-apiserver', 'kube-controller-manager'].map(matching))
+  const beside = apiServer ? [dirname(apiServer)] : []
+  return { ...programsIn([...beside, ...own]), apiServer, controllerManager }
 }

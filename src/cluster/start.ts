@@ -1,13 +1,13 @@
 import type { Client } from '../client/api.ts'
 import { connect } from '../client/connect.ts'
-import { type Binaries, findBinaries, noteOnStderr, type Reporting } from './binaries.ts'
+import { type Binaries, findBinaries, noteOnStderr, type Reporting, type VersionChoice } from './binaries.ts'
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from './control-plane.ts'
 import { collectNewKinds } from './new-kinds.ts'
 import { registerNode } from './node/objects.ts'
 import { runNode } from './node/run.ts'
 
 /** The options of {@link startCluster}. */
-export interface ClusterOptions extends ControlPlaneOptions, Reporting {
+export interface ClusterOptions extends ControlPlaneOptions, Reporting, VersionChoice {
   /** False leaves out kube-controller-manager, and with it garbage collection and workloads. */
   readonly controllers?: boolean
   /** False leaves out the simulated node, so that pods and claims stay pending. */

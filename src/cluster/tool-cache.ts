@@ -16,7 +16,8 @@ export function cacheFolder(env: NodeJS.ProcessEnv = process.env): string {
 }
 
 export function pathFolders(env: NodeJS.ProcessEnv = process.env): string[] {
-  return (env.PATH ?? '').split(delimiter).filter(Boolean)
+  // A copy of the environment on Windows keeps the spelling `Path`.
+  return (env.PATH ?? env.Path ?? '').split(delimiter).filter(Boolean)
 }
 
 /** The path of a program in the first folder that has it. */

@@ -9,14 +9,14 @@ export interface UntypedDeviceFields<Name extends string> {
   status?: Record<string, unknown>
 }
 
-/** `resource.k8s.io/v1` DeviceClass. */
+/** `resource.k8s.io/v1` DeviceClass, from Kubernetes 1.34. */
 export const DeviceClass: ExternalKind<UntypedDeviceFields<'DeviceClass'>, 'Cluster'> = clusterScoped(
   'resource.k8s.io/v1',
   'DeviceClass',
   'deviceclasses',
 )
 
-/** `resource.k8s.io/v1` ResourceClaim. */
+/** `resource.k8s.io/v1` ResourceClaim, from Kubernetes 1.34. */
 export const ResourceClaim: ExternalKind<UntypedDeviceFields<'ResourceClaim'>> = namespaced(
   'resource.k8s.io/v1',
   'ResourceClaim',
@@ -24,16 +24,24 @@ export const ResourceClaim: ExternalKind<UntypedDeviceFields<'ResourceClaim'>> =
   'status',
 )
 
-/** `resource.k8s.io/v1` ResourceClaimTemplate. */
+/** `resource.k8s.io/v1` ResourceClaimTemplate, from Kubernetes 1.34. */
 export const ResourceClaimTemplate: ExternalKind<UntypedDeviceFields<'ResourceClaimTemplate'>> = namespaced(
   'resource.k8s.io/v1',
   'ResourceClaimTemplate',
   'resourceclaimtemplates',
 )
 
-/** `resource.k8s.io/v1` ResourceSlice. */
+/** `resource.k8s.io/v1` ResourceSlice, from Kubernetes 1.34. */
 export const ResourceSlice: ExternalKind<UntypedDeviceFields<'ResourceSlice'>, 'Cluster'> = clusterScoped(
   'resource.k8s.io/v1',
   'ResourceSlice',
   'resourceslices',
+)
+
+/** `resource.k8s.io/v1` DeviceTaintRule, from Kubernetes 1.37. */
+export const DeviceTaintRule: ExternalKind<UntypedDeviceFields<'DeviceTaintRule'>, 'Cluster'> = clusterScoped(
+  'resource.k8s.io/v1',
+  'DeviceTaintRule',
+  'devicetaintrules',
+  'status',
 )

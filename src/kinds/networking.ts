@@ -7,7 +7,7 @@ import type { IEndpointSlice } from 'kubernetes-models/discovery.k8s.io/v1/Endpo
 import type { ExternalKind } from '../resource/kind.ts'
 import { clusterScoped, namespaced } from './built-in.ts'
 
-/** `networking.k8s.io/v1` IPAddress. */
+/** `networking.k8s.io/v1` IPAddress, from Kubernetes 1.33. */
 export const IPAddress: ExternalKind<IIPAddress, 'Cluster'> = clusterScoped(
   'networking.k8s.io/v1',
   'IPAddress',
@@ -31,7 +31,7 @@ export const NetworkPolicy: ExternalKind<INetworkPolicy> = namespaced(
   'networkpolicies',
 )
 
-/** `networking.k8s.io/v1` ServiceCIDR. */
+/** `networking.k8s.io/v1` ServiceCIDR, from Kubernetes 1.33. */
 export const ServiceCIDR: ExternalKind<IServiceCIDR, 'Cluster'> = clusterScoped(
   'networking.k8s.io/v1',
   'ServiceCIDR',

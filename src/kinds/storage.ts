@@ -46,7 +46,7 @@ export const VolumeAttachment: ExternalKind<IVolumeAttachment, 'Cluster'> = clus
   'status',
 )
 
-/** `storage.k8s.io/v1` VolumeAttributesClass. */
+/** `storage.k8s.io/v1` VolumeAttributesClass, from Kubernetes 1.34. */
 export const VolumeAttributesClass: ExternalKind<VolumeAttributesClassFields, 'Cluster'> = clusterScoped(
   'storage.k8s.io/v1',
   'VolumeAttributesClass',

@@ -104,3 +104,11 @@ test('answers whatever status holds', () => {
     { seed: 1, numRuns: 300 },
   )
 })
+
+test.each([
+  ['Issued', builtIn.PodCertificateRequest],
+  ['Succeeded', builtIn.StorageVersionMigration],
+])('a request to Kubernetes is ready only once it is %s', (type, kind) => {
+  const statuses = [undefined, says('Failed', 'True'), says(type, 'True')]
+  expect(statuses.map((status) => isReady(of(kind, status)))).toEqual([false, false, true])
+})

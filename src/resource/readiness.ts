@@ -35,7 +35,7 @@ type Count =
 
 /** Kubernetes' own API groups. Other projects use `k8s.io` too, as the Gateway API does. */
 const BUILT_IN =
-  /^(v1$|[a-z]+\/|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io\/)/
+  /^(v1$|[a-z]+\/|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io\/)/
 /** The first of these conditions that an object has says whether it is ready. */
 const SUMMARIES = ['Ready', 'Available', 'Programmed', 'Succeeded']
 /** Conditions that are known to mean success when true. Those of any other type could mean anything. */
@@ -146,6 +146,10 @@ function isReadyByDefault(object: Progress, status: ProgressStatus): boolean {
       return holds('Available')
     case 'certificates.k8s.io/v1 CertificateSigningRequest':
       return Boolean(status.certificate)
+    case 'certificates.k8s.io/v1 PodCertificateRequest':
+      return holds('Issued')
+    case 'storagemigration.k8s.io/v1 StorageVersionMigration':
+      return holds('Succeeded')
     case 'storage.k8s.io/v1 VolumeAttachment':
       return status.attached === true
   }

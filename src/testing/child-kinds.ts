@@ -5,7 +5,7 @@ import type { Kind } from '../resource/kind.ts'
 
 /** These cannot be listed, are made by the cluster, or may be absent from an older one. */
 const NO_CHILDREN =
-  /Review$|^(Binding|ComponentStatus|Event|Endpoints|EndpointSlice|Lease|Node|Resource(Slice|Claim.*)|DeviceClass|VolumeAttributesClass|IPAddress|ServiceCIDR)$/
+  /Review$|^(Binding|ComponentStatus|Event|Endpoints|EndpointSlice|Lease|Node|Resource(Slice|Claim.*)|Device(Class|TaintRule)|MutatingAdmissionPolicy(Binding)?|ClusterTrustBundle|PodCertificateRequest|StorageVersionMigration|VolumeAttributesClass|IPAddress|ServiceCIDR)$/
 
 /** The kinds that a controller's children may have, as far as that is known before it runs. */
 export function childKinds({ owns, runtimeKinds }: LoopDeclaration): Kind[] {

@@ -2,9 +2,11 @@ import { randomUUID } from 'node:crypto'
 import { dirname, join } from 'node:path'
 import type { Client } from '../client/api.ts'
 import { connect } from '../client/connect.ts'
+import type { VersionChoice } from '../cluster/binaries.ts'
 import { type Access, readAccess, writeKubeconfig } from '../cluster/credentials.ts'
 import { installCrds } from '../cluster/install.ts'
 import { tokenFor } from '../cluster/service-account.ts'
+import { parseVersion } from '../cluster/version.ts'
 import { ServiceAccount } from '../kinds/core.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Kind } from '../resource/kind.ts'
@@ -79,11 +81,14 @@ export interface TestCluster {
 
 let local: Promise<TestCluster> | undefined
 let named: Promise<TestCluster> | undefined
+const byVersion = new Map<string, Promise<TestCluster>>()
 
 /**
  * Gives the cluster that all tests of this run share. By default it is a local one, which starts on first use and ends
  * with the run. Set `SETPOINT_TEST_KUBECONFIG` to use one from `setpoint cluster`, and also `SETPOINT_TEST_CONTEXT` to
  * use one of your own. No other kubeconfig is ever read.
+ *
+ * With `kubernetesVersion` it is always a local cluster, which the run's tests that ask for that version share.
  *
  * @example
  * ```ts
@@ -92,10 +97,20 @@ let named: Promise<TestCluster> | undefined
  * await cluster.client.create(ConfigMap, { metadata: { namespace, name: 'settings' } })
  * ```
  */
-export function testCluster(): Promise<TestCluster> {
+export function testCluster({ kubernetesVersion }: VersionChoice = {}): Promise<TestCluster> {
+  if (kubernetesVersion !== undefined) return clusterOfVersion(kubernetesVersion)
   const { SETPOINT_TEST_KUBECONFIG: kubeconfig = '', SETPOINT_TEST_CONTEXT: context } = process.env
   const { SETPOINT_TEST_IMAGE: image, SETPOINT_TEST_WEBHOOK_HOST: webhookHost } = process.env
   return context ? (named ??= namedCluster({ kubeconfig, context, image, webhookHost })) : localCluster()
+}
+
+async function clusterOfVersion(chosen: string): Promise<TestCluster> {
+  const kubernetesVersion = parseVersion(chosen)
+  const cluster =
+    byVersion.get(kubernetesVersion) ??
+    runKubeconfig(kubernetesVersion).then((kubeconfig) => attachCluster(kubeconfig, { kubernetesVersion }))
+  byVersion.set(kubernetesVersion, cluster)
+  return cluster
 }
 
 /** The path of the kubeconfig of a local cluster that is kept running, if the environment names one. */
@@ -109,7 +124,7 @@ export function localCluster(): Promise<TestCluster> {
 }
 
 /** The same handle, on a local cluster of your own. Close its `client` when you are done. */
-export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
+export async function attachCluster(kubeconfig: string, choice: VersionChoice = {}): Promise<TestCluster> {
   const access = await accessOf(kubeconfig)
   const client = await connect({ kubeconfig, fieldManager: 'setpoint-test' })
   const folder = dirname(kubeconfig)
@@ -117,7 +132,7 @@ export async function attachCluster(kubeconfig: string): Promise<TestCluster> {
     kubeconfig,
     client,
     namespace: (labels) => createNamespace(client, labels),
-    kubectl: (args, input) => runKubectl(args, { kubeconfig, cache: join(folder, 'kubectl'), input }),
+    kubectl: (args, input) => runKubectl(args, { ...choice, kubeconfig, cache: join(folder, 'kubectl'), input }),
     cleanUp: async () => {},
     installCrds: (...crds) =>
       installCrds(

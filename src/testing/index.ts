@@ -3,6 +3,7 @@
  *
  * @packageDocumentation
  */
+export type { VersionChoice } from '../cluster/binaries.ts'
 export type { NodeTarget } from '../cluster/node/rules.ts'
 export type { AdvanceOptions, TestClock } from './clock.ts'
 export { type TestCluster, testCluster } from './cluster.ts'

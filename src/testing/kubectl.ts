@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process'
-import { findBinaries } from '../cluster/binaries.ts'
+import { findBinaries, type VersionChoice } from '../cluster/binaries.ts'
 import { ConfigError } from '../resource/errors.ts'
 
-export interface KubectlOptions {
+export interface KubectlOptions extends VersionChoice {
   readonly kubeconfig: string
   /** Where kubectl keeps its cache, in place of the user's home. */
   readonly cache: string
@@ -18,7 +18,7 @@ export function kubectlEnvironment({ kubeconfig, cache }: KubectlOptions): NodeJ
 
 /** Runs kubectl and gives its output. A non-zero exit throws, with kubectl's message. */
 export async function runKubectl(args: readonly string[], options: KubectlOptions): Promise<string> {
-  const program = options.program ?? (await findBinaries()).kubectl
+  const program = options.program ?? (await findBinaries({ kubernetesVersion: options.kubernetesVersion })).kubectl
   if (!program) throw new ConfigError('Cannot find kubectl. Put it on PATH.')
   const env = kubectlEnvironment(options)
   return new Promise((resolve, reject) => {

@@ -1,11 +1,11 @@
-/** The process behind run-cluster.ts. Its arguments are a socket's address and the test runner's process id. */
+/** The process behind run-cluster.ts. Its arguments are a socket's address, the runner's process id and any chosen version. */
 import { once } from 'node:events'
 import { createServer, type Socket } from 'node:net'
 import { startCluster } from '../cluster/start.ts'
 import { messageOf } from '../resource/errors.ts'
 import type { HostMessage } from './run-cluster.ts'
 
-const [address, runner] = process.argv.slice(2)
+const [address, runner, kubernetesVersion] = process.argv.slice(2)
 const waiting = new Set<Socket>()
 let result: string | undefined
 
@@ -40,7 +40,7 @@ function onNote(note: string): void {
   waiting.forEach(tell)
 }
 
-result = await startCluster({ onNote }).then(
+result = await startCluster({ kubernetesVersion, onNote }).then(
   ({ kubeconfig, failure }) => {
     failure.catch((error: unknown) => (result = lineOf({ error: messageOf(error) })))
     return lineOf({ kubeconfig })

@@ -23,13 +23,14 @@ export interface HostMessage {
   readonly error?: string
 }
 
-/** The path of the kubeconfig of this run's cluster. */
-export async function runKubeconfig(): Promise<string> {
+/** The path of the kubeconfig of this run's cluster, or of its cluster of a chosen version. */
+export async function runKubeconfig(version?: string): Promise<string> {
   const { NODE_TEST_CONTEXT, VITEST } = process.env
   const runner = isMainThread && (NODE_TEST_CONTEXT || VITEST) ? process.ppid : process.pid
   await mkdir(cacheFolder(), { recursive: true, mode: 0o700 })
-  const address = join(process.platform === 'win32' ? '\\\\.\\pipe\\setpoint' : cacheFolder(), `${runner}.sock`)
-  const socket = (await dial(address)) ?? (await startHost(address, runner))
+  const args = [String(runner), ...(version ? [version] : [])]
+  const address = join(process.platform === 'win32' ? '\\\\.\\pipe\\setpoint' : cacheFolder(), `${args.join('-')}.sock`)
+  const socket = (await dial(address)) ?? (await startHost(address, args))
   for await (const line of createInterface(socket)) {
     const { note, kubeconfig, error } = JSON.parse(line) as HostMessage
     if (note) noteOnStderr(note)
@@ -51,9 +52,9 @@ async function dial(address: string): Promise<Socket | undefined> {
   }
 }
 
-async function startHost(address: string, runner: number): Promise<Socket> {
+async function startHost(address: string, args: readonly string[]): Promise<Socket> {
   const script = fileURLToPath(new URL('run-cluster-host.js', import.meta.url))
-  const host = spawn(process.execPath, [script, address, String(runner)], {
+  const host = spawn(process.execPath, [script, address, ...args], {
     detached: true,
     windowsHide: true,
     stdio: ['ignore', 'pipe', 'ignore'],

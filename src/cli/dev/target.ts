@@ -3,10 +3,11 @@ import writeFileAtomic from 'write-file-atomic'
 import type { Client } from '../../client/api.ts'
 import { connect } from '../../client/connect.ts'
 import { findAccess } from '../../client/config/find-access.ts'
+import type { VersionChoice } from '../../cluster/binaries.ts'
 import { type LocalCluster, startCluster } from '../../cluster/start.ts'
 import { note, progress } from '../output.ts'
 
-export interface DevClusterFlags {
+export interface DevClusterFlags extends VersionChoice {
   readonly kubeconfig?: string
   readonly context?: string
 }
@@ -22,12 +23,14 @@ export interface DevCluster {
 }
 
 export async function openDevCluster(
-  { kubeconfig, context }: DevClusterFlags,
+  { kubeconfig, context, kubernetesVersion }: DevClusterFlags,
   signal: AbortSignal,
 ): Promise<DevCluster> {
   const local =
     kubeconfig === undefined && context === undefined
-      ? await progress('Starting the local cluster', (onProgress) => startCluster({ signal, onProgress, onNote: note }))
+      ? await progress('Starting the local cluster', (onProgress) =>
+          startCluster({ kubernetesVersion, signal, onProgress, onNote: note }),
+        )
       : undefined
   const source = local ? { kubeconfig: local.kubeconfig } : { kubeconfig, context }
   const client = await connect({ ...source, fieldManager: 'setpoint-dev' })

@@ -9,7 +9,7 @@ import type { Certificates } from '../config/credentials.ts'
 import { openTunnel } from './tunnel.ts'
 
 export async function dial(
-  access: Access,
+  access: Pick<Access, 'server' | 'proxy' | 'serverName' | 'insecure'>,
   { ca, cert, key }: Certificates,
   signal: AbortSignal,
   protocols: string[] = ['h2', 'http/1.1'],
@@ -40,8 +40,9 @@ export async function dial(
   try {
     const socket = await (proxy ? tunnel(proxy) : reach(server))
     if (server.protocol === 'http:') return socket
-    // Like Go, trust any certificate that the kubeconfig lists, even one that is not a root.
-    const trust = { ca, allowPartialTrustChain: true, rejectUnauthorized: !access.insecure }
+    // Like Go, trust any certificate that the kubeconfig lists, even one that is not a root. With no such
+    // list the option must stay off, since it makes Node 20 forget NODE_EXTRA_CA_CERTS.
+    const trust = { ca, allowPartialTrustChain: Boolean(ca), rejectUnauthorized: !access.insecure }
     const name = access.serverName ?? hostOf(server)
     return await secure(socket, name, { ...trust, cert, key, ALPNProtocols: protocols })
   } catch (error) {
