@@ -1,4 +1,3 @@
-import { once } from 'node:events'
 import { createServer as createHttpServer } from 'node:http'
 import { createServer } from 'node:https'
 import { connect } from 'node:net'
@@ -32,12 +31,11 @@ async function network() {
   })
   const port = await serve(site)
   const tunnels = []
-  const proxy = createHttpServer().on('connect', async ({ url, headers }, socket) => {
+  const proxy = createHttpServer().on('connect', ({ url, headers }, socket) => {
     socket.on('error', () => {})
     if (headers['proxy-authorization'] !== `Basic ${btoa('me:s3cret')}`) return socket.end('HTTP/1.1 407 Login\r\n\r\n')
     tunnels.push(url.split(':')[0])
     const upstream = connect(port, '127.0.0.1').on('error', () => socket.destroy())
-    await once(upstream, 'connect')
     socket.write('HTTP/1.1 200 OK\r\n\r\n')
     socket.pipe(upstream).pipe(socket)
   })

@@ -8,7 +8,7 @@ test('every stable kind that the server serves is built in, as the server descri
   const raw = async (path) => JSON.parse(await kubectl(['get', '--raw', path]))
   // Kubernetes' own groups are those that no CRD brought, and the server marks them as there from its start.
   const items = await client.list(builtIn.APIService, {
-    labels: 'kube-aggregator.kubernetes.io/automanaged=onstart',
+    labels: { 'kube-aggregator.kubernetes.io/automanaged': 'onstart' },
   })
   const stable = items.map(({ spec }) => spec).filter(({ version }) => /^v\d+$/.test(version))
   const apiVersions = stable.map(({ group, version }) => (group ? `${group}/${version}` : version))
