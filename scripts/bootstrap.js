@@ -18,7 +18,7 @@ function npm(doing, ...args) {
   const options = { cwd: root, stdio: ['ignore', 2, 2] }
   const { status, signal } = cli
     ? spawnSync(process.execPath, [cli, ...args], options)
-    : spawnSync('npm', args, options)
+    : spawnSync('npm', args, { ...options, shell: process.platform === 'win32' })
   if (signal) process.exit(130)
   if (status !== 0) fail(`\`npm ${args.join(' ')}\` failed.`)
 }

@@ -27,7 +27,7 @@ const PACKAGES = {
 /** The `bin` folder of a conda-forge package, installed on first use. */
 export async function installed(spec, env = process.env) {
   // PostgreSQL refuses to run as root, and the user that the tests run it as cannot read root's home.
-  const isShared = spec === 'postgresql' && process.getuid() === 0 && !env.SETPOINT_CACHE_DIR
+  const isShared = spec === 'postgresql' && process.getuid?.() === 0 && !env.SETPOINT_CACHE_DIR
   const folder = join(
     isShared ? '/var/cache/setpoint' : cacheFolder(env),
     'tools',

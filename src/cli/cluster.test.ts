@@ -44,10 +44,10 @@ test.for([
   await eventually(() => expect(leftovers()).toEqual([]))
 })
 
-test('runs a command and passes on its exit code, and says what is off without kube-controller-manager', async () => {
+test('runs a command and passes on its exit code, and says when the stand-in is in use', async () => {
   const { run, leftovers } = await machineWith('etcd', 'apiServer', 'kubectl')
   const { status, stdout, stderr } = run('--', 'kubectl', 'get', 'nodes', 'simulated', 'absent')
-  expect(stderr).toContain('garbage collection and workloads are off')
+  expect(stderr).toContain("no kube-controller-manager, so Setpoint's stand-in")
   expect(stdout).toMatch(/simulated +Ready/)
   expect(status).toBe(1)
   expect(leftovers()).toEqual([])

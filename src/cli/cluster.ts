@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { constants } from 'node:os'
+import { normalizeSpawnCommand } from 'tinyexec'
 import { type ClusterOptions, type LocalCluster, startCluster } from '../cluster/start.ts'
 import { findProgram, pathFolders } from '../cluster/tool-cache.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
-import { interruption, note, print, progress, shellWord } from './output.ts'
+import { interruption, note, print, progress, shellExport, shellWord } from './output.ts'
 
 export async function runCluster(
   [name, ...args]: string[],
@@ -25,7 +26,7 @@ export async function runCluster(
 async function serve({ server, kubeconfig, binaries }: LocalCluster, signal: AbortSignal): Promise<void> {
   note(`Ready at ${server}. Pods are simulated: no container runs. Ctrl-C stops it and deletes its data.`)
   if (binaries.kubectl && !findProgram('kubectl', pathFolders())) note(`kubectl is at ${binaries.kubectl}`)
-  print(`export KUBECONFIG=${shellWord(kubeconfig)}`)
+  print(shellExport('KUBECONFIG', kubeconfig))
   if (!signal.aborted) await once(signal, 'abort')
 }
 
@@ -36,7 +37,10 @@ async function runAgainst(cluster: LocalCluster, name: string, args: string[], s
     SETPOINT_TEST_KUBECONFIG: cluster.kubeconfig,
     SETPOINT_TEST_CONTEXT: undefined,
   }
-  const child = spawn(name === 'kubectl' ? (cluster.binaries.kubectl ?? name) : name, args, { env, stdio: 'inherit' })
+  const program = name === 'kubectl' ? (cluster.binaries.kubectl ?? name) : name
+  // On Windows, npm and npx are batch files, which only a shell can start.
+  const line = normalizeSpawnCommand(program, args, { env, stdio: 'inherit' })
+  const child = spawn(line.command, line.args, line.options)
   signal.addEventListener('abort', () => child.kill())
   cluster.failure.catch(() => child.kill())
   await once(child, 'exit').catch((error: unknown) => {

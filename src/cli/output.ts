@@ -4,6 +4,8 @@
  */
 import { styleText } from 'node:util'
 
+export { shellExport, shellProgram, shellWord } from '../project/shell.ts'
+
 type TextStyle = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan'
 
 const CLEAR_LINE = '\r\x1b[K'
@@ -88,9 +90,4 @@ export function interruption(): AbortSignal {
     })
   closed.signal.addEventListener('abort', () => stop.abort())
   return stop.signal
-}
-
-/** Quotes a word for a command line that a person will paste into a POSIX shell. */
-export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`
 }

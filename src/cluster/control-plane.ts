@@ -1,6 +1,4 @@
 import { randomInt } from 'node:crypto'
-import { existsSync } from 'node:fs'
-import { rm } from 'node:fs/promises'
 import { get } from 'node:https'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -8,7 +6,8 @@ import type { KeyPair } from '../webhook/certificates/x509.ts'
 import { ConfigError } from '../resource/errors.ts'
 import type { Binaries } from './binaries.ts'
 import { type Access, writeCredentials, writeKubeconfig } from './credentials.ts'
-import { apiServerFlags, CONTROLLER_MANAGER_FLAGS, ETCD, ETCD_FLAGS, ETCD_PEER } from './flags.ts'
+import { etcdOnPorts, etcdOnSockets } from './etcd.ts'
+import { apiServerFlags, CONTROLLER_MANAGER_FLAGS, etcdFlags, type EtcdUrls } from './flags.ts'
 import { reservePort } from './port.ts'
 import { type Program, startSupervisor } from './supervisor.ts'
 
@@ -21,6 +20,10 @@ export interface ControlPlaneOptions {
   readonly serviceNetwork?: string
   /** More flags for kube-apiserver. A repeated flag overrides the default. */
   readonly apiServerFlags?: readonly string[]
+  /** False leaves out kube-controller-manager and its stand-in, and with them garbage collection and workloads. */
+  readonly controllers?: boolean
+  /** Whether etcd listens on loopback ports instead of socket files. Default: on Windows. */
+  readonly etcdOnPorts?: boolean
   /** Abandons the start. */
   readonly signal?: AbortSignal
 }
@@ -31,6 +34,7 @@ export interface ControlPlane extends Access {
   readonly kubeconfig: string
   /** The private folder with its credentials, data and logs. */
   readonly folder: string
+  readonly etcd: EtcdUrls
   /** Signs its serving certificate, and any client certificate that it accepts. */
   readonly authority: KeyPair
   /** Rejects if one of its programs ends by itself. */
@@ -54,10 +58,11 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
   })
   const { folder } = supervisor
   const ended = new AbortController()
+  const releases = [release]
   let stopped: Promise<void> | undefined
   const stop = (): Promise<void> => {
     ended.abort(new Error('The local cluster has been stopped.'))
-    return (stopped ??= supervisor.stop().finally(release))
+    return (stopped ??= supervisor.stop().finally(() => releases.forEach((each) => each())))
   }
   let fail: (error: unknown) => void
   const failure = new Promise<never>((_, reject) => (fail = reject))
@@ -77,16 +82,22 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
   }
 
   try {
-    let etcd = run('etcd', binaries.etcd, ETCD_FLAGS)
+    const onPorts = options.etcdOnPorts ?? process.platform === 'win32'
+    const address = onPorts ? await etcdOnPorts(folder) : etcdOnSockets(folder)
+    releases.push(address.release)
+    let etcd = run('etcd', binaries.etcd, etcdFlags(address))
     // Services are dialled on loopback, so clusters side by side get different addresses.
     const network = options.serviceNetwork ?? `127.${randomInt(1, 255)}`
     const { admin, authority } = await writeCredentials(folder, `https://127.0.0.1:${port}`, `${network}.0.1`)
     const kubeconfig = await writeKubeconfig(join(folder, 'kubeconfig'), admin)
-    // A first dial that fails costs the API server a second. Windows cannot look at a socket file.
-    await until('etcd', () => process.platform === 'win32' || existsSync(join(folder, 'localhost:2379')))
+    // A first dial that fails costs the API server a second.
+    await until('etcd', address.mayAnswer)
 
     const { controllerManager } = binaries
-    const flags = [...apiServerFlags(port, `${network}.0.0/16`, !!controllerManager), ...(options.apiServerFlags ?? [])]
+    const flags = [
+      ...apiServerFlags(port, `${network}.0.0/16`, options.controllers ?? true, address),
+      ...(options.apiServerFlags ?? []),
+    ]
     let apiServer: Program | undefined
     let controllers: Program | undefined
     const startApiServer = async (signal?: AbortSignal): Promise<void> => {
@@ -109,17 +120,16 @@ export async function startControlPlane(binaries: Binaries, options: ControlPlan
     const restartEtcd = async (work: () => Promise<void>): Promise<void> => {
       await stopApiServer()
       await etcd.kill()
-      // A killed etcd leaves its socket files, and cannot listen on them again.
-      for (const url of [ETCD, ETCD_PEER]) await rm(join(folder, new URL(url).host), { force: true })
+      await address.clear()
       await work()
-      etcd = run('etcd', binaries.etcd, ETCD_FLAGS)
+      etcd = run('etcd', binaries.etcd, etcdFlags(address))
     }
 
     await startApiServer(options.signal)
     const last = `/api/v1/namespaces/default${controllerManager ? '/serviceaccounts/default' : ''}`
     await until('default namespace', () => answers(admin, last), options.signal)
     const controls = { startApiServer, stopApiServer, restartControllers, restartEtcd, stop }
-    return { ...admin, kubeconfig, folder, authority, failure, ...controls }
+    return { ...admin, kubeconfig, folder, etcd: address, authority, failure, ...controls }
   } catch (error) {
     await stop()
     throw error

@@ -4,27 +4,46 @@
 export const ETCD = 'unix://localhost:2379'
 export const ETCD_PEER = 'unix://localhost:2380'
 
-export const ETCD_FLAGS: readonly string[] = [
-  '--data-dir=etcd',
-  `--listen-client-urls=${ETCD}`,
-  `--advertise-client-urls=${ETCD}`,
-  `--listen-peer-urls=${ETCD_PEER}`,
-  `--initial-advertise-peer-urls=${ETCD_PEER}`,
-  `--initial-cluster=default=${ETCD_PEER}`,
-  '--enable-grpc-gateway=false',
-  '--unsafe-no-fsync',
-  // A lone member still waits out an election.
-  '--heartbeat-interval=20',
-  '--election-timeout=100',
-  '--logger=zap',
-  '--log-level=warn',
+/** Where etcd listens: on socket files, or at `https` URLs, which take only the API server's certificate. */
+export interface EtcdUrls {
+  readonly client: string
+  readonly peer: string
+}
+
+const isSecured = ({ client }: EtcdUrls): boolean => client.startsWith('https:')
+
+const ETCD_TLS = ['cert-file=etcd.crt', 'key-file=etcd.key', 'trusted-ca-file=etcd-ca.crt', 'client-cert-auth']
+const ETCD_CLIENT_TLS = [
+  '--etcd-cafile=etcd-ca.crt',
+  '--etcd-certfile=etcd-client.crt',
+  '--etcd-keyfile=etcd-client.key',
 ]
 
-export function apiServerFlags(port: number, serviceRange: string, hasControllers: boolean): string[] {
+export function etcdFlags(urls: EtcdUrls): string[] {
+  return [
+    '--data-dir=etcd',
+    `--listen-client-urls=${urls.client}`,
+    `--advertise-client-urls=${urls.client}`,
+    `--listen-peer-urls=${urls.peer}`,
+    `--initial-advertise-peer-urls=${urls.peer}`,
+    `--initial-cluster=default=${urls.peer}`,
+    ...(isSecured(urls) ? ETCD_TLS.flatMap((flag) => [`--${flag}`, `--peer-${flag}`]) : []),
+    '--enable-grpc-gateway=false',
+    '--unsafe-no-fsync',
+    // A lone member still waits out an election.
+    '--heartbeat-interval=20',
+    '--election-timeout=100',
+    '--logger=zap',
+    '--log-level=warn',
+  ]
+}
+
+export function apiServerFlags(port: number, serviceRange: string, hasControllers: boolean, etcd: EtcdUrls): string[] {
   // These wait for what only a controller provides: a default ServiceAccount, or a finalizer's removal.
   const needControllers = hasControllers ? [] : ['ServiceAccount', 'StorageObjectInUseProtection']
   return [
-    `--etcd-servers=${ETCD}`,
+    `--etcd-servers=${etcd.client}`,
+    ...(isSecured(etcd) ? ETCD_CLIENT_TLS : []),
     '--bind-address=127.0.0.1',
     '--advertise-address=127.0.0.1',
     `--secure-port=${port}`,

@@ -5,11 +5,10 @@ import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from '
 import { collectNewKinds } from './new-kinds.ts'
 import { registerNode } from './node/objects.ts'
 import { runNode } from './node/run.ts'
+import { type StandIn, startStandIn } from './stand-in/run.ts'
 
 /** The options of {@link startCluster}. */
 export interface ClusterOptions extends ControlPlaneOptions, Reporting, VersionChoice {
-  /** False leaves out kube-controller-manager, and with it garbage collection and workloads. */
-  readonly controllers?: boolean
   /** False leaves out the simulated node, so that pods and claims stay pending. */
   readonly node?: boolean
 }
@@ -17,6 +16,8 @@ export interface ClusterOptions extends ControlPlaneOptions, Reporting, VersionC
 /** A running local cluster. */
 export interface LocalCluster extends Omit<ControlPlane, 'restartControllers'> {
   readonly binaries: Binaries
+  /** Whether Setpoint's stand-in does the work of kube-controller-manager, because none was found. */
+  readonly usesStandIn: boolean
   /** An administrator's client, closed by `stop()`. */
   readonly client: Client
 }
@@ -26,19 +27,21 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LocalC
   const { controllers = true, node = true, onNote = noteOnStderr } = options
   const found = await findBinaries(options)
   const binaries = controllers ? found : { ...found, controllerManager: undefined }
-  if (controllers && !found.controllerManager)
+  const usesStandIn = controllers && !found.controllerManager
+  if (usesStandIn)
     onNote(
-      'There is no kube-controller-manager, so garbage collection and workloads are off: children outlive their ' +
-        'owners, Deployments and Jobs get no pods, and claims stay pending. Put it on PATH to turn them on.',
+      "Found no kube-controller-manager, so Setpoint's stand-in collects garbage and runs workloads. " +
+        'A real one is used instead if it is on PATH.',
     )
 
   const { restartControllers, ...plane } = await startControlPlane(binaries, options)
   const stopping = new AbortController()
   const loops: Promise<void>[] = []
   const clients: Client[] = []
+  let standIn: StandIn | undefined
   const stop = async (): Promise<void> => {
     stopping.abort()
-    await Promise.all([...loops, ...clients.map((client) => client.close())])
+    await Promise.all([standIn?.stop(), ...loops, ...clients.map((client) => client.close())])
     await plane.stop()
   }
   try {
@@ -50,7 +53,8 @@ export async function startCluster(options: ClusterOptions = {}): Promise<LocalC
       loops.push(runNode(own, stopping.signal))
     }
     if (binaries.controllerManager) loops.push(collectNewKinds(own, restartControllers, stopping.signal))
-    return { ...plane, binaries, client, stop }
+    if (usesStandIn) standIn = await startStandIn(plane)
+    return { ...plane, binaries, usesStandIn, client, stop }
   } catch (error) {
     await stop()
     throw error

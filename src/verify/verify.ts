@@ -9,6 +9,7 @@ import type { ManifestObject } from '../documents/read.ts'
 import { Namespace } from '../kinds/core.ts'
 import type { Operator } from '../operator/define-operator.ts'
 import { findProject } from '../project/project.ts'
+import { shellWord } from '../project/shell.ts'
 import { type Duration, milliseconds } from '../resource/duration.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { type TestCluster, localCluster } from '../testing/cluster.ts'
@@ -156,7 +157,7 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
   const folder = project && relative('.', project)
   const command = [
     'setpoint verify',
-    ...(folder ? ['--project', quoted(folder)] : []),
+    ...(folder ? ['--project', shellWord(folder)] : []),
     ...(exhaustive ? ['--exhaustive'] : []),
   ]
   const findings = failures.map(({ name, symptom }): Finding => ({
@@ -166,7 +167,7 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
     story: symptom.story.map(redact),
     diff: formatDiff(symptom.differences(), redact),
     replay: project
-      ? `${command.join(' ')} --seed ${seed} --only ${quoted(name)}`
+      ? `${command.join(' ')} --seed ${seed} --only ${shellWord(name)}`
       : `verify({ ...options, seed: ${seed}, only: [${JSON.stringify(name)}] })`,
   }))
   const report = {
@@ -180,8 +181,4 @@ async function examine(loaded: LoadedProject, options: VerifyOptions, project?: 
     notes: [...notes].map(redact).sort(),
   }
   return { ...report, text: formatReport(report) }
-}
-
-function quoted(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`
 }

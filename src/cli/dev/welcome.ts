@@ -4,7 +4,7 @@ import type { Client } from '../../client/api.ts'
 import { findProgram, pathFolders } from '../../cluster/tool-cache.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
 import { formatKey, type ObjectKey } from '../../resource/object.ts'
-import { note, paint, print, shellWord } from '../output.ts'
+import { note, paint, print, shellExport, shellProgram, shellWord } from '../output.ts'
 import { oneLine, readiness } from './report-line.ts'
 import type { Session } from './session.ts'
 import type { DevCluster } from './target.ts'
@@ -59,9 +59,12 @@ export async function welcome(target: DevCluster, sessions: readonly Session[], 
     if (running?.urls.inspector) print(`Inspector of ${running.loaded.name}: ${running.urls.inspector}`)
   if (local) {
     const onPath = findProgram('kubectl', pathFolders()) !== undefined
-    const kubectl = onPath || !local.binaries.kubectl ? 'kubectl' : shellWord(local.binaries.kubectl)
-    print('\nThe control plane is real. Pods are simulated: no container runs. In another terminal, try:\n')
-    print(`export KUBECONFIG=${shellWord(local.kubeconfig)}`)
+    const kubectl = onPath || !local.binaries.kubectl ? 'kubectl' : shellProgram(local.binaries.kubectl)
+    const plane = local.usesStandIn
+      ? 'The API server is real, and a stand-in runs the controllers'
+      : 'The control plane is real'
+    print(`\n${plane}. Pods are simulated: no container runs. In another terminal, try:\n`)
+    print(shellExport('KUBECONFIG', local.kubeconfig))
     for (const command of [...bySession.flatMap(([first]) => (first ? commandsFor(first, client) : [])), 'get all'])
       print(`${kubectl} ${command}`)
     if (!onPath)

@@ -3,22 +3,25 @@ import type { Client } from '../../client/api.ts'
 import { ConfigMap, Node, PersistentVolumeClaim, type Pod, Secret } from '../../kinds/core.ts'
 import { fieldOf } from '../../resource/json.ts'
 import type { ObjectOf } from '../../resource/kind.ts'
+import type { AnyObject } from '../../resource/object.ts'
 import { matchesLabels, requirementsOf } from '../../resource/selector.ts'
 import { NODE_NAME } from './objects.ts'
+
+/** Whether a pod's node selector and required node affinity allow a node. */
+export function allowsNode(spec: ObjectOf<typeof Pod>['spec'], { metadata: { name, labels } }: AnyObject): boolean {
+  const terms = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms
+  const allowed = terms?.some(
+    ({ matchExpressions = [], matchFields = [] }) =>
+      matchesLabels(matchExpressions, labels) && matchesLabels(matchFields, { 'metadata.name': name }),
+  )
+  return allowed !== false && matchesLabels(requirementsOf(spec?.nodeSelector), labels)
+}
 
 /** Why the pod cannot be bound to the node, if it cannot. */
 export async function schedulingObstacle(client: Client, pod: ObjectOf<typeof Pod>): Promise<string | undefined> {
   const { nodeSelector, affinity, volumes = [] } = pod.spec ?? {}
-  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms
-  if (nodeSelector || terms) {
-    const { labels } = (await client.get(Node, { name: NODE_NAME })).metadata
-    const allowed = terms?.some(
-      ({ matchExpressions = [], matchFields = [] }) =>
-        matchesLabels(matchExpressions, labels) && matchesLabels(matchFields, { 'metadata.name': NODE_NAME }),
-    )
-    if (allowed === false || !matchesLabels(requirementsOf(nodeSelector), labels))
-      return `node "${NODE_NAME}" lacks the labels that the pod's node selector or affinity asks for`
-  }
+  if ((nodeSelector || affinity?.nodeAffinity) && !allowsNode(pod.spec, await client.get(Node, { name: NODE_NAME })))
+    return `node "${NODE_NAME}" lacks the labels that the pod's node selector or affinity asks for`
   for (const volume of volumes) {
     const name = volume.ephemeral ? `${pod.metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName
     if (!name) continue

@@ -1,4 +1,4 @@
-/** The part of a storage driver. It makes, grows and removes volumes; kube-controller-manager binds them. */
+/** The part of a storage driver. It makes, grows and removes volumes; the controller manager binds them. */
 import type { Client } from '../../client/api.ts'
 import { PersistentVolume, PersistentVolumeClaim } from '../../kinds/core.ts'
 import { StorageClass } from '../../kinds/storage.ts'

@@ -96,7 +96,7 @@ export async function workloadProgress(client: Client, objects: readonly KubeObj
     namespaces.set(name, namespace)
     return namespace
   }
-  // Only kube-controller-manager makes this ServiceAccount.
+  // Only kube-controller-manager or its stand-in makes this ServiceAccount.
   const hasControllers = await client.find(ServiceAccount, { name: 'default', namespace: 'default' })
   const needsNode = all(Pod).length + all(PersistentVolumeClaim).length > 0
   const isReal = needsNode && !(await client.find(Node, { name: NODE_NAME }, { metadataOnly: true }))
