@@ -7,6 +7,9 @@ import { createNamespaces, enterNetwork } from './fixtures/namespaces.js'
 
 const namespaces = await createNamespaces().catch((error) => fail(error.message))
 bootstrap()
+const { bundleValidator } = await import('./fixtures/bundle-validator.js')
+// It compiles while the others download.
+const validator = bundleValidator().catch((error) => fail(error.message))
 const { installPrograms } = await import('./fixtures/programs.js')
 const { recentEtcd } = await import('./fixtures/etcd.js')
 const [{ folders, runtime }, etcd] = await Promise.all([installPrograms(), recentEtcd()]).catch((error) =>
@@ -25,6 +28,7 @@ const env = {
   SETPOINT_E2E_RUNTIME: runtime,
   SETPOINT_E2E_ETCD: etcd,
   SETPOINT_E2E_ELASTICSEARCH: elasticsearch,
+  SETPOINT_E2E_BUNDLE_VALIDATOR: await validator,
 }
 const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--config=e2e/vitest.config.ts']
 const command = [...enterNetwork(namespaces.pid), process.execPath, ...vitest, ...process.argv.slice(2)]
