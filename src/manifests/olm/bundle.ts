@@ -139,7 +139,7 @@ export async function renderBundle(operator: OperatorDeclaration, about: BundleA
     },
     spec: {
       displayName,
-      description: about.description ?? summary,
+      description: about.description || summary,
       version,
       replaces: replaces && csvName(name, replaces),
       minKubeVersion: about.minKubeVersion ?? MIN_KUBE_VERSION,
