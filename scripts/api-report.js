@@ -1,15 +1,19 @@
 /**
- * Writes a report of each entry point's types to api/. With `--check`, fails if a committed report is out of date.
- * Either way it fails if a public signature names a type that no entry point exports.
+ * Writes a report of each entry point's types to api/, and the reference to docs/api/. With `--check`, fails if a
+ * committed file is out of date. Either way it fails if an export lacks its comment or example.
  */
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Extractor, ExtractorConfig } from '@microsoft/api-extractor'
+import { readModel } from './api/model.js'
+import { omissions } from './api/omissions.js'
+import { referencePages } from './api/pages.js'
 import { root } from './bootstrap.js'
 
 const check = process.argv.includes('--check')
 const packageJsonFullPath = join(root, 'package.json')
 const reportFolder = join(root, 'api')
+const referenceFolder = join(root, 'docs', 'api')
 const reportTempFolder = join(root, 'node_modules', '.cache', 'api')
 const entries = Object.entries(JSON.parse(readFileSync(packageJsonFullPath, 'utf8')).exports)
   .filter(([, path]) => path.endsWith('.js'))
@@ -17,14 +21,14 @@ const entries = Object.entries(JSON.parse(readFileSync(packageJsonFullPath, 'utf
 const compilerOptions = { strict: true, module: 'nodenext', target: 'es2023', types: ['node'], skipLibCheck: true }
 const quiet = { logLevel: 'none', addToApiReportFile: false }
 
-function extract(types, apiReport, rules = {}) {
+function extract(types, outputs) {
   const configObject = {
     projectFolder: root,
     mainEntryPointFilePath: types,
     newlineKind: 'lf',
     compiler: { overrideTsconfig: { compilerOptions, files: [types] } },
-    apiReport,
-    messages: { extractorMessageReporting: { default: quiet, ...rules }, tsdocMessageReporting: { default: quiet } },
+    ...outputs,
+    messages: { extractorMessageReporting: { default: quiet }, tsdocMessageReporting: { default: quiet } },
   }
   return Extractor.invoke(ExtractorConfig.prepare({ configObject, packageJsonFullPath }), {
     localBuild: !check,
@@ -38,17 +42,26 @@ function fail(message) {
 }
 
 mkdirSync(reportFolder, { recursive: true })
+const models = []
 for (const { name, path } of entries) {
   const types = join(root, path.replace(/\.js$/, '.d.ts'))
-  if (!extract(types, { enabled: true, reportFileName: name, reportFolder, reportTempFolder }))
+  const apiJsonFilePath = join(reportTempFolder, `${name}.api.json`)
+  // A type that is reachable but has no exported name is part of the API all the same.
+  const everything = { enabled: true, includeForgottenExports: true }
+  const apiReport = { ...everything, reportFileName: name, reportFolder, reportTempFolder }
+  if (!extract(types, { apiReport, docModel: { ...everything, apiJsonFilePath } }))
     fail(`api/${name}.api.md is out of date. If the change is deliberate and breaks nothing, run \`npm run api\`.`)
+  models.push({ name, ...readModel(apiJsonFilePath), values: await import(`.${path}`) })
 }
 
-// One entry point may use a type that another exports, so they are checked together.
-const together = join(reportTempFolder, 'entry-points.d.ts')
-writeFileSync(
-  together,
-  entries.map(({ path }, i) => `import * as entry${i} from '../../../${path}'\nexport { entry${i} }\n`).join(''),
-)
-if (!extract(together, { enabled: false }, { 'ae-forgotten-export': { logLevel: 'error', addToApiReportFile: false } }))
-  fail('Export each of these types from an entry point, or mark the member that uses it `@internal`.')
+for (const omission of omissions(models.flatMap(({ declarations }) => declarations))) fail(omission)
+
+const pages = await referencePages(models)
+mkdirSync(referenceFolder, { recursive: true })
+for (const file of new Set([...pages.keys(), ...readdirSync(referenceFolder)])) {
+  const path = join(referenceFolder, file)
+  if (existsSync(path) && readFileSync(path, 'utf8') === pages.get(file)) continue
+  if (check) fail(`docs/api/${file} is out of date. Run \`npm run api\`.`)
+  else if (pages.has(file)) writeFileSync(path, pages.get(file))
+  else rmSync(path)
+}

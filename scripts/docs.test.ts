@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 
 const root = join(import.meta.dirname, '..')
@@ -10,6 +10,7 @@ const tracked = (...patterns) =>
     .split('\n')
 const read = (path) => readFileSync(join(root, path), 'utf8')
 const pages = tracked('*.md', ':!api')
+const isReference = (page) => page.startsWith('docs/api/')
 
 /** A folder inside the checkout, so that `setpoint` resolves as it does for users. */
 function scratchFolder() {
@@ -29,17 +30,67 @@ function modulesOf(from, pages, folder) {
   })
 }
 
-function expectToCompile(files) {
+function compile(args) {
   const options =
     '--ignoreConfig --noEmit --strict --skipLibCheck --types node --module nodenext --allowImportingTsExtensions'
-  const { stdout, status } = spawnSync('npx', ['tsc', ...options.split(' '), ...files], { cwd: root, encoding: 'utf8' })
-  expect({ stdout, status }).toEqual({ stdout: '', status: 0 })
+  const { stdout, status } = spawnSync('npx', ['tsc', ...options.split(' '), ...args], { cwd: root, encoding: 'utf8' })
+  return { stdout, status }
+}
+
+function expectToCompile(files) {
+  expect(compile(files)).toEqual({ stdout: '', status: 0 })
+}
+
+/** Imports every name that the reports in api/ list. Of two with one name, such as `Service`, the kind wins. */
+function importsOfEveryExport() {
+  const reports = [...new Set(['api/setpoint.api.md', ...tracked('api/*.api.md')])]
+  const specifiers = new Map(
+    reports.flatMap((report) =>
+      [...read(report).matchAll(/^export (?:\{ \w+ as|\w+) (\w+)/gm)].map(([, name]) => [
+        name,
+        `setpoint/${basename(report, '.api.md')}`.replace('/setpoint', ''),
+      ]),
+    ),
+  )
+  return [...specifiers].map(([name, specifier]) => `import { ${name} } from '${specifier}'`).join('\n')
 }
 
 test("each page's code compiles against the public API", () => {
-  const files = modulesOf(root, pages, scratchFolder())
+  const files = modulesOf(
+    root,
+    pages.filter((page) => !isReference(page)),
+    scratchFolder(),
+  )
   expect(files.length).toBeGreaterThan(5)
   expectToCompile(files)
+})
+
+// `npm run api:check` makes sure that the pages hold the examples of today's doc comments.
+test('each example in the API reference compiles against the public API', () => {
+  const [, sharedNames] = read('docs/api/README.md').match(/^```ts fragment\n(.*?)^```/ms)
+  const examples = pages.filter(isReference).flatMap((page) =>
+    read(page)
+      .split(/^#+ /m)
+      .flatMap((section) =>
+        [...section.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => ({
+          title: `The example of ${section.split('\n')[0]}`,
+          // As a function's body, an example can return, and can declare a shared name again.
+          code: `void async function () {\n${code.replace(/^export (default )?/gm, '')}}`,
+        })),
+      ),
+  )
+  const imports = `import { expect } from 'vitest'\nimport { z } from 'zod'\n${importsOfEveryExport()}`
+  const lines = [{ title: 'The shared names', code: `${imports}\n${sharedNames}` }, ...examples].flatMap(
+    ({ title, code }) => code.split('\n').map((text) => ({ title, text })),
+  )
+  const file = join(scratchFolder(), 'examples.mts')
+  writeFileSync(file, lines.map(({ text }) => text).join('\n'))
+
+  // Without the DOM's globals, a stray `name` or `status` is an error.
+  const { stdout, status } = compile(['--lib', 'esnext', file])
+  const errors = stdout.replace(/^\S*examples\.mts\((\d+),\d+\)/gm, (_, line) => lines[line - 1].title)
+  expect(examples.length).toBeGreaterThan(150)
+  expect({ errors, status }).toEqual({ errors: '', status: 0 })
 })
 
 // This reads git's history. In a shallow clone, run `git fetch --unshallow` first.

@@ -1,7 +1,10 @@
 import type { ExternalKind } from '../resource/kind.ts'
 import { clusterScoped, namespaced } from './built-in.ts'
 
-/** `kubernetes-models` has this group's types only in releases that need Node 22. */
+/**
+ * The fields of a `resource.k8s.io/v1` object. Its `spec` and `status` are untyped, because `kubernetes-models` has
+ * their types only in releases that need Node 22.
+ */
 export interface UntypedDeviceFields<Name extends string> {
   apiVersion: 'resource.k8s.io/v1'
   kind: Name

@@ -6,7 +6,10 @@ import type { IVolumeAttachment } from 'kubernetes-models/storage.k8s.io/v1/Volu
 import type { ExternalKind } from '../resource/kind.ts'
 import { clusterScoped, namespaced } from './built-in.ts'
 
-/** `kubernetes-models` has this type only in releases that need Node 22. */
+/**
+ * The fields of a VolumeAttributesClass. They are declared here because `kubernetes-models` has them only in releases
+ * that need Node 22.
+ */
 export interface VolumeAttributesClassFields {
   apiVersion: 'storage.k8s.io/v1'
   kind: 'VolumeAttributesClass'

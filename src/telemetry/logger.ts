@@ -1,3 +1,4 @@
+/** How important a log line is. */
 export type Level = 'debug' | 'info' | 'warn' | 'error'
 
 /** A structured logger. A pino logger is one. */

@@ -1,0 +1,151 @@
+/** Lays the declarations out as the pages of docs/api/: an index, and one page for each entry point. */
+import { readFileSync } from 'node:fs'
+import { anchorOf, code, exampleBlocks, headingOf, paragraphs, prose, section, table } from './markdown.js'
+import { TOPICS } from './topics.js'
+
+const NOTICE = '<!-- Generated from the doc comments in src/ by `npm run api`. Do not edit. -->'
+const SHORT_TYPE = 70
+
+const specifierOf = ({ name }) => (name === 'setpoint' ? name : `setpoint/${name}`)
+const isSame = (a, b) => a.name === b.name && a.file === b.file
+const hasMethods = ({ members }) => members.some(({ examples }) => examples.length > 0)
+const topicsOf = ({ name }) => TOPICS[name] ?? []
+const matchingTopic = (entry, { file }) => topicsOf(entry).find(([, pattern]) => pattern?.test(file))
+
+/** The entry point whose page shows a declaration: one that exports it, or else the one that it belongs with. */
+function homeOf(declaration, entries) {
+  const naming = entries.filter(({ declarations }) => declarations.some((each) => isSame(each, declaration)))
+  return (
+    naming.find(({ declarations }) => declarations.some((each) => each.isExported && isSame(each, declaration))) ??
+    naming.find((entry) => matchingTopic(entry, declaration)) ??
+    naming[0]
+  )
+}
+
+/** Other declarations are a row of a table: the kinds, most schemas, and the types that only the compiler needs. */
+function hasSection(entry, { kind, isExported, members, examples }) {
+  if (!isExported) return members.some(({ summary }) => summary)
+  return examples.length > 0 || (kind !== 'Variable' && topicsOf(entry).length > 0)
+}
+
+/** What authors call comes first, with `define…` ahead of the rest. */
+function rankOf(declaration) {
+  const { name, isCallable, isExported } = declaration
+  return [name.startsWith('define'), isCallable, hasMethods(declaration), isExported, true].indexOf(true)
+}
+
+function linksFrom(entry, entries) {
+  return (reference) => {
+    const [name, member] = reference.split('.')
+    const owner = [entry, ...entries].find((each) => each.shown.some((declaration) => declaration.name === name))
+    const declaration = owner?.shown.find((each) => each.name === name)
+    if (!declaration || !hasSection(owner, declaration)) return undefined
+    const isMethod = declaration.members.some((each) => each.name === member && each.examples.length > 0)
+    return `${owner === entry ? '' : `${owner.name}.md`}#${anchorOf(isMethod ? reference : headingOf(declaration))}`
+  }
+}
+
+/** The sections of a page, each with its declarations. */
+function topicsIn(entry) {
+  const rest = topicsOf(entry).find(([, pattern]) => !pattern) ?? ['Other exports']
+  const declarations = entry.shown.filter((each) => hasSection(entry, each)).sort((a, b) => rankOf(a) - rankOf(b))
+  return [...new Set([...topicsOf(entry), rest])]
+    .map((topic) => ({
+      title: topic[0],
+      declarations: declarations.filter((each) => (matchingTopic(entry, each) ?? rest) === topic),
+    }))
+    .filter(({ declarations }) => declarations.length > 0)
+}
+
+function contents(entry, page) {
+  const item = (each) => `[\`${each.name}\`](${page}#${anchorOf(headingOf(each))})`
+  const rows = topicsIn(entry).map(({ title, declarations }) => [
+    `[${title}](${page}#${anchorOf(title)})`,
+    declarations
+      .filter((each) => each.isExported && (each.isCallable || hasMethods(each)))
+      .map(item)
+      .join(', '),
+  ])
+  return topicsOf(entry).length > 0 && table(['Topic', 'Main exports'], rows)
+}
+
+function nameOrDefinition({ name, type, signatures: [signature] }) {
+  return signature.startsWith(`type ${name} = `) && type.length < SHORT_TYPE ? `${name} = ${type}` : name
+}
+
+function tables(entry, link) {
+  const rows = entry.shown.filter((each) => !hasSection(entry, each))
+  const kindOf = ({ name }) => (entry.values[name]?.plural ? entry.values[name] : undefined)
+  const titled = (title, ...parts) => parts.at(-1) && paragraphs(`## ${title}`, parts)
+  const described = (declarations) =>
+    table(
+      ['Name', 'Description'],
+      declarations.map((each) => [code(nameOrDefinition(each)), prose(each.summary, link)]),
+    )
+  const exported = rows.filter(({ isExported }) => isExported)
+  const kinds = exported.filter(kindOf).map((each) => {
+    const { apiVersion, plural, scope, hasStatus } = kindOf(each)
+    return [code(each.name), code(apiVersion), code(plural), scope, hasStatus ? 'Yes' : 'No']
+  })
+  return {
+    before: [
+      titled('Kinds', table(['Export', 'API version', 'Resource', 'Scope', 'Status subresource'], kinds)),
+      titled('Constants', described(exported.filter((each) => each.kind === 'Variable' && !kindOf(each)))),
+    ],
+    after: [
+      titled('Types', described(exported.filter(({ kind }) => kind !== 'Variable'))),
+      titled(
+        'Supporting types',
+        'The signatures above name these types. They are not exported.',
+        described(rows.filter(({ isExported }) => !isExported)),
+      ),
+    ],
+  }
+}
+
+async function entryPage(entry, entries) {
+  const link = linksFrom(entry, entries)
+  const { before, after } = tables(entry, link)
+  const topics = topicsIn(entry).map(async ({ title, declarations }) =>
+    paragraphs(`## ${title}`, await Promise.all(declarations.map((each) => section(each, link)))),
+  )
+  return paragraphs(
+    NOTICE,
+    `# ${specifierOf(entry)}`,
+    prose(entry.summary, link),
+    exampleBlocks(entry.examples),
+    'This page is part of the [API reference](README.md), which also lists [the names that examples use](README.md#names-in-the-examples).',
+    contents(entry, ''),
+    before,
+    await Promise.all(topics),
+    after,
+  )
+}
+
+function indexPage(entries) {
+  const title = (entry) => `[\`${specifierOf(entry)}\`](${entry.name}.md)`
+  return paragraphs(
+    NOTICE,
+    '# API reference',
+    'Every export of the package, by entry point. Your editor shows the same text when you point at a name.',
+    table(
+      ['Entry point', 'Purpose'],
+      entries.map((entry) => [title(entry), prose(entry.summary, () => undefined)]),
+    ),
+    entries
+      .filter((entry) => topicsOf(entry).length > 0)
+      .map((entry) => paragraphs(`## ${specifierOf(entry)}`, contents(entry, `${entry.name}.md`))),
+    readFileSync(new URL('introduction.md', import.meta.url), 'utf8').trim(),
+  )
+}
+
+/** Gives each page's text by its file name. An entry has its `name`, its model, and the `values` that it exports. */
+export async function referencePages(models) {
+  const entries = models.map((entry) => ({
+    ...entry,
+    shown: entry.declarations.filter((each) => each.isExported || homeOf(each, models) === entry),
+  }))
+  const pages = new Map([['README.md', `${indexPage(entries)}\n`]])
+  for (const entry of entries) pages.set(`${entry.name}.md`, `${await entryPage(entry, entries)}\n`)
+  return pages
+}
