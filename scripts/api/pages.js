@@ -85,11 +85,13 @@ function tables(entry, link) {
   const exported = rows.filter(({ isExported }) => isExported)
   const kinds = exported.filter(kindOf).map((each) => {
     const { apiVersion, plural, scope, hasStatus } = kindOf(each)
-    return [code(each.name), code(apiVersion), code(plural), scope, hasStatus ? 'Yes' : 'No']
+    // A kind's comment opens with its API version and name, which have columns of their own.
+    const note = prose(each.summary.replace(/^`[^`]+` \w+[.,] ?/, ''), link)
+    return [code(each.name), code(apiVersion), code(plural), scope, hasStatus ? 'Yes' : 'No', note]
   })
   return {
     before: [
-      titled('Kinds', table(['Export', 'API version', 'Resource', 'Scope', 'Status subresource'], kinds)),
+      titled('Kinds', table(['Export', 'API version', 'Resource', 'Scope', 'Status subresource', 'Notes'], kinds)),
       titled('Constants', described(exported.filter((each) => each.kind === 'Variable' && !kindOf(each)))),
     ],
     after: [
