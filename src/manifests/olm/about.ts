@@ -6,7 +6,7 @@ export interface BundleAbout {
   readonly version: string
   /** Default `<name>:dev`. */
   readonly image?: string
-  /** The processors that the image runs on, as Go names them. */
+  /** The processors that the image runs on, as Go names them. Default: amd64 and arm64. */
   readonly architectures?: readonly string[]
   /** The first is the default. Default: `stable`. */
   readonly channels?: readonly string[]

@@ -100,7 +100,7 @@ function checkSize(files: ReadonlyMap<string, string>): void {
 
 export async function renderBundle(operator: OperatorDeclaration, about: BundleAbout): Promise<RenderedBundle> {
   const { name } = operator
-  const { version, summary, replaces, architectures = ['amd64'] } = about
+  const { version, summary, replaces, architectures = ['amd64', 'arm64'] } = about
   const deployment = bundleDeployment(operator, about.image)
   const { name: deploymentName, labels } = deployment.metadata
   const crds = bundleCrds(operator, deploymentName)

@@ -6,6 +6,7 @@ metadata:
   labels:
     operatorframework.io/os.linux: supported
     operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
   annotations:
     alm-examples: |-
       [
