@@ -71,6 +71,8 @@ export {
   type DraftOf,
   type ExternalKind,
   externalKind,
+  type ImportedKind,
+  importedKind,
   type Kind,
   type ObjectOf,
   optional,

@@ -59,3 +59,36 @@ test.skipIf(!corpus)('real CRDs do not break themselves', () => {
   const crds = join(corpus, 'crds')
   expect(workspace().setpoint(['compat', crds, crds])).toMatchObject({ status: 0, stdout: 'No breaking changes.\n' })
 })
+
+test('groups equal changes, puts lost data first and names every lost field, and lists all with --all', () => {
+  const { setpoint, write } = workspace()
+  const crd = (name, secret, own) => {
+    const object = (properties) => ({ type: 'object', properties })
+    const parts = Array.from({ length: 40 }, (_, index) => [`part${index}`, object({ secret: object(secret) })])
+    const schema = { openAPIV3Schema: object({ spec: object({ ...Object.fromEntries(parts), ...own }) }) }
+    const versions = [{ name: 'v1', served: true, storage: true, schema }]
+    const spec = { group: 'a.io', scope: 'Cluster', names: { kind: 'A', plural: name }, versions }
+    const metadata = { name: `${name}.a.io` }
+    return JSON.stringify({ apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata, spec })
+  }
+  const [text, defaulted] = [{ type: 'string' }, { type: 'string', default: '' }]
+  const oldSecret = { name: text, key: text }
+  write('old/a.json', crd('as', oldSecret, { name: text, image: text, port: text }))
+  write('old/b.json', crd('bs', oldSecret, {}))
+  write('new/a.json', crd('as', { name: defaulted }, { name: defaulted, port: { type: 'integer' } }))
+  write('new/b.json', crd('bs', { name: defaulted, key: text }, {}))
+  const grouped = setpoint(['compat', 'old', 'new'])
+  expect(grouped).toMatchObject({ status: 1, stderr: expect.stringMatching(/123 breaking changes.*--all/s) })
+  expect(grouped.stdout.trimEnd().split('\n')).toEqual([
+    'was removed, in 41 places:',
+    '  as.a.io v1 spec.part0.secret.key, and 39 more that end alike',
+    '  as.a.io v1 spec.image',
+    'default changed from none to "", in 81 places:',
+    '  as.a.io v1 spec.name',
+    '  as.a.io v1 spec.part0.secret.name',
+    '  as.a.io v1 spec.part1.secret.name',
+    '  and 78 more in 2 CRDs',
+    'as.a.io v1 spec.port: type changed from string to integer',
+  ])
+  expect(setpoint(['compat', 'old', 'new', '--all']).stdout.trimEnd().split('\n')).toHaveLength(123)
+})

@@ -6,14 +6,19 @@ import { crdsOf } from '../manifests/crds.ts'
 import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
-import { breakingChanges, describeChange } from '../schema/compat/crds.ts'
+import { breakingChanges } from '../schema/compat/crds.ts'
+import { describeChange, describeGroups } from '../schema/compat/report.ts'
 import type { Crd } from '../schema/crd.ts'
 import { crdsIn } from '../schema/read-crds.ts'
 import { note, paint, print } from './output.ts'
 
 const CRDS = 'install/crds.yml'
 
-export async function compat(old: string, next: string | undefined, options: { project?: string }): Promise<void> {
+export async function compat(
+  old: string,
+  next: string | undefined,
+  options: { project?: string; all?: boolean },
+): Promise<void> {
   if (next === undefined && (old === '-' || /\.(ya?ml|json)$/i.test(old)) && (old === '-' || existsSync(old))) {
     throw new ConfigError(`Give a second file to compare ${old} with, or a git revision alone.`)
   }
@@ -22,8 +27,10 @@ export async function compat(old: string, next: string | undefined, options: { p
   const after = next === undefined ? await projectCrds(findProject(options.project)) : await crdsAt(next)
   const changes = breakingChanges(before, after)
   if (changes.length === 0) return print(paint('green', 'No breaking changes.'))
-  for (const change of changes) print(describeChange(change))
+  for (const line of options.all ? changes.map(describeChange) : describeGroups(changes)) print(line)
   note(`\n${changes.length} breaking ${changes.length > 1 ? 'changes' : 'change'}. Undo, or move to a new version.`)
+  if (!options.all && new Set(changes.map(({ change }) => change)).size < changes.length)
+    note('Equal changes are grouped. --all prints a line for each.')
   process.exitCode = 1
 }
 

@@ -21,7 +21,7 @@ test('imported kinds can be owned, watched and reconciled, with exact types', ()
   expect(read('kinds/widget.ts')).toContain('   * How fast it turns.\n   * @defaultValue `1`\n   */\n  speed?: number')
   write(
     'use.ts',
-    `import { defineController, type BodyOf } from 'setpoint'
+    `import { defineController, type BodyOf, type ObjectOf } from 'setpoint'
     import { ConfigMap } from 'setpoint/kinds'
     import { Widget, WidgetV1beta1 } from './kinds/widget.ts'
     type Spec = BodyOf<typeof Widget>['spec']
@@ -30,6 +30,16 @@ test('imported kinds can be owned, watched and reconciled, with exact types', ()
       size: '1Gi', limits: { cpu: 1 }, mode: "it's", notes: [null], empty: {}, config: [1],
       template: { apiVersion: 'v1', kind: 'Pod', spec: {} }, 'a-b': { first: '' }, a_b: { second: '' },
     }
+    export const withNulls: BodyOf<typeof Widget> = {
+      metadata: { name: 'a', creationTimestamp: null },
+      spec: { size: 1, speed: null, limits: { cpu: null }, notes: null, pod: { metadata: { creationTimestamp: null } } },
+      status: null,
+    }
+    export const neverReadAsNull = ({ spec }: ObjectOf<typeof Widget>): number | undefined => spec.speed
+    // @ts-expect-error
+    export const requiredIsNull: Spec = { size: null }
+    // @ts-expect-error
+    export const misspeltMetadata: Spec = { size: 1, pod: { metadata: { nam: 'a' } } }
     // @ts-expect-error
     export const misspelt: Spec = { size: 1, sped: 1 }
     // @ts-expect-error
@@ -42,6 +52,7 @@ test('imported kinds can be owned, watched and reconciled, with exact types', ()
       owns: [Widget],
       async reconcile(_, { apply }) {
         await apply(Widget, 'a', { spec: good })
+        await apply(Widget, 'b', withNulls)
       },
     })
     export const widgets = defineController(Widget, {

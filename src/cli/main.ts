@@ -145,6 +145,7 @@ const compat = program
   )
   .argument('[new]', 'a file or folder of CRDs, or - for stdin')
   .addOption(projectOption())
+  .option('--all', 'print a line for every change, and group none')
   .action(async (old, next, flags) => (await import('./compat.ts')).compat(old, next, flags))
 withExamples(
   failsWith(compat, 2),

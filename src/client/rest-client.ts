@@ -1,4 +1,5 @@
 import type { BodyOf, DraftOf, Kind, ObjectOf } from '../resource/kind.ts'
+import { withoutNulls } from '../resource/nulls.ts'
 import type { KubeObject, ObjectKey } from '../resource/object.ts'
 import type * as api from './api.ts'
 import { discoverKind } from './codec/discover.ts'
@@ -73,7 +74,7 @@ class RestClient implements api.Client {
   }
 
   create<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
-    return this.#write('create', kind, body, options)
+    return this.#write('create', kind, withoutNulls(kind, body), options)
   }
 
   update<K extends Kind>(kind: K, object: ObjectOf<K>, options?: api.WriteOptions): Promise<DraftOf<K>> {
@@ -81,7 +82,7 @@ class RestClient implements api.Client {
   }
 
   apply<K extends Kind>(kind: K, body: BodyOf<K>, options?: api.ApplyOptions): Promise<DraftOf<K>> {
-    return this.#write('apply', kind, body, options)
+    return this.#write('apply', kind, withoutNulls(kind, body), options)
   }
 
   patch<K extends Kind>(

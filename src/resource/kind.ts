@@ -1,4 +1,5 @@
 import type { ZodType } from 'zod'
+import type { KeptNulls, WithNulls } from './nulls.ts'
 import type { Frozen, KubeObject, MetadataInput, ObjectMeta } from './object.ts'
 
 /** Whether a kind's objects live in a namespace. */
@@ -79,6 +80,8 @@ export interface Kind<
   readonly optional?: boolean
   /** Present on kinds from `defineKind`, whose CRD the operator installs. */
   readonly definition?: KindDefinition
+  /** Present on kinds from `setpoint import`. Any other `null` in a body is left out when it is written. */
+  readonly keptNulls?: KeptNulls
   /** Carries types only; it has no value at run time. */
   readonly '~types'?: { readonly object: T; readonly body: Body }
   /** Carries the type {@link GroupKindOf}; it has no value at run time. */
@@ -116,9 +119,13 @@ export type Content<T> = { [P in keyof T as Exclude<P, 'apiVersion' | 'kind' | '
  * The kind that {@link externalKind} returns for objects of type `T`.
  * Its group comes from the type of `T`'s `apiVersion`. Without one it is `?`, which differs from every known group.
  */
-export type ExternalKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
+export type ExternalKind<
+  T extends { kind: string },
+  S extends Scope = 'Namespaced',
+  Body extends object = Content<T>,
+> = Kind<
   Stored<T['kind'], S> & Content<T>,
-  Content<T>,
+  Body,
   T extends { apiVersion: `${infer Group}/${string}` }
     ? `${T['kind']}.${Group}`
     : T extends { apiVersion: 'v1' }
@@ -139,7 +146,7 @@ export interface ExternalKindOptions<Name extends string, S extends Scope> {
 
 /**
  * Declares a kind that someone else defines. No CRD is generated and no status convention is added.
- * `setpoint import` writes these from a CRD.
+ * If you have its CRD, `setpoint import` writes the whole declaration.
  *
  * @example
  * ```ts
@@ -158,6 +165,36 @@ export function externalKind<T extends { kind: string }, S extends Scope = 'Name
   const kind = { hasStatus: false, ...options, apiVersion: apiVersionOf(options) }
   expectsStatus.set(typeKey(kind), kind.hasStatus)
   return kind
+}
+
+/** The kind that {@link importedKind} returns. Its bodies may hold `null`, and its stored objects only where `T` says so. */
+export type ImportedKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = ExternalKind<
+  T,
+  S,
+  WithNulls<Content<T>> & { metadata?: { creationTimestamp?: string | null } }
+>
+
+/**
+ * What `setpoint import` writes: an {@link externalKind} whose bodies may have `null` for an absent field, as manifests do.
+ * Such a field is left out when the body is written.
+ *
+ * @example
+ * ```ts
+ * const Release = importedKind<{ kind: 'Release'; spec: { chart?: string; values?: { [key: string]: unknown } } }>({
+ *   group: 'example.com',
+ *   version: 'v1',
+ *   kind: 'Release',
+ *   plural: 'releases',
+ *   scope: 'Namespaced',
+ *   keptNulls: { properties: { spec: { properties: { values: { open: true } } } } },
+ * })
+ * ```
+ */
+export function importedKind<T extends { kind: string }, S extends Scope = 'Namespaced'>(
+  options: ExternalKindOptions<T['kind'], S> & { readonly keptNulls: KeptNulls },
+): ImportedKind<T, S> {
+  // The two differ only in types, which have no value at run time.
+  return externalKind<T, S>(options) as Kind as ImportedKind<T, S>
 }
 
 /**

@@ -75,6 +75,16 @@ describe('on a cluster of its own', () => {
     await eventually(async () => (await port()) === 82)
   })
 
+  test('shows the file and stack of a package that throws on import', async () => {
+    put(project, {
+      'node_modules/driver/index.js': 'function connect() {\n  throw new Error("no socket")\n}\nconnect()',
+    })
+    save('src/site.ts', /^/, "import 'driver'\n")
+    await dev.says(/no socket\n +at connect \(node_modules\/driver\/index.js:2:\d+\)\n[^]*keeps running/)
+    save('src/site.ts', "import 'driver'\n", '')
+    await dev.says(/back to the version that is running/)
+  })
+
   test("says a failure once, with the author's line the first time", async () => {
     save('src/site.ts', 'await prune()', "throw new Error('no luck')")
     const [said] = await dev.says(/^[^]*(failed: no luck[^]*){3}/)

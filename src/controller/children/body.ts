@@ -2,6 +2,7 @@
 import { TerminalError } from '../../resource/errors.ts'
 import { cloneJson, fieldOf, hashJson, isJsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
+import { withoutNulls } from '../../resource/nulls.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
 import { isBuiltIn } from '../../resource/readiness.ts'
 import { foldStringData, isSecret } from '../../resource/secrets.ts'
@@ -79,7 +80,10 @@ export function bodyOf(
     status: _,
     metadata: input,
     ...content
-  } = (isSecret(kind) ? foldStringData(given) : given) as { metadata?: MetadataInput; status?: unknown }
+  } = (isSecret(kind) ? foldStringData(given) : withoutNulls(kind, given)) as {
+    metadata?: MetadataInput
+    status?: unknown
+  }
   const { finalizers, ownerReferences } = input ?? {}
   const unknown = Object.keys(input ?? {}).find((field) => !METADATA.test(field))
   if (unknown)

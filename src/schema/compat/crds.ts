@@ -19,11 +19,6 @@ export function breakingChanges(old: readonly Crd[], next: readonly Crd[]): Brea
   })
 }
 
-export function describeChange({ crd, version, path, change }: BreakingChange): string {
-  // Names and rules come from a file, and must not move the terminal's cursor.
-  return `${[crd, version, path].filter(Boolean).join(' ')}: ${change}`.replace(/\p{Cc}/gu, ' ')
-}
-
 type Break = Omit<BreakingChange, 'crd'>
 
 function crdBreaks(old: Crd['spec'], next: Crd['spec']): Break[] {

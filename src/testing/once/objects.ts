@@ -9,6 +9,7 @@ import { timestamp } from '../../resource/conditions.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { cloneJson, deepFreeze } from '../../resource/json.ts'
 import { type Kind, resourceName } from '../../resource/kind.ts'
+import { withoutNulls } from '../../resource/nulls.ts'
 import { type AnyObject, formatKey, type ObjectKey, type ObjectMeta } from '../../resource/object.ts'
 import { foldStringData, isSecret, type Masker } from '../../resource/secrets.ts'
 import type { GivenChildOptions } from './given.ts'
@@ -26,7 +27,7 @@ const defaulters = new WeakMap<Kind, (object: AnyObject) => AnyObject>()
 
 /** A body as a handler would get it: frozen, with its type, its identity and its schema's defaults. */
 export function completed(kind: Kind, key: ObjectKey, body: object, now: Date, known?: object): AnyObject {
-  const { metadata: own, ...content } = (isSecret(kind) ? foldStringData(body) : body) as {
+  const { metadata: own, ...content } = (isSecret(kind) ? foldStringData(body) : withoutNulls(kind, body)) as {
     metadata?: Partial<ObjectMeta>
   }
   const identity = { uid: randomUUID(), resourceVersion: '1', generation: 1, creationTimestamp: timestamp(now) }
