@@ -32,7 +32,9 @@ test('a body with nulls is stored as a plain create stores it, however it is wri
   const cluster = await testCluster()
   const { setpoint, folder } = workspace()
   // No object of a kind that requires a status can be created.
-  const crd = readFileSync(file, 'utf8').replaceAll('import.example', 'nulls.example').replace('[spec, status]', '[spec]')
+  const crd = readFileSync(file, 'utf8')
+    .replaceAll('import.example', 'nulls.example')
+    .replace('[spec, status]', '[spec]')
   const [{ value }] = await parseDocuments(crd, file)
   await cluster.installCrds(value)
   setpoint(['import', '-', '--out', 'kinds'], crd)
