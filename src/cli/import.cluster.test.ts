@@ -53,7 +53,9 @@ test('a body with nulls is stored as a plain create stores it, however it is wri
   const owner = defineController(ConfigMap, {
     owns: [Widget],
     labels: { owner: 'yes' },
-    reconcile: async (_, { apply }) => void (await apply(Widget, 'child', { metadata, spec })),
+    async reconcile(_, { apply }) {
+      await apply(Widget, 'child', { metadata, spec })
+    },
   })
   const t = await testOperator(defineOperator({ name: 'null-widgets', controllers: [owner] }))
   onTestFinished(() => t.close())
