@@ -165,10 +165,12 @@ export class Cache {
 
   /** Takes over a reply: it becomes frozen, and visible to the next read. */
   record(kind: Kind, reply: KubeObject): AnyObject {
-    const object = this.freeze(reply)
+    const informers = this.#informersOf(kind)
+    const like = informers.find(({ selection }) => !selection.metadataOnly)?.likest(formatKey(reply.metadata))
+    const object = transform(reply, this.#options.manager, like)
     if (isFinallyDeleted(object)) this.forget(kind, object.metadata, object.metadata.uid)
     else
-      for (const informer of this.#informersOf(kind)) {
+      for (const informer of informers) {
         const { apiVersion, kind: name, metadata } = object
         const shown = informer.selection.metadataOnly ? Object.freeze({ apiVersion, kind: name, metadata }) : object
         informer.store.wrote(shown, informer.selects(object) && informer.keeps(object))

@@ -67,6 +67,8 @@ export class Informer extends EventEmitter<InformerEvents> {
   #missing: Set<string> = new Set()
   /** For each load under way, the keys that the watch has spoken of since it began. */
   readonly #loads: Set<Set<string>> = new Set()
+  /** The object that came last. */
+  #latest: AnyObject | undefined
 
   constructor(client: Client, manager: string, kind: Kind, selection: ListOptions, share?: Share) {
     super()
@@ -179,16 +181,25 @@ export class Informer extends EventEmitter<InformerEvents> {
     while (!this.closed && !condition()) await once(this, 'progress', { signal })
   }
 
+  /** The object with which a new version under this key has most in common. */
+  likest(key: string): AnyObject | undefined {
+    return this.store.get(key) ?? this.#latest
+  }
+
+  #transform(key: string, reply: KubeObject): AnyObject {
+    return transform(reply, this.#manager, this.likest(key))
+  }
+
   #take(key: string, reply: KubeObject): AnyObject {
     const known = this.store.known(key, reply.metadata.resourceVersion)
-    return known?.metadata.uid === reply.metadata.uid ? known : transform(reply, this.#manager)
+    return (this.#latest = known?.metadata.uid === reply.metadata.uid ? known : this.#transform(key, reply))
   }
 
   /** After a restore, one UID and resourceVersion can stand for two different states. */
   #takeListed(key: string, reply: KubeObject): AnyObject {
     const known = this.store.known(key, reply.metadata.resourceVersion)
     const isSame = known && equalJson(known, { ...reply, metadata: { ...reply.metadata, managedFields: undefined } })
-    return isSame ? known : transform(reply, this.#manager)
+    return (this.#latest = isSame ? known : this.#transform(key, reply))
   }
 
   async #audit(signal: AbortSignal): Promise<boolean> {
@@ -265,7 +276,7 @@ export class Informer extends EventEmitter<InformerEvents> {
     const old = this.store.observe(key, object, true)[0]?.old
     if (old === object) return void this.emit('passed', key, isDeleted)
     const isSame = !isDeleted && old?.metadata.uid === object.metadata.uid
-    this.emit('change', { key, old, current: isSame ? transform(object, this.#manager) : undefined }, false)
+    this.emit('change', { key, old, current: isSame ? this.#transform(key, object) : undefined }, false)
   }
 
   #tellOfGap(): void {

@@ -17,7 +17,13 @@ export interface Change {
   readonly current?: AnyObject
 }
 
-type Index = Map<string, Set<string>>
+/** Keys by value. Most values have one key, which a set would make ten times as large. */
+type Index = Map<string, string | Set<string>>
+
+function keysOf(index: Index | undefined, value: string): Iterable<string> {
+  const keys = index?.get(value) ?? []
+  return typeof keys === 'string' ? [keys] : keys
+}
 
 /** A list in progress. The store goes on answering from its old objects until the swap. */
 export interface Listing {
@@ -35,10 +41,14 @@ interface Written {
 
 function updateIndexes(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
   for (const [indexer, index] of indexes) {
-    for (const value of old ? indexer(old) : [])
-      if (index.get(value)?.delete(key) && index.get(value)?.size === 0) index.delete(value)
-    for (const value of current ? indexer(current) : [])
-      index.set(value, (index.get(value) ?? new Set<string>()).add(key))
+    for (const value of old ? indexer(old) : []) {
+      const keys = index.get(value)
+      if (typeof keys === 'object' ? keys.delete(key) && keys.size === 0 : keys === key) index.delete(value)
+    }
+    for (const value of current ? indexer(current) : []) {
+      const keys = index.get(value) ?? key
+      index.set(value, keys === key ? key : (typeof keys === 'string' ? new Set([keys]) : keys).add(key))
+    }
   }
 }
 
@@ -117,10 +127,10 @@ export class ObjectStore {
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
-    const keys = this.#indexes.get(indexer)?.get(value)
-    const onlyWritten = [...(this.#writtenIndexes.get(indexer)?.get(value) ?? [])].filter((key) => !keys?.has(key))
+    const keys = keysOf(this.#indexes.get(indexer), value)
+    const written = this.#writtenIndexes.get(indexer)
     const objects: AnyObject[] = []
-    for (const key of [...(keys ?? []), ...onlyWritten]) {
+    for (const key of written?.has(value) ? new Set([...keys, ...keysOf(written, value)]) : keys) {
       const object = this.get(key)
       // A write may have changed what the object is filed under.
       if (object && (!this.#written.has(key) || indexer(object).includes(value))) objects.push(object)
@@ -130,7 +140,8 @@ export class ObjectStore {
 
   /** About how many objects `lookUp` would visit. */
   count(indexer: Indexer, value: string): number {
-    return this.#indexes.get(indexer)?.get(value)?.size ?? 0
+    const keys = this.#indexes.get(indexer)?.get(value)
+    return typeof keys === 'string' ? 1 : (keys?.size ?? 0)
   }
 
   /** The object that the store already holds for this version, to save a second copy. */

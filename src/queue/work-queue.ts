@@ -7,8 +7,11 @@
 import { type Clock, realClock } from '../resource/clock.ts'
 import { Lane } from './lane.ts'
 
-/** Highest first: something has changed; a retry or a poll is due; nothing is known to need doing. */
-const PRIORITIES = ['fresh', 'due', 'background'] as const
+/**
+ * Highest first: the object itself has changed; something that it depends on has, as its children do with each of our
+ * own writes; a retry or a poll is due; nothing is known to need doing.
+ */
+const PRIORITIES = ['edited', 'fresh', 'due', 'background'] as const
 
 export type Priority = (typeof PRIORITIES)[number]
 
@@ -39,7 +42,7 @@ export class WorkQueue<Reason> {
   readonly #clock: Clock
   readonly #entries: Map<string, Entry<Reason>> = new Map()
   readonly #lanes: Record<Priority, Lane>
-  readonly #passedOver: Record<Priority, number> = { fresh: 0, due: 0, background: 0 }
+  readonly #passedOver: Record<Priority, number> = { edited: 0, fresh: 0, due: 0, background: 0 }
   readonly #running: Map<string, { since: number; done: Promise<void> }> = new Map()
   readonly #timers: Map<string, () => void> = new Map()
   #state: 'paused' | 'started' | 'stopped' = 'paused'
@@ -49,7 +52,8 @@ export class WorkQueue<Reason> {
     this.#options = options
     this.#clock = options.clock ?? realClock
     const { groupOf = () => '' } = options
-    this.#lanes = { fresh: new Lane(groupOf), due: new Lane(groupOf), background: new Lane(groupOf) }
+    const lane = (): Lane => new Lane(groupOf)
+    this.#lanes = { edited: lane(), fresh: lane(), due: lane(), background: lane() }
   }
 
   /** Entries that wait for their turn. */

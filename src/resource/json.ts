@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto'
+import { hash } from 'node:crypto'
 
 export type JsonObject = Record<string, unknown>
 
@@ -41,14 +41,25 @@ export function omit(object: unknown, isOmitted: (key: string) => boolean): Json
 
 /** JSON with the keys of every object in order, so that equal values give equal text. */
 export function sortedJson(value: unknown): string {
-  return JSON.stringify(value, (_, item: unknown) =>
-    isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
-  )
+  return JSON.stringify(sorted(value))
+}
+
+/** A copy is made first, because a replacer takes `JSON.stringify` off its fast path. */
+function sorted(given: unknown): unknown {
+  if (typeof given !== 'object' || given === null) return given
+  const value: unknown = 'toJSON' in given && typeof given.toJSON === 'function' ? given.toJSON() : given
+  if (!isJsonObject(value)) return Array.isArray(value) ? value.map(sorted) : value
+  const keys = Object.keys(value).sort()
+  // Assigning this key would set the copy's prototype.
+  if (keys.includes('__proto__')) return Object.fromEntries(keys.map((key) => [key, sorted(value[key])]))
+  const copy: JsonObject = {}
+  for (const key of keys) copy[key] = sorted(value[key])
+  return copy
 }
 
 /** A 128-bit hash in hex that ignores key order. */
 export function hashJson(value: unknown): string {
-  return createHash('sha256').update(sortedJson(value)).digest('hex').slice(0, 32)
+  return hash('sha256', sortedJson(value)).slice(0, 32)
 }
 
 /** The RFC 7386 merge patch that turns `from` into `to`. */

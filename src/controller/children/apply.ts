@@ -1,4 +1,5 @@
 /** Keeps a child as its body describes: by server-side apply, or for an immutable one by replacing it. */
+import { appliedFields } from '../../cache/transform.ts'
 import { hashJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
@@ -9,7 +10,7 @@ import { isOwnedBy } from './anchor.ts'
 import { type Body, bodyOf, standIn, withHash } from './body.ts'
 import type { ChildClient } from './child-client.ts'
 import { deleteAndWait } from './delete.ts'
-import { appliedFields, hasContent, lostFields, rewrittenFields } from './drift.ts'
+import { hasContent, lostFields, rewrittenFields } from './drift.ts'
 import { formatPath, listFields } from './field-set.ts'
 import { expiredJob, withTtlExtended } from './jobs.ts'
 import { keptFields } from './leftovers.ts'
@@ -142,6 +143,8 @@ function afterApply(
   // Where the field set cannot vouch for what the server has stored, only memory can.
   if (lostFields(body, applied).length === 0) state.rewritten?.delete(id)
   else (state.rewritten ??= new Map()).set(id, contentHash(hash, applied))
+  // The write's own watch event brings another reconcile, which then need not compare again.
+  verified.add(applied)
   return showingKept(children, kind, applied)
 }
 

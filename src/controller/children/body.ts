@@ -1,6 +1,6 @@
 /** Turns what an author wrote for a child into the body to send. */
 import { TerminalError } from '../../resource/errors.ts'
-import { cloneJson, fieldOf, hashJson, isJsonObject } from '../../resource/json.ts'
+import { cloneJson, fieldOf, hashJson, isJsonObject, type JsonObject } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { withoutNulls } from '../../resource/nulls.ts'
 import type { AnyObject, KubeObject, MetadataInput, ObjectKey } from '../../resource/object.ts'
@@ -27,10 +27,15 @@ type Mend = (part: unknown, name: string, holder: string) => unknown
 /** Copies only what `mend` changes, and the way to it. */
 function mended(value: unknown, mend: Mend, name: string = ''): unknown {
   if (typeof value !== 'object' || value === null) return value
+  if (Array.isArray(value)) {
+    const items = value.map((item) => mended(item, mend, name))
+    return items.every((item, i) => item === value[i]) ? value : items
+  }
   let result: object = value
-  for (const [key, part] of Object.entries(value)) {
-    const next = Array.isArray(value) ? mended(part, mend, name) : mended(mend(part, key, name), mend, key)
-    if (next !== part) result = Array.isArray(result) ? result.with(Number(key), next) : { ...result, [key]: next }
+  for (const key of Object.keys(value)) {
+    const part = (value as JsonObject)[key]
+    const next = mended(mend(part, key, name), mend, key)
+    if (next !== part) result = { ...result, [key]: next }
   }
   return result
 }

@@ -6,23 +6,23 @@
  * still own may hold another value than we sent, but then the server or a webhook put it there, and would do so again.
  * In doubt the answer is "drifted", which costs one needless write.
  */
-import { ownershipOf } from '../../cache/transform.ts'
+import { appliedFields, ownershipOf } from '../../cache/transform.ts'
 import { fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { AnyObject, MetadataInput } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'
 import { isBuiltIn } from '../../resource/readiness.ts'
 import { withoutOwnerBlock } from '../reconcile/interceptors.ts'
-import { identifies, membersOf, partsOf, type Path, setAt, valueAt } from './field-set.ts'
+import { identifies, partsOf, type Path, type Step, setAt, setBelow, shapeOf, valueAt, valueBelow } from './field-set.ts'
 
 interface Body {
   readonly metadata: MetadataInput
 }
 
-/** The operator's applied field set, or `undefined` if the object has none. */
-export function appliedFields(live: AnyObject): unknown {
-  const fields = ownershipOf(live)?.fields
-  return fields && JSON.parse(fields)
-}
+/** Paths below a value. */
+type Found = readonly Path[]
+
+const NONE: Found = []
+const WHOLE: Found = [[]]
 
 /** The server tracks no owner for an object's identity. */
 function tracked(body: Body): object {
@@ -36,18 +36,13 @@ export function lostFields(body: Body, live: AnyObject): Path[] {
   // An empty list of ours leaves no trace in a list that is merged by key, and others may add to it.
   const hasOthersItems = (path: Path): boolean =>
     isEmpty(valueAt(body, ...path)) &&
-    (ownershipOf(live)?.others ?? []).some(([, theirs]) => membersOf(setAt(JSON.parse(theirs), ...path)).length > 0)
-  return fields ? lost(tracked(body), live, fields, [], isBuiltIn(live)).filter((path) => !hasOthersItems(path)) : [[]]
+    (ownershipOf(live)?.others ?? []).some(([, theirs]) => shapeOf(setAt(JSON.parse(theirs), ...path)))
+  return fields ? lost(tracked(body), live, fields, isBuiltIn(live)).filter((path) => !hasOthersItems(path)) : [[]]
 }
 
 /** The fields that the server has stored with other values than were sent. @param schema - Default: the operator's field set. */
 export function rewrittenFields(body: Body, stored: AnyObject, schema: unknown = appliedFields(stored)): Path[] {
-  const differing = (wanted: unknown, live: unknown, fields: unknown, path: Path): Path[] => {
-    const parts = partsOf(wanted, fields)
-    if (parts.length === 0) return isEmpty(wanted) || holds(wanted, live, true) ? [] : [path]
-    return parts.flatMap(([step, part]) => differing(part, valueAt(live, step), setAt(fields, step), [...path, step]))
-  }
-  return schema ? differing(tracked(body), stored, schema, []) : []
+  return schema ? [...rewritten(tracked(body), stored, schema)] : []
 }
 
 /** Whether a live object has every value of a body, apart from its metadata. */
@@ -60,28 +55,44 @@ function isEmpty(value: unknown): boolean {
   return value == null || (Array.isArray(value) && value.length === 0)
 }
 
-function lost(wanted: unknown, live: unknown, fields: unknown, path: Path, builtIn: boolean): Path[] {
-  if (wanted === undefined) return []
+/**
+ * The paths that `find` gives for the parts of a value. This runs for every child in every reconcile, and nearly always
+ * finds nothing, so a path is built only on the way back from a finding.
+ */
+function findBelow(parts: readonly [Step, unknown][], find: (step: Step, part: unknown) => Found): Found {
+  let all = NONE
+  for (const [step, part] of parts) {
+    const found = find(step, part)
+    if (found.length > 0) all = all.concat(found.map((path) => [step, ...path]))
+  }
+  return all
+}
+
+function rewritten(wanted: unknown, live: unknown, fields: unknown): Found {
+  const parts = partsOf(wanted, fields)
+  if (parts.length === 0) return isEmpty(wanted) || holds(wanted, live, true) ? NONE : WHOLE
+  return findBelow(parts, (step, part) => rewritten(part, valueBelow(live, step), setBelow(fields, step)))
+}
+
+function lost(wanted: unknown, live: unknown, fields: unknown, builtIn: boolean): Found {
+  if (wanted === undefined) return NONE
   if (!fields) {
     // Only built-in kinds make no difference between an empty list and none.
-    if (isEmpty(wanted)) return isEmpty(live) && (builtIn || wanted === null || live !== undefined) ? [] : [path]
+    if (isEmpty(wanted)) return isEmpty(live) && (builtIn || wanted === null || live !== undefined) ? NONE : WHOLE
     const inner = isJsonObject(wanted) && isJsonObject(live) ? Object.entries(wanted) : []
-    const named = inner.flatMap(([key, part]) => lost(part, fieldOf(live, key), undefined, [...path, key], builtIn))
-    return named.length > 0 ? named : [path]
+    const named = findBelow(inner, (step, part) => lost(part, valueBelow(live, step), undefined, builtIn))
+    return named.length > 0 ? named : WHOLE
   }
-  const members = membersOf(fields)
   // An object with no members may be owned as a whole, or may have had each of its fields taken.
-  if (members.length === 0) return !isJsonObject(wanted) || holds(wanted, live, builtIn) ? [] : [path]
+  if (!shapeOf(fields)) return !isJsonObject(wanted) || holds(wanted, live, builtIn) ? NONE : WHOLE
   const parts = partsOf(wanted, fields)
-  const inner = parts.flatMap(([step, part]) =>
-    lost(part, valueAt(live, step), setAt(fields, step), [...path, step], builtIn),
-  )
+  const inner = findBelow(parts, (step, part) => lost(part, valueBelow(live, step), setBelow(fields, step), builtIn))
   if (inner.length > 0 || !Array.isArray(live)) return inner
   // Others may add items in between, but the applied ones keep their order, and each is there once.
   const isItem = (item: unknown): number =>
     parts.findIndex(([step]) => typeof step !== 'string' && identifies(step.id, item))
   const positions = live.map(isItem).filter((position) => position >= 0)
-  return positions.every((position, i) => position > (positions[i - 1] ?? -1)) ? [] : [path]
+  return positions.every((position, i) => position > (positions[i - 1] ?? -1)) ? NONE : WHOLE
 }
 
 /** @param fillsZeros - Whether the server may put a default in place of an empty string or a zero. */

@@ -45,33 +45,42 @@ export function identifies(id: unknown, item: unknown): boolean {
   )
 }
 
+export function valueBelow(value: unknown, step: Step): unknown {
+  if (typeof step === 'string') return fieldOf(value, step)
+  return Array.isArray(value) ? value.find((item) => identifies(step.id, item)) : undefined
+}
+
 export function valueAt(value: unknown, ...path: Path): unknown {
-  return path.reduce((each, step) => {
-    if (typeof step === 'string') return fieldOf(each, step)
-    return Array.isArray(each) ? each.find((item) => identifies(step.id, item)) : undefined
-  }, value)
+  return path.reduce(valueBelow, value)
+}
+
+export function setBelow(set: unknown, step: Step): unknown {
+  if (typeof step === 'string') return fieldOf(set, `f:${step}`)
+  return membersOf(set).find(([member]) => equalJson(member, step))?.[1]
 }
 
 export function setAt(set: unknown, ...path: Path): unknown {
-  return path.reduce(
-    (each, step) =>
-      typeof step === 'string'
-        ? fieldOf(each, `f:${step}`)
-        : membersOf(each).find(([member]) => equalJson(member, step))?.[1],
-    set,
-  )
+  return path.reduce(setBelow, set)
+}
+
+/** Whether a set's members are the fields of an object or the items of a list. Neither, if the value is owned as a whole. */
+export function shapeOf(set: unknown): 'fields' | 'items' | undefined {
+  if (isJsonObject(set)) for (const key in set) if (key !== '.') return key.startsWith('f:') ? 'fields' : 'items'
+  return undefined
 }
 
 /** The parts of a value that the server merges one by one. There are none if it replaces the value as a whole. */
 export function partsOf(value: unknown, set: unknown): [Step, unknown][] {
-  const [[sample] = []] = membersOf(set)
-  if (typeof sample === 'string') return isJsonObject(value) ? Object.entries(value) : []
-  if (!sample || !Array.isArray(value)) return []
+  const shape = shapeOf(set)
+  if (shape === 'fields') return isJsonObject(value) ? Object.entries(value) : []
+  const sample = shape && membersOf(set)[0]?.[0]
+  if (typeof sample !== 'object' || !Array.isArray(value)) return []
   const keys = isJsonObject(sample.id) ? Object.keys(sample.id) : undefined
   const idOf = (item: unknown): unknown =>
-    membersOf(set).flatMap(([step]) => (typeof step !== 'string' && identifies(step.id, item) ? [step.id] : []))[0] ??
-    (keys ? Object.fromEntries(keys.flatMap((key) => (fieldOf(item, key) ? [[key, fieldOf(item, key)]] : []))) : item)
-  return value.map((item) => [{ id: idOf(item) }, item])
+    keys ? Object.fromEntries(keys.flatMap((key) => (fieldOf(item, key) ? [[key, fieldOf(item, key)]] : []))) : item
+  const stepTo = (item: unknown): Step =>
+    membersOf(set).find(([step]) => typeof step !== 'string' && identifies(step.id, item))?.[0] ?? { id: idOf(item) }
+  return value.map((item) => [stepTo(item), item])
 }
 
 /** A copy of `value` without what is at these paths. */

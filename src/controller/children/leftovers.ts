@@ -6,7 +6,7 @@
  * kind's fields: each guess is put to the server as a dry run.
  */
 import type { Client, JsonPatchOperation } from '../../client/api.ts'
-import { ownershipOf } from '../../cache/transform.ts'
+import { appliedFields, ownershipOf } from '../../cache/transform.ts'
 import { equalJson } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject } from '../../resource/object.ts'
@@ -15,7 +15,7 @@ import type { Marks } from '../api/marks.ts'
 import type { ReconcileCall } from '../reconcile/interceptors.ts'
 import type { Body } from './body.ts'
 import { type Clearing, fieldsInTheWay } from './clearing.ts'
-import { appliedFields, lostFields, rewrittenFields } from './drift.ts'
+import { lostFields, rewrittenFields } from './drift.ts'
 import { isOurs } from './field-managers.ts'
 import { partsOf, type Path, setAt, startsWith, unionOf, valueAt, without, withValuesOf } from './field-set.ts'
 import { droppedFields, extraFields, fieldsOutside, merge } from './merge.ts'

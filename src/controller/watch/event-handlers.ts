@@ -90,9 +90,9 @@ export function addEventHandlers(
     )
     if (initial) return queue.enqueue(key, START, 'background')
     const enqueue = (): void => {
-      if (old && current && requestsRun(old, current)) queue.enqueue(key, { cause: 'requested' }, 'fresh')
+      if (old && current && requestsRun(old, current)) queue.enqueue(key, { cause: 'requested' }, 'edited')
       if (old && current && onlyBookkeepingDiffers(old, current, marks)) return
-      if (isVital(change, marks) || passes(change, parents, log)) queue.enqueue(key, triggerOf(change), 'fresh')
+      if (isVital(change, marks) || passes(change, parents, log)) queue.enqueue(key, triggerOf(change), 'edited')
     }
     const echo = old && current && echoes.isEcho(old, current)
     if (echo) queue.track(echo.then((isOwn) => (isOwn ? undefined : enqueue())))
@@ -105,7 +105,7 @@ export function addEventHandlers(
         held.informers.some(({ mayBeStale }) => mayBeStale),
       )
     )
-      queue.enqueue(change.key, triggerOf(change), 'fresh')
+      queue.enqueue(change.key, triggerOf(change), 'edited')
   })
 
   // A change to any other object enqueues those that have read it, and those that `related` names.
