@@ -308,6 +308,8 @@ export interface Client {
    * ```
    */
   call<T = KubeObject>(call: Call): Promise<T>
+  /** Tells this cluster from others, with no request and no rights. It changes with the cluster's CA. @internal */
+  clusterId(): Promise<string>
   /** Passes a stream through the interceptors to `send`. @internal */
   stream(call: StreamCall, send: SendStream): Promise<StreamEnd>
   /**

@@ -127,6 +127,10 @@ class RestClient implements api.Client {
     return new RestClient(this.#transport, this.namespace, next, options?.signal ?? this.signal)
   }
 
+  clusterId(): Promise<string> {
+    return this.#transport.clusterId()
+  }
+
   close(): Promise<void> {
     return this.#transport.close()
   }

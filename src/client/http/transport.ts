@@ -4,6 +4,7 @@
  * A request is repeated only where that is safe: the server asked for it (429 or any 5xx with Retry-After),
  * refused the credentials (once), never processed it, or it is a read whose connection broke (once).
  */
+import { hashJson } from '../../resource/json.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import { printable, type Access } from '../config/access.ts'
 import { Attempt, type Outcome } from './attempt.ts'
@@ -142,6 +143,13 @@ export class Transport {
   async endpoint(_: Request): Promise<Endpoint> {
     const observe: Endpoint['observe'] = (request) => this.#observe(request)
     return { access: this.#access, options: this.#options, prefix: this.#prefix, closed: this.#closed.signal, observe }
+  }
+
+  /** Pods reach the API server at the same address in most clusters, but each cluster has a CA of its own. */
+  async clusterId(): Promise<string> {
+    const { credentials } = this.#access
+    const { ca } = credentials.current ?? (await credentials.refresh())
+    return hashJson(ca?.trim() ?? this.server).slice(0, 8)
   }
 
   async close(): Promise<void> {

@@ -14,7 +14,7 @@ import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { Calls, type DefinedExternal, type Found } from './calls.ts'
 import { Damping } from './damping.ts'
 import { idOf, Inventory, type Ref } from './inventory.ts'
-import { markFor, obstacleTo, standingOf } from './mark.ts'
+import { type Holder, markFor, obstacleTo, standingOf } from './mark.ts'
 
 type Applied = ExternalObject<object, unknown>
 
@@ -129,8 +129,9 @@ export class ExternalClient {
     const [child, keep] = [{ kind: external.reportedAs, name: ref.name }, keepOf(options)]
     const wasHeld = inventory.get(ref)?.held
     const found = await calls.observe(external, ref.name, spec)
-    const standing = found && standingOf(parent, found.mark, inventory.get(ref)?.held)
-    const obstacle = standing && obstacleTo(standing, options.adopt ?? false)
+    const holder = await this.#holder()
+    const standing = found && standingOf(holder, found.mark, inventory.get(ref)?.held)
+    const obstacle = standing && obstacleTo(standing, options.adopt ?? false, holder.cluster)
     if (obstacle) {
       if (!inventory.get(ref)?.held) inventory.forget(ref)
       throw new OwnershipConflictError(`${idOf(ref)} ${obstacle}`)
@@ -138,7 +139,7 @@ export class ExternalClient {
     inventory.set({ ...ref, keep, held: standing === 'own' || undefined })
     if (!keep) await this.#children.holdParent()
     checkIdle(ref, found)
-    const mark = markFor(parent, found?.mark)
+    const mark = markFor(holder, found?.mark)
     const fields = found ? driftOf(found, spec, mark) : []
     if (found && fields.length === 0) return (unchanged.push(child), found)
 
@@ -180,14 +181,18 @@ export class ExternalClient {
       else await this.#delete(entry)
   }
 
+  async #holder(): Promise<Holder> {
+    const { client, parent } = this.#children
+    return { object: parent.object, marks: parent.marks, record: parent.record, cluster: await client.clusterId() }
+  }
+
   #delete(entry: ExternalRecord): Promise<void> {
-    const { parent } = this.#children
     const [external, id] = [this.declared(entry.type), idOf(entry)]
     const leave = (why: string): void => this.#warnLeft(entry, why)
     return this.calls.exclusively(id, async () => {
       const found = external && (await this.calls.observe(external, entry.name))
       if (!external) leave(`${entry.type} is no longer in the controller's "owns"`)
-      else if (found && standingOf(parent, found.mark) === 'own') {
+      else if (found && standingOf(await this.#holder(), found.mark) === 'own') {
         checkIdle(entry, found)
         await this.calls.write(external, entry.name, found, undefined)
         const left = !this.#reconcile.context.dryRun && (await this.calls.observe(external, entry.name))

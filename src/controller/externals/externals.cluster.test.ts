@@ -313,6 +313,25 @@ describe.concurrent('whose it is', () => {
     expect(t.system.writes).toEqual(['create a', 'update a', 'update a', 'delete a'])
   })
 
+  test('a restore drill in another cluster neither takes nor deletes it, and a move is asked for by annotation', async () => {
+    await using t = await setUp()
+    const backup = await t.make('w', { text: 'a', target: 'adopt' })
+    await t.lose('w')
+    const bucket = t.system.buckets.get('a')
+    bucket.mark = bucket.mark.replace(/[^-]+$/, '00000000')
+    await t.client.create(Widget, copyOf(backup))
+    await t.start()
+    const [, key, value] = /annotate this one with (\S+)=(\w+)/.exec(await t.because('w', 'NameTaken'))
+    await t.destroy('w')
+    expect(t.system.writes).toEqual(['create a'])
+
+    await t.client.create(Widget, copyOf(backup))
+    await t.because('w', 'NameTaken')
+    await t.patch(Widget, 'w', { metadata: { annotations: { [key]: value } } })
+    await t.ready(Widget, 'w')
+    expect(t.system.writes).toEqual(['create a', 'update a'])
+  })
+
   test.for([Widget, Globe])(
     'an orphaning delete of a $kind keeps it, also while the operator is down',
     async (kind) => {

@@ -7,14 +7,32 @@ import { markFor, obstacleTo, standingOf } from './mark.ts'
 const marks = marksOf('widgets', { name: 'widget' })
 
 /** A parent, made from the export of `from` if that is given. */
-function parent(name, uid, from) {
-  const annotations = from && { [marks.record]: JSON.stringify(from.record) }
+function parent(name, uid, from, cluster = 'aaaaaaaa', more) {
+  const annotations = from && { [marks.record]: JSON.stringify(from.record), ...more }
   const object = { metadata: { name, namespace: 'n', uid, annotations } }
-  return { object, marks, record: currentRecord(object, marks) }
+  return { object, marks, cluster, record: currentRecord(object, marks) }
 }
 
 test('the stored form of a mark stays as it is', () => {
-  expect(markFor(parent('w', 'uid'))).toMatchInlineSnapshot(`"a46350aa9e77-0c18f38cd733-0c18f38cd733"`)
+  expect(markFor(parent('w', 'uid'))).toMatchInlineSnapshot(`"a46350aa9e77-0c18f38cd733-0c18f38cd733-aaaaaaaa"`)
+})
+
+test('a mark that names no cluster is still that of its holder', () => {
+  const mark = 'a46350aa9e77-0c18f38cd733-0c18f38cd733'
+  expect(standingOf(parent('w', 'uid'), mark)).toBe('own')
+  expect(markFor(parent('w', 'uid'), mark)).toBe(mark)
+})
+
+test('a restore in another cluster takes a thing only with an annotation that names that cluster', () => {
+  const original = parent('w', '1')
+  const inCluster = (cluster, movedTo) =>
+    standingOf(parent('w', '2', original, cluster, { 'setpoint.dev/moved-to': movedTo }), markFor(original))
+  expect([inCluster('bbbbbbbb'), inCluster('bbbbbbbb', 'bbbbbbbb'), inCluster('cccccccc', 'bbbbbbbb')]).toEqual([
+    'elsewhere',
+    'restored',
+    'elsewhere',
+  ])
+  expect(obstacleTo('elsewhere', true, 'bbbbbbbb')).toContain('setpoint.dev/moved-to=bbbbbbbb')
 })
 
 test('a renamed controller still knows what a restored parent had', () => {
