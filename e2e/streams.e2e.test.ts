@@ -146,10 +146,12 @@ test('a handler does all three with its derived RBAC, through the fault proxy', 
   const controller = defineController(ConfigMap, {
     labels: { test: 'streams' },
     pods: podAccess({ exec: only, logs: only, portForward: only }),
-    async reconcile(_, { pods }) {
+    async reconcile({ metadata }, { pods }) {
       const app = { namespace, name: 'app' }
       seen.push([
-        (await pods.exec(app, ['cat'], { stdin: 'in' })).stdout,
+        await pods
+          .exec(app, ['cat'], { stdin: 'in', allowWebSocket: metadata.name === 'again' })
+          .then(({ stdout }) => stdout, String),
         await pods.logs(app, { tailLines: 1 }),
         (await buffer(await pods.portForward(app, 9000))).length,
         await pods.exec({ namespace, name: 'other' }, ['true']).catch(({ code }) => code),
@@ -165,4 +167,6 @@ test('a handler does all three with its derived RBAC, through the fault proxy', 
   const gateway = t.proxy.answer(({ headers }) => headers.upgrade === 'SPDY/3.1', { code: 403, body: '' })
   await t.apply(ConfigMap, 'again', { metadata: { labels: { test: 'streams' } } })
   await eventually(() => expect([gateway.hits, seen[1]]).toEqual([1, seen[0]]), patiently)
+  await t.apply(ConfigMap, 'unasked', { metadata: { labels: { test: 'streams' } } })
+  await eventually(() => expect(seen[2]).toContainEqual(expect.stringContaining('Nothing was run')), patiently)
 })

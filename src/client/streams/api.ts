@@ -14,6 +14,11 @@ export interface ExecOptions extends StreamOptions {
   readonly container?: string
   /** The command's input, which is closed at its end. Pass secrets here: the API server's audit log records arguments. */
   readonly stdin?: string | Uint8Array | AsyncIterable<string | Uint8Array>
+  /**
+   * Sends `stdin` over a WebSocket where a gateway refuses SPDY. The API server may then report success for a command
+   * that failed, so check its output. Default false.
+   */
+  readonly allowWebSocket?: boolean
   /** With `false`, an exit code other than 0 is a result and not an {@link ExitError}. Default true. */
   readonly check?: boolean
   /** The most that is kept of `stdout` and `stderr` together. More fails the call. Default 16 MiB. */
@@ -144,6 +149,8 @@ export interface ExecCall extends BaseStreamCall {
   readonly subresource: 'exec'
   readonly container?: string
   readonly command: readonly string[]
+  /** As in {@link ExecOptions}. */
+  readonly allowWebSocket?: boolean
 }
 
 /** A request for a container's log, as an interceptor sees it. */

@@ -7,10 +7,11 @@
 import { type EventEmitter, once } from 'node:events'
 import type { IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
-import { failed, statusOf } from '../codec/explain.ts'
+import { ConfigError } from '../../resource/errors.ts'
+import { cannot, failed, statusOf } from '../codec/explain.ts'
 import { redactorFor } from '../codec/redact.ts'
 import type { Identity } from '../config/credentials.ts'
-import { isApiError } from '../errors.ts'
+import { type ApiError, isApiError } from '../errors.ts'
 import { dial, explainDial } from '../http/dial.ts'
 import { CONNECT_TIMEOUT } from '../http/pool.ts'
 import type { Request } from '../http/request.ts'
@@ -24,7 +25,13 @@ export const V4: string = 'v4.channel.k8s.io'
 export const V5: string = 'v5.channel.k8s.io'
 export const SPDY: string = 'SPDY/3.1'
 /** The API server's answer to an exec that asks for no upgrade. */
-export const UPGRADE_REQUIRED: string = 'Upgrade request required'
+const UPGRADE_REQUIRED = 'Upgrade request required'
+/** The test kit's kubelet refuses SPDY with this. No API server translates its WebSockets, so their status is true. */
+export const SERVES_V5: string = 'This kubelet serves WebSockets itself'
+
+const SPDY_REFUSED =
+  'a gateway refuses SPDY, and over a WebSocket the API server can report success for a command that failed. ' +
+  'Nothing was run. Let SPDY through, or pass allowWebSocket and check the output for proof that the command finished.'
 
 const LARGEST_MESSAGE = 4 << 20
 const LARGEST_REFUSAL = 2 << 20
@@ -48,6 +55,8 @@ export interface Conversation {
   readonly call: StreamCall
   readonly request: Request
   readonly protocol: string
+  /** Whether to use WebSocket v5 where SPDY is refused. */
+  readonly allowsV5?: boolean
   /** Ends each message about a connection that was lost after the request had left. */
   readonly caveat: string
   /** Seconds for which the other end may send nothing once the input has ended. Default: no limit. */
@@ -67,8 +76,11 @@ export async function converse(endpoint: Endpoint, conversation: Conversation): 
     try {
       return await attempt(endpoint, conversation, identity, signals, opening)
     } catch (error) {
-      if (conversation.protocol === SPDY && isUpgradeRefused(error))
-        return converse(endpoint, { ...conversation, protocol: V5 })
+      if (conversation.protocol === SPDY && isUpgradeRefused(error)) {
+        if (conversation.allowsV5 || error.status.message === SERVES_V5)
+          return converse(endpoint, { ...conversation, protocol: V5 })
+        throw new ConfigError(`${cannot(conversation.request.target)}: ${SPDY_REFUSED}`, { cause: error })
+      }
       if (!isFirst || opening.isOpen || !isApiError(error, 401)) throw error
       credentials.refused(identity)
     }
@@ -76,9 +88,9 @@ export async function converse(endpoint: Endpoint, conversation: Conversation): 
 }
 
 /** A gateway that carries only WebSockets refuses SPDY with a page of its own, or sends the request on with no upgrade. */
-function isUpgradeRefused(error: unknown): boolean {
+function isUpgradeRefused(error: unknown): error is ApiError {
   if (!isApiError(error) || ![400, 403, 426, 501].includes(error.code)) return false
-  return !('kind' in error.status) || error.status.message === UPGRADE_REQUIRED
+  return !('kind' in error.status) || [UPGRADE_REQUIRED, SERVES_V5].includes(error.status.message ?? '')
 }
 
 async function connect({ access }: Endpoint, request: Request, identity: Identity, signals: Signals): Promise<Socket> {

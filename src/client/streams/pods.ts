@@ -52,7 +52,7 @@ export function createPods(client: Client, defaults: PodsOptions = {}): Pods {
   }
 
   async function exec(pod: StoreKey, command: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
-    const { container, stdin, check = true, onStdout, signal } = options
+    const { container, stdin, allowWebSocket, check = true, onStdout, signal } = options
     const where = place('exec', pod)
     const target = targetOf(where)
     checkCommand(target, command)
@@ -67,7 +67,10 @@ export function createPods(client: Client, defaults: PodsOptions = {}): Pods {
       return kept[channel].push(chunk)
     }
     const input = stdin === undefined ? undefined : bytesOf(target, stdin)
-    const { exitCode, skipped } = await run({ ...where, container, command: [...command], input, onOutput }, [signal])
+    const { exitCode, skipped } = await run(
+      { ...where, container, command: [...command], input, allowWebSocket, onOutput },
+      [signal],
+    )
     const what = `${programOf(command) ?? 'the command'} in pod "${where.namespace}/${where.name}"`
     if (skipped) {
       const unknown = (): never => {

@@ -57,6 +57,7 @@ async function runCommand(endpoint: Endpoint, call: ExecCall): Promise<StreamEnd
     request,
     // The API server passes both through, so the status is the runtime's own. v4 cannot close stdin.
     protocol: call.input ? SPDY : V4,
+    allowsV5: call.allowWebSocket,
     caveat: UNKNOWN_OUTCOME,
     onMessage(channel, data) {
       if (channel === STDOUT || channel === STDERR) return call.onOutput(data, channel === STDOUT ? 'stdout' : 'stderr')

@@ -8,7 +8,7 @@ import type { IncomingMessage } from 'node:http'
 import { Duplex, Readable } from 'node:stream'
 import { buffer } from 'node:stream/consumers'
 import { type WebSocket, WebSocketServer } from 'ws'
-import { UPGRADE_REQUIRED, V4, V5 } from '../../client/streams/channels.ts'
+import { SERVES_V5, V4, V5 } from '../../client/streams/channels.ts'
 import { NO_ADDRESS } from '../../client/streams/errors.ts'
 import { messageOf } from '../../resource/errors.ts'
 import type { ObjectKey } from '../../resource/object.ts'
@@ -28,8 +28,8 @@ export async function scripted(kubelet: ScriptedKubelet, request: ProxiedRequest
   const [key, query] = [{ namespace, name }, new URLSearchParams(path.replace(/^[^?]*/, ''))]
   if (subresource === 'log') return logAnswer(kubelet, key, query)
 
-  // As behind a gateway that carries only WebSockets, the client then asks again with one.
-  if (!headers['sec-websocket-key']) return refused(400, UPGRADE_REQUIRED)
+  // The client then asks again with one.
+  if (!headers['sec-websocket-key']) return refused(400, SERVES_V5)
 
   const upgrade = (incoming: IncomingMessage, socket: Duplex): void => {
     const handleProtocols = (offered: Set<string>): string | false =>
