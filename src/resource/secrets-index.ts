@@ -47,7 +47,8 @@ export function decodePercent(escapes: string): string {
 export class SecretIndex {
   /** Characters of base64 held. */
   size: number = 0
-  readonly #added: Set<string> = new Set()
+  /** Each value, with whether it is never ignored. */
+  readonly #added: Map<string, boolean> = new Map()
   readonly #pending: string[] = []
   readonly #values: string[] = []
   readonly #forms: Set<string> = new Set()
@@ -61,9 +62,10 @@ export class SecretIndex {
     this.#ignored = ignored
   }
 
-  add(base64: string): void {
-    if (this.#added.has(base64)) return
-    this.#added.add(base64)
+  /** @param isNeverIgnored - Whether it is to be found even if it matches `ignored`. */
+  add(base64: string, isNeverIgnored: boolean = false): void {
+    if (this.#added.get(base64) || (this.#added.has(base64) && !isNeverIgnored)) return
+    this.#added.set(base64, isNeverIgnored)
     this.#pending.push(base64)
     this.size += base64.length
   }
@@ -109,7 +111,7 @@ export class SecretIndex {
       this.#values.push(value)
       const urlSafe = Buffer.from(base64, 'base64').toString('base64url')
       for (const form of [...forms, base64, base64.replace(/=+$/, ''), urlSafe]) {
-        if (form.length < SHORTEST || this.#ignored?.test(form)) continue
+        if (form.length < SHORTEST || (!this.#added.get(base64) && this.#ignored?.test(form))) continue
         this.#forms.add(form)
         const prefix = form.slice(0, SHORTEST)
         const lengths = this.#lengths.get(prefix) ?? []

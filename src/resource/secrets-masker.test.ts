@@ -114,6 +114,14 @@ test('an operator remembers values for later work, but not plain words', () => {
   for (const masker of [operator, operator.about({})]) expect(masker.mask('hunter2 false')).toBe('(masked) false')
 })
 
+test('an operator remembers even a plain word that is stored as a password', () => {
+  const operator = new Masker()
+  knowing({ user: 'hunter', mode: 'strict' }, {}, operator)
+  expect(operator.mask('hunter 90210')).toBe('hunter 90210')
+  knowing({ DB_PASSWORD: 'hunter', pin: '90210' }, {}, operator)
+  expect(operator.mask('hunter 90210 strict')).toBe('(masked) (masked) strict')
+})
+
 test("an operator's memory is bounded, and a reconcile forgets nothing", () => {
   const operator = new Masker()
   const reconcile = knowing({ password: 'first-1st' }, {}, operator)

@@ -12,6 +12,8 @@ const REMEMBERED = 256 * 1024
 const LARGEST_REMEMBERED = 32 * 1024
 /** Values such as `false` or `admin` are masked only in the work that read them, or one Secret would garble all. */
 const PLAIN_WORD = /^([a-z]{1,8}|\d{1,5})$/
+/** Under such a key even a plain word is a credential. */
+const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|pwd|secret|token|key|\bpin)$/i
 
 let maskKey: Buffer | undefined
 
@@ -101,7 +103,7 @@ export class Masker {
     for (const [key, value] of encodedValuesOf(secret)) {
       if (this.#publicKeys.includes(key)) continue
       if (this.#operator) (this.#current ??= new SecretIndex()).add(value)
-      ;(this.#operator ?? this).#remember(value)
+      ;(this.#operator ?? this).#remember(value, CREDENTIAL_KEY.test(key))
     }
   }
 
@@ -127,11 +129,11 @@ export class Masker {
     return masked + text.slice(Math.max(done, 0))
   }
 
-  #remember(value: string): void {
+  #remember(value: string, isCredential: boolean): void {
     if (value.length > LARGEST_REMEMBERED) return
     if (!this.#current || this.#current.size >= REMEMBERED)
       [this.#previous, this.#current] = [this.#current, new SecretIndex(PLAIN_WORD)]
-    this.#current.add(value)
+    this.#current.add(value, isCredential)
   }
 
   #indexes(): SecretIndex[] {
