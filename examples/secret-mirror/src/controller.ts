@@ -23,7 +23,7 @@ export const secretMirrorController = defineController(SecretMirror, {
     const { name } = mirror.metadata
     const source = await get(Secret, mirror.spec.source)
     const selected = await selectedNamespaces(mirror, context)
-    const states = statesOf(mirror)
+    const states = statesOf(mirror, children(Secret))
 
     const leaving = [...states.keys()].filter((namespace) => !selected.has(namespace))
     const joining: string[] = []
@@ -60,8 +60,10 @@ export const secretMirrorController = defineController(SecretMirror, {
   },
 
   // The copies are children, so Kubernetes deletes them once this has returned.
-  async finalize({ metadata: { name }, status }, context) {
-    for (const { namespace } of status?.copies ?? []) await callRegistry('DELETE', { namespace, name }, context)
+  async finalize(mirror, context) {
+    const { name } = mirror.metadata
+    for (const namespace of statesOf(mirror, context.children(Secret)).keys())
+      await callRegistry('DELETE', { namespace, name }, context)
   },
 })
 
@@ -73,8 +75,10 @@ async function selectedNamespaces({ metadata, spec }: Mirror, { list }: MirrorCo
   return selected
 }
 
-function statesOf({ status }: Mirror): States {
-  return new Map(status?.copies?.map(({ namespace, state }) => [namespace, state]))
+/** A restore from backup drops status. Any copy may then be registered. */
+function statesOf({ status }: Mirror, copies: readonly ObjectOf<typeof Secret>[]): States {
+  if (status?.copies) return new Map(status.copies.map(({ namespace, state }) => [namespace, state]))
+  return new Map(copies.map(({ metadata }) => [metadata.namespace, 'Pending']))
 }
 
 function statusOf(states: States): StatusOf<typeof SecretMirror> {

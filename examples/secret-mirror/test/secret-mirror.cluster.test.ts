@@ -62,6 +62,18 @@ test('follows the source and the selector, and cleans up when deleted', async ()
   expect([...registry.copies]).toEqual([])
 })
 
+test('unregisters a copy although its status has been lost', async () => {
+  const { t, registry, name, a, select, create, token } = await arrange()
+  await create()
+  await t.settled()
+  await t.stop()
+  await t.client.patch(SecretMirror, { name }, { status: null }, { subresource: 'status' })
+  await select(a, false)
+  await t.start()
+  await t.settled()
+  expect([await token(a), ...registry.copies]).toEqual([undefined])
+})
+
 test('unregisters a copy whose registration was cut short by a crash', async () => {
   const { t, registry, a, select, create, token } = await arrange()
   registry.mode = 'mute'
