@@ -10,10 +10,13 @@ const { text } = fc.letrec((tie) => ({
     { maxDepth: 3 },
     fc.constantFrom('null', 'true', '0', '-0', '1', '""', '"1"', '{}', '[]'),
     fc.array(tie('text'), { maxLength: 2 }).map((items) => `[${items.join()}]`),
-    fc.array(fc.tuple(key, tie('text')), { maxLength: 3 }).map((fields) => `{${fields.map(([k, v]) => `"${k}":${v}`).join()}}`),
+    fc
+      .array(fc.tuple(key, tie('text')), { maxLength: 3 })
+      .map((fields) => `{${fields.map(([k, v]) => `"${k}":${v}`).join()}}`),
   ),
 }))
-const isDeepFrozen = (value) => Object.isFrozen(value) && (!value || typeof value !== 'object' || Object.values(value).every(isDeepFrozen))
+const isDeepFrozen = (value) =>
+  Object.isFrozen(value) && (!value || typeof value !== 'object' || Object.values(value).every(isDeepFrozen))
 
 test('gives the same frozen value, with the same order of keys, whatever it is compared with', () => {
   const property = fc.property(text, text, (own, other) => {

@@ -59,6 +59,15 @@ test('puts a fresh change ahead of the initial list, even for a key in that list
   expect(runs.map(({ key }) => key).join('')).toBe('zcabd')
 })
 
+test("puts an object's own edit ahead of a backlog of its neighbours' events", async () => {
+  const { queue, runs, drain } = harness()
+  for (const key of 'abcd') queue.add(key, 'child', 'fresh')
+  for (const key of 'zc') queue.add(key, 'edit', 'edited')
+  queue.start()
+  await drain()
+  expect(runs.map(({ key }) => key).join('')).toBe('zcabd')
+})
+
 test('gives background work one turn in five under a flood of fresh work', async () => {
   const { queue, runs, drain } = harness()
   for (const key of 'XYZ') queue.add(key, 'start', 'background')

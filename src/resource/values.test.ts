@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { backoff } from './backoff.ts'
 import { milliseconds } from './duration.ts'
-import { equalJson, hashJson, isJsonObject, mergePatch } from './json.ts'
+import { equalJson, hashJson, isJsonObject, mergePatch, sortedJson } from './json.ts'
 import { parseQuantity } from './quantity.ts'
 import { formatLabels, matchesLabels, requirementsOf } from './selector.ts'
 
@@ -83,4 +83,14 @@ test('formats and matches label selectors, and refuses text that would change th
     false,
   ])
   expect(() => formatLabels({ app: 'web,admin=true' })).toThrow(/Cannot select labels by "web,admin=true"/)
+})
+
+test('the text behind stored hashes is that of JSON.stringify with each object rebuilt in the order of its keys', () => {
+  const inOrder = (_, item) =>
+    isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item
+  const key = fc.oneof(fc.constantFrom('__proto__', 'toJSON', '10', '9', 'b', 'B'), fc.string({ maxLength: 2 }))
+  const property = fc.property(fc.anything({ key, withDate: true, maxDepth: 3 }), (value) => {
+    expect(sortedJson(value)).toBe(JSON.stringify(value, inOrder))
+  })
+  fc.assert(property, { seed: 1, numRuns: 500 })
 })

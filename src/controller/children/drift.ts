@@ -12,7 +12,17 @@ import type { AnyObject, MetadataInput } from '../../resource/object.ts'
 import { parseQuantity } from '../../resource/quantity.ts'
 import { isBuiltIn } from '../../resource/readiness.ts'
 import { withoutOwnerBlock } from '../reconcile/interceptors.ts'
-import { identifies, partsOf, type Path, type Step, setAt, setBelow, shapeOf, valueAt, valueBelow } from './field-set.ts'
+import {
+  identifies,
+  partsOf,
+  type Path,
+  type Step,
+  setAt,
+  setBelow,
+  shapeOf,
+  valueAt,
+  valueBelow,
+} from './field-set.ts'
 
 interface Body {
   readonly metadata: MetadataInput
