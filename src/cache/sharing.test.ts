@@ -12,7 +12,7 @@ const { text } = fc.letrec((tie) => ({
     fc.array(tie('text'), { maxLength: 2 }).map((items) => `[${items.join()}]`),
     fc
       .array(fc.tuple(key, tie('text')), { maxLength: 3 })
-      .map((fields) => `{${fields.map(([k, v]) => `"${k}":${v}`).join()}}`),
+      .map((fields) => `{${fields.map(([k, v]) => `"${k}":${String(v)}`).join()}}`),
   ),
 }))
 const isDeepFrozen = (value) =>
