@@ -1,12 +1,14 @@
 import { join, relative } from 'node:path'
 import { writeFiles } from '../documents/files.ts'
+import { renderRelease } from '../manifests/render.ts'
 import { loadOperator } from '../project/load.ts'
 import { BASE_IMAGE, findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { bundle } from './bundle.ts'
-import { buildImage, pushImage } from './image.ts'
+import { buildImage, platformsOf } from './image.ts'
 import { buildBundleImage } from './olm-image.ts'
-import { note, print, progress } from './output.ts'
+import { note, print, progress, warn } from './output.ts'
+import { choosePlatforms } from './platforms.ts'
 import { checkSetting, readPackage } from './settings.ts'
 
 interface BuildFlags {
@@ -18,7 +20,7 @@ interface BuildFlags {
 }
 
 export async function build(flags: BuildFlags): Promise<void> {
-  const { image, push, platform = 'linux/amd64' } = flags
+  const { image, push = false } = flags
   const needless = (['push', 'base', 'platform'] as const).find((flag) => flags[flag] && !image)
   if (needless) throw new ConfigError(`--${needless} needs --image <ref>.`)
   checkSetting('image', image, '--image')
@@ -28,7 +30,7 @@ export async function build(flags: BuildFlags): Promise<void> {
   const { settings } = await readPackage(project)
 
   // Loading it first finds a broken declaration here, and not in a crashing pod.
-  const [, content] = await progress(
+  const [operator, content] = await progress(
     'Bundling',
     async () => [await loadOperator(project), await bundle(project)] as const,
   )
@@ -40,16 +42,23 @@ export async function build(flags: BuildFlags): Promise<void> {
   note(built)
   const archive = join(project, 'dist', 'image.tar')
   const base = flags.base ?? settings.baseImage ?? BASE_IMAGE
-  const digest = await progress(`Building ${image} on ${base}`, () =>
-    buildImage({ content, image, base, platform, archive }),
+  const offered = await platformsOf(base)
+  const { platforms, warning } = choosePlatforms({ flag: flags.platform, push, base, offered, arch: process.arch })
+  if (warning) warn(warning)
+  const digest = await progress(
+    `${push ? 'Pushing' : 'Building'} ${image} on ${base}, for ${platforms.join(' and ')}`,
+    () => buildImage({ content, image, base, platforms, archive, push }),
   )
-  if (push) await progress(`Pushing ${image}`, () => pushImage(archive, image))
-  else
+  const pinned = `${image}@${digest}`
+  if (push) {
+    const release = join(project, 'dist', 'install.yml')
+    await writeFiles([{ path: release, content: await renderRelease(operator, { ...settings, image: pinned }) }])
+    note(`Wrote ${relative('.', release)}, which installs this image with one \`kubectl apply --server-side -f\`.`)
+  } else
     note(
       `Wrote ${relative('.', archive)}. Load it with \`docker load -i\` or \`kind load image-archive\`, or add --push.`,
     )
-  if (settings.olm) await buildBundleImage(project, { image, digest, platforms: [platform], push })
-  const pinned = `${image}@${digest}`
+  if (settings.olm) await buildBundleImage(project, { image, digest, platforms: platforms.toSorted(), push })
   if (settings.image !== image && settings.image !== pinned) note(`To deploy it: setpoint generate --image ${image}`)
   print(pinned)
 }

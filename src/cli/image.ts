@@ -3,16 +3,25 @@ import { execFile } from 'node:child_process'
 import { mkdtemp, rename, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { packTar } from 'modern-tar'
+import { parseImage } from '../manifests/manifest.ts'
 import { ConfigError } from '../resource/errors.ts'
 
 interface ImageBuild {
-  /** The bundle. */
+  /** The bundle. It holds no machine code, so it is the same on every platform. */
   readonly content: string
   readonly image: string
   readonly base: string
-  readonly platform: string
-  /** Where to write the image. */
+  /** The first is written to `archive`. More than one needs `push`. */
+  readonly platforms: readonly string[]
   readonly archive: string
+  readonly push: boolean
+}
+
+/** How an index, and an image's own configuration, name a platform. */
+interface Platform {
+  readonly os?: string
+  readonly architecture?: string
+  readonly variant?: string
 }
 
 export function crane(goal: string, args: readonly string[], cwd?: string): Promise<string> {
@@ -30,6 +39,18 @@ export function crane(goal: string, args: readonly string[], cwd?: string): Prom
   )
 }
 
+/** What an image can run on, such as `linux/arm64/v8`. It is empty for an image that does not say. */
+export async function platformsOf(base: string): Promise<string[]> {
+  const read = async (part: string): Promise<unknown> =>
+    JSON.parse(await crane(`read the base image ${base}`, [part, base]))
+  const { manifests } = (await read('manifest')) as { manifests?: { platform?: Platform }[] }
+  const platforms = manifests?.map(({ platform = {} }) => platform) ?? [(await read('config')) as Platform]
+  // Docker lists its attestations as images for the platform unknown/unknown.
+  return platforms
+    .filter(({ architecture }) => architecture && architecture !== 'unknown')
+    .map(({ os, architecture, variant }) => [os, architecture, variant].filter(Boolean).join('/'))
+}
+
 /** Distroless images keep Node off PATH, and name it in their entry point. */
 async function nodeIn(base: string, platform: string): Promise<string> {
   const text = await crane(`read the base image ${base}`, ['config', `--platform=${platform}`, base])
@@ -38,9 +59,28 @@ async function nodeIn(base: string, platform: string): Promise<string> {
   return first?.endsWith('/node') ? first : 'node'
 }
 
-/** Resolves with the image's digest. */
-export async function buildImage({ content, image, base, platform, archive }: ImageBuild): Promise<string> {
+/** Writes one platform's image to `file` in `folder`, which holds the layer, and resolves with its digest. */
+async function writeImage(
+  { image, base }: ImageBuild,
+  platform: string,
+  folder: string,
+  file: string,
+): Promise<string> {
   const node = await nodeIn(base, platform)
+  // The paths are relative, because crane splits some of them at commas.
+  const files = ['--append=layer.tar', `--output=${file}`]
+  const config = [`--entrypoint=${node},/app/operator.mjs`, '--user=65532:65532', '--workdir=/app']
+  const goal = `build ${image} for ${platform}`
+  await crane(goal, ['mutate', base, `--platform=${platform}`, `--tag=${image}`, ...files, ...config], folder)
+  return crane(goal, ['digest', `--tarball=${file}`], folder)
+}
+
+/**
+ * Resolves with the digest of the image, or for several platforms with that of the index which lists their images.
+ * The tag moves last, so a build that fails halfway leaves it where it was.
+ */
+export async function buildImage(build: ImageBuild): Promise<string> {
+  const { content, image, platforms, archive, push } = build
   const folder = await mkdtemp(`${archive}-`)
   try {
     const [body, mtime] = [Buffer.from(content), new Date(0)]
@@ -49,22 +89,34 @@ export async function buildImage({ content, image, base, platform, archive }: Im
       { header: { name: 'app/operator.mjs', size: body.length, mode: 0o644, mtime }, body },
     ])
     await writeFile(join(folder, 'layer.tar'), layer)
-    // The paths are relative, because crane splits some of them at commas.
-    const files = ['--append=layer.tar', '--output=image.tar']
-    const config = [`--entrypoint=${node},/app/operator.mjs`, '--user=65532:65532', '--workdir=/app']
-    await crane(
-      `build ${image}`,
-      ['mutate', base, `--platform=${platform}`, `--tag=${image}`, ...files, ...config],
-      folder,
-    )
-    await rename(join(folder, 'image.tar'), archive)
+    const digests: string[] = []
+    for (const [index, platform] of platforms.entries()) {
+      const file = `${index}.tar`
+      const digest = await writeImage(build, platform, folder, file)
+      if (push) await pushImage(join(folder, file), platforms.length > 1 ? byDigest(image, digest) : image)
+      digests.push(digest)
+    }
+    await rename(join(folder, '0.tar'), archive)
+    const [only = '', second] = digests
+    return second ? await pushIndex(digests, image) : only
   } finally {
     await rm(folder, { recursive: true, force: true })
   }
-  return crane(`read ${archive}`, ['digest', `--tarball=${archive}`])
 }
 
-/** Pushes the archive itself, so that the registry holds the digest that `buildImage` gave. */
-export async function pushImage(archive: string, image: string): Promise<void> {
+/** Pushes the archive itself, so that the registry holds the same digest. */
+async function pushImage(archive: string, image: string): Promise<void> {
   await crane(`push ${image}`, ['push', archive, image])
+}
+
+function byDigest(image: string, digest: string): string {
+  return `${parseImage(image)?.repository}@${digest}`
+}
+
+/** Tags an OCI index of images that are in the registry, and resolves with its digest. */
+async function pushIndex(digests: readonly string[], image: string): Promise<string> {
+  // Sorted, so that the digest does not depend on which platform the building machine has.
+  const manifests = digests.toSorted().map((digest) => `--manifest=${byDigest(image, digest)}`)
+  const pushed = await crane(`push ${image}`, ['index', 'append', `--tag=${image}`, ...manifests])
+  return pushed.slice(pushed.lastIndexOf('@') + 1)
 }

@@ -190,9 +190,12 @@ const build = program
   )
   .addOption(projectOption())
   .option('--image <ref>', 'also write this image to dist/image.tar')
-  .option('--push', 'push the image to its registry')
+  .option('--push', 'push the image to its registry, and write dist/install.yml, which installs it')
   .option('--base <ref>', `the image with Node to build on (default: ${BASE_IMAGE})`)
-  .option('--platform <os/arch>', "the image's platform (default: linux/amd64)")
+  .option(
+    '--platform <os/arch,...>',
+    "the image's platforms (default: linux/amd64,linux/arm64 with --push, or else this machine's)",
+  )
   .action(async (flags) => (await import('./build.ts')).build(flags))
 withExamples(build, 'setpoint build', 'setpoint build --image registry.example.com/sites:1.0 --push')
 

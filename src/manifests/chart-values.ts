@@ -70,6 +70,11 @@ export function templatedDeployment(
     `- {{ ${item} | toJson }}`,
     '{{- end }}',
   ]
+  // An empty field is left out. Helm applies server-side, where it would conflict with the default that another manager owns.
+  const ifSet = (field: string, name: string = field): object => ({
+    [field]: undefined,
+    ...template.entries(`{{- with $.Values.${name} }}`, `${field}: {{ toJson . }}`, '{{- end }}'),
+  })
   const manager = managerContainer(deployment)
   const pod = deployment.spec?.template.spec
   const image = template.value(IMAGE)
@@ -90,12 +95,14 @@ export function templatedDeployment(
       ),
     ],
     env: [...env, ...templatedHeap(manager, template), template.items(...each('extraEnv', '.'))],
-    imagePullPolicy: value('image.pullPolicy'),
+    ...ifSet('imagePullPolicy', 'image.pullPolicy'),
     resources: value('resources'),
   }
   const withImage = <T extends { image?: string }>(container: T): T =>
     container.image === manager.image ? { ...container, image } : container
-  const podValues = ['imagePullSecrets', 'nodeSelector', 'tolerations', 'affinity'].map((name) => [name, value(name)])
+  const podValues = ['imagePullSecrets', 'nodeSelector', 'tolerations', 'affinity'].flatMap((name) =>
+    Object.entries(ifSet(name)),
+  )
   return {
     ...deployment,
     spec: {

@@ -9,6 +9,7 @@ import { chartFiles } from './chart.ts'
 import { crdsOf } from './crds.ts'
 import { noteKind, notesOperator } from './fixtures/operator.ts'
 import { installObjects, labelled } from './install.ts'
+import { kept } from './kept.ts'
 
 const TEXT = 'Use {{ .Values.x }}, {{- "y" -}} or {{{ `z` }}}.\n---\n{{/* $& */}} <no value>\n'
 const Note = noteKind('notes', { spec: z.object({ text: z.string().default(TEXT).describe(TEXT) }) })
@@ -57,7 +58,7 @@ test.each([
   async (namespace, watchNamespaces) => {
     const options = { image, namespace, watchNamespaces }
     const plain = [
-      ...crdsOf(operator, options).map((crd) => labelled('notes', crd)),
+      ...crdsOf(operator, options).map((crd) => kept(labelled('notes', crd))),
       ...installObjects(operator, options),
     ].filter(({ kind, metadata }) => kind !== 'Namespace' && !/metrics-(auth|reader)/.test(metadata.name))
     const rendered = await render(
@@ -114,12 +115,14 @@ test('its values reach the objects', async () => {
   const objects = await render(
     'ops',
     'image.repository=example.com/notes,image.tag=2,replicas=3,resources.limits.memory=1Gi,extraArgs={--shards=4}',
+    'image.pullPolicy=Always,nodeSelector.disk=ssd',
     'metrics.secure=true,serviceMonitor.enabled=true,serviceMonitor.labels.release=prometheus,crds.install=false',
   )
   const find = (kind) => objects.find((object) => object.kind === kind)
-  expect(find('Deployment').spec.replicas).toBe(3)
+  expect(find('Deployment').spec).toMatchObject({ replicas: 3, template: { spec: { nodeSelector: { disk: 'ssd' } } } })
   expect(find('Deployment').spec.template.spec.containers[0]).toMatchObject({
     image: 'example.com/notes:2',
+    imagePullPolicy: 'Always',
     args: ['--leader-elect', '--metrics-secure', '--shards=4'],
     resources: { limits: { memory: '1Gi' }, requests: { memory: '128Mi' } },
   })

@@ -7,7 +7,8 @@ import { templatedDeployment, valuesFile } from './chart-values.ts'
 import { crdsOf } from './crds.ts'
 import { authoredDeployment, metricsService } from './deployment.ts'
 import { labelled, serviceAccount, webhookObjects } from './install.ts'
-import { type InstallObject, type InstallOptions, managerName, podLabels } from './manifest.ts'
+import { kept } from './kept.ts'
+import type { InstallObject, InstallOptions } from './manifest.ts'
 import {
   clusterScopedRoles,
   clusterWideRoles,
@@ -17,6 +18,7 @@ import {
   namespaceRoles,
   selectorRoles,
 } from './roles.ts'
+import { scraperObjects, serviceMonitor } from './service-monitor.ts'
 import { Template, when } from './template.ts'
 
 /** What a chart says about itself. */
@@ -33,31 +35,6 @@ function chartFile(name: string, { version = '0.1.0', description }: ChartAbout)
   if (!/^\d+\.\d+\.\d+([-+][\w.+-]+)?$/.test(version))
     throw new ConfigError(`Cannot write a chart: "version" in package.json must look like 1.2.3. It is ${version}.`)
   return { apiVersion: 'v2', name, description: description ?? `The ${name} operator`, version, appVersion: version }
-}
-
-function serviceMonitor(name: string, namespace: string, secure: boolean, template: Template): object {
-  const overTls = {
-    scheme: 'https',
-    bearerTokenFile: '/var/run/secrets/kubernetes.io/serviceaccount/token',
-    // The operator signs its own certificate.
-    tlsConfig: { insecureSkipVerify: true },
-  }
-  const labels = `merge (dict "app.kubernetes.io/name" "${name}") $.Values.serviceMonitor.labels`
-  const interval = template.value('$.Values.serviceMonitor.interval')
-  return {
-    apiVersion: 'monitoring.coreos.com/v1',
-    kind: 'ServiceMonitor',
-    metadata: { name: `${managerName(name)}-metrics-monitor`, namespace, labels: template.value(labels) },
-    spec: {
-      selector: { matchLabels: podLabels(name) },
-      endpoints: [{ port: 'metrics', path: '/metrics', interval, ...(secure && overTls) }],
-    },
-  }
-}
-
-function kept(crd: InstallObject): InstallObject {
-  const annotations = { ...crd.metadata.annotations, 'helm.sh/resource-policy': 'keep' }
-  return { ...crd, metadata: { ...crd.metadata, annotations } }
 }
 
 /** The chart's files, by their paths inside it. */
@@ -89,6 +66,7 @@ export async function chartFiles(
     ),
   )
   const accessRoles = await render(namedRoles(account, 'access').flatMap(([, objects]) => objects))
+  const crds = crdsOf(operator, { namespace }).map((crd) => kept(crd, { 'helm.sh/resource-policy': 'keep' }))
 
   const files = {
     'Chart.yaml': await toYaml([chartFile(name, about)]),
@@ -96,7 +74,7 @@ export async function chartFiles(
       (await valuesFile(authoredDeployment(operator, options), watchNamespaces, namespaceSelector)) +
       settingsValues(operator),
     'values.schema.json': settingsSchema(operator),
-    'templates/crds.yaml': when('$.Values.crds.install', await render(crdsOf(operator, { namespace }).map(kept))),
+    'templates/crds.yaml': when('$.Values.crds.install', await render(crds)),
     'templates/rbac.yaml':
       (await render([serviceAccount(account), ...leaseRoles(account)])) +
       when(
@@ -116,7 +94,10 @@ export async function chartFiles(
     'templates/metrics.yaml':
       (await render([metricsService(name, namespace)])) +
       when(SECURE, await render(metricsRoles(account))) +
-      when('$.Values.serviceMonitor.enabled', when(SECURE, await monitor(true), await monitor(false))),
+      when(
+        '$.Values.serviceMonitor.enabled',
+        when(SECURE, (await render(scraperObjects(name, namespace))) + (await monitor(true)), await monitor(false)),
+      ),
     'templates/webhooks.yaml': when(
       SCOPED,
       await render(webhookObjects(account, { watchNamespaces: [watchedList] })),

@@ -120,12 +120,16 @@ export function leaseRoles(account: Account): InstallObject[] {
   return heldRole(account, 'leader-election', rules, account.namespace)
 }
 
+export function metricsReaderName(operator: string): string {
+  return `${operator}-metrics-reader`
+}
+
 /** For `--metrics-secure`: the operator's right to check callers, and a role for those callers. */
 export function metricsRoles(account: Account): InstallObject[] {
   const reviews = toRules([grant(TokenReview, ['create']), grant(SubjectAccessReview, ['create'])])
   const reader = manifest(
     ClusterRole,
-    { name: `${account.operator.name}-metrics-reader` },
+    { name: metricsReaderName(account.operator.name) },
     { rules: [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }] },
   )
   return [...heldRole(account, 'metrics-auth', reviews), reader]

@@ -60,8 +60,12 @@ export async function explainCompileFailure(error: unknown): Promise<never> {
   const errors = (error.errors as Message[]).slice(0, 5).map((message) => ({ ...message, notes: [] }))
   const texts = await formatMessages(errors, { kind: 'error', color: false })
   const missing = errors.some(({ text }) => /^Could not resolve "[^./]/.test(text))
+  const isNative = errors.some(({ text }) => text.startsWith('No loader is configured for ".node" files'))
   throw new ConfigError(
     `Cannot compile the operator.\n${texts.map((text) => text.replace(/^\S+ \[ERROR\] /, '').trimEnd()).join('\n')}` +
-      (missing ? '\nRun `npm install`, or add the missing package.' : ''),
+      (missing ? '\nRun `npm install`, or add the missing package.' : '') +
+      (isNative
+        ? '\nA native addon cannot be bundled, and runs on only one platform. Use a JavaScript or WebAssembly package.'
+        : ''),
   )
 }

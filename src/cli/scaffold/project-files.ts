@@ -1,8 +1,11 @@
 /** The files of a new project that do not belong to a kind. */
 import { BASE_IMAGE, ENTRY, ownPackage } from '../../project/project.ts'
 import { type Files, type KindNames, partName } from './kind-files.ts'
+import { WORKFLOW } from './workflow.ts'
 
-function packageJson(name: string, dependencies: Readonly<Record<string, string>>): object {
+type Dependencies = Readonly<Record<'setpoint' | 'zod', string>>
+
+function packageJson(name: string, dependencies: Dependencies): object {
   const { devDependencies } = ownPackage()
   return {
     name,
@@ -54,7 +57,21 @@ USER 65532:65532
 ENTRYPOINT ["node", "/app/operator.mjs"]
 `
 
-function readme(name: string, { kind, stem }: KindNames): string {
+/** GitHub's machines have only the repository, so they cannot install Setpoint from a path outside it. */
+function vendoringSteps(specifier: string): string {
+  if (!/^file:(?!vendor\/)/.test(specifier)) return ''
+  return `
+This project takes Setpoint from a path on your machine, which GitHub cannot reach. Put a copy in the repository first:
+
+\`\`\`sh
+mkdir vendor
+npm pack ./node_modules/setpoint --pack-destination vendor
+npm install ./vendor/setpoint-${ownPackage().version}.tgz
+\`\`\`
+`
+}
+
+function readme(name: string, { kind, stem }: KindNames, specifier: string): string {
   return `# ${name}
 
 A Kubernetes operator, built with Setpoint. For each \`${kind}\` it runs a Deployment and a Service.
@@ -82,18 +99,30 @@ npx setpoint build --image registry.example.com/${name}:0.1.0 --push
 npx setpoint generate --image registry.example.com/${name}:0.1.0
 kubectl apply -k install
 \`\`\`
+
+## Release it
+
+On GitHub, \`.github/workflows/operator.yml\` tests each change. Commit \`package-lock.json\`, which it installs from.
+${vendoringSteps(specifier)}
+Push a tag such as \`v0.1.0\`, and the workflow publishes the image for amd64 and arm64, and a release. Make sure that
+the image is public, under Packages on GitHub. Your users then install with one command:
+
+\`\`\`sh
+kubectl apply --server-side -f https://github.com/OWNER/REPOSITORY/releases/latest/download/install.yml
+\`\`\`
 `
 }
 
-export function projectFiles(name: string, names: KindNames, dependencies: Readonly<Record<string, string>>): Files {
+export function projectFiles(name: string, names: KindNames, dependencies: Dependencies): Files {
   const controller = partName(names, 'controller')
   return {
     'package.json': `${JSON.stringify(packageJson(name, dependencies), null, 2)}\n`,
     'tsconfig.json': TSCONFIG,
     'vitest.config.ts': VITEST_CONFIG,
     '.gitignore': 'node_modules/\ndist/\n',
+    '.github/workflows/operator.yml': WORKFLOW,
     Dockerfile: DOCKERFILE,
-    'README.md': readme(name, names),
+    'README.md': readme(name, names, dependencies.setpoint),
     [ENTRY]: `import { defineOperator } from 'setpoint'
 import { ${controller} } from './${names.stem}.ts'
 

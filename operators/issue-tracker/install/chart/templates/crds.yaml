@@ -6,6 +6,8 @@ kind: CustomResourceDefinition
 metadata:
   name: issues.issuetrackerproject.ext.grafana.com
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/name: issue-tracker

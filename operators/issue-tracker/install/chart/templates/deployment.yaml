@@ -88,8 +88,18 @@ spec:
             {{- range $.Values.extraEnv }}
             - {{ . | toJson }}
             {{- end }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy | toJson }}
-      imagePullSecrets: {{ $.Values.imagePullSecrets | toJson }}
-      nodeSelector: {{ $.Values.nodeSelector | toJson }}
-      tolerations: {{ $.Values.tolerations | toJson }}
-      affinity: {{ $.Values.affinity | toJson }}
+          {{- with $.Values.image.pullPolicy }}
+          imagePullPolicy: {{ toJson . }}
+          {{- end }}
+      {{- with $.Values.imagePullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      {{- with $.Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with $.Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      {{- with $.Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}

@@ -68,6 +68,41 @@ rules:
 {{- if $.Values.serviceMonitor.enabled }}
 {{- if $.Values.metrics.secure }}
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: issue-tracker-metrics-scraper
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: issue-tracker
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: issue-tracker-metrics-scraper
+  namespace: {{ $.Release.Namespace | toJson }}
+  annotations:
+    kubernetes.io/service-account.name: issue-tracker-metrics-scraper
+  labels:
+    app.kubernetes.io/name: issue-tracker
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: issue-tracker-metrics-scraper-rolebinding
+  labels:
+    app.kubernetes.io/name: issue-tracker
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: issue-tracker-metrics-reader
+subjects:
+  - kind: ServiceAccount
+    name: issue-tracker-metrics-scraper
+    namespace: {{ $.Release.Namespace | toJson }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -84,7 +119,11 @@ spec:
       path: /metrics
       interval: {{ $.Values.serviceMonitor.interval | toJson }}
       scheme: https
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        type: Bearer
+        credentials:
+          name: issue-tracker-metrics-scraper
+          key: token
       tlsConfig:
         insecureSkipVerify: true
 {{- else }}

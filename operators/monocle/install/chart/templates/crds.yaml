@@ -6,6 +6,8 @@ kind: CustomResourceDefinition
 metadata:
   name: monoclebackups.monocle.monocle.change-metrics.io
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/name: monocle-operator
@@ -241,6 +243,8 @@ kind: CustomResourceDefinition
 metadata:
   name: monocles.monocle.monocle.change-metrics.io
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
     helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/name: monocle-operator

@@ -68,6 +68,41 @@ rules:
 {{- if $.Values.serviceMonitor.enabled }}
 {{- if $.Values.metrics.secure }}
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: monocle-operator-metrics-scraper
+  namespace: {{ $.Release.Namespace | toJson }}
+  labels:
+    app.kubernetes.io/name: monocle-operator
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: monocle-operator-metrics-scraper
+  namespace: {{ $.Release.Namespace | toJson }}
+  annotations:
+    kubernetes.io/service-account.name: monocle-operator-metrics-scraper
+  labels:
+    app.kubernetes.io/name: monocle-operator
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: monocle-operator-metrics-scraper-rolebinding
+  labels:
+    app.kubernetes.io/name: monocle-operator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: monocle-operator-metrics-reader
+subjects:
+  - kind: ServiceAccount
+    name: monocle-operator-metrics-scraper
+    namespace: {{ $.Release.Namespace | toJson }}
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -84,7 +119,11 @@ spec:
       path: /metrics
       interval: {{ $.Values.serviceMonitor.interval | toJson }}
       scheme: https
-      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      authorization:
+        type: Bearer
+        credentials:
+          name: monocle-operator-metrics-scraper
+          key: token
       tlsConfig:
         insecureSkipVerify: true
 {{- else }}
