@@ -33,7 +33,9 @@ test('remembers its choices, and undoes them without touching what people added'
   expect((await setpoint(project, 'generate', '--check')).code).toBe(0)
 
   put(project, { 'install/chart/templates/mine.yaml': '# Mine\n' })
-  await setpoint(project, 'generate', '--no-helm', '--all-namespaces')
+  const { stderr } = await setpoint(project, 'generate', '--no-helm', '--all-namespaces')
+  expect(stderr).toContain('kubectl delete rolebinding chosen-manager-rolebinding --namespace a\n')
+  expect(stderr).not.toMatch(/delete (namespace|deployment)/)
   expect(snapshot(`${project}/install/chart`)).toEqual({ 'templates/mine.yaml': '# Mine\n' })
   expect(read(project, 'install/operator.yml')).toContain('ClusterRole')
 })

@@ -8,6 +8,7 @@ import type { OperatorDeclaration } from '../operator/declaration.ts'
 import { loadOperator } from '../project/load.ts'
 import { findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
+import { droppedObjects } from './dropped-objects.ts'
 import { readBundleAbout } from './olm-about.ts'
 import { note, print, warn } from './output.ts'
 import { checkSetting, type ProjectPackage, readPackage, type ProjectSettings } from './settings.ts'
@@ -85,7 +86,11 @@ async function changesFor(project: string, operator: OperatorDeclaration, about:
 export async function writeInstall(project: string, about: ProjectPackage, more: OutputFile[] = []): Promise<string[]> {
   const { outdated, obsolete } = await changesFor(project, await loadOperator(project), about)
   const files = [...outdated, ...more]
+  const objects = join(project, 'install', 'operator.yml')
+  const before = await textOf(objects)
   await writeFiles(files)
+  const dropped = await droppedObjects(before, await textOf(objects))
+  if (dropped) note(dropped)
   for (const path of obsolete) {
     await rm(path)
     note(`Removed ${relative('.', path)}`)
