@@ -37,6 +37,8 @@ test.each([
   [['build', '--push'], /--push needs --image/],
   [['build', '--image', 'Not An Image'], /--image must be an image reference/],
   [['dev', '--log-level', 'loud'], /Allowed choices are debug/],
+  [['dev', 'my-operator'], /Name a project with --project/],
+  [['dev', '--context', 'prod', '--', 'node'], /needs the local cluster/],
   [['init', 'x', '--kind', 'lower'], /Cannot define kind "lower"/],
 ])('%j gives one message and no stack', async (args, message) => {
   expectOneMessage(await setpoint(empty, ...args), message)

@@ -64,6 +64,7 @@ const dev = program
     'Start a local cluster, run the operator as its own ServiceAccount, apply samples/, and print a line for each ' +
       'reconcile. Saving a file reloads the operator and keeps the cluster. KUBECONFIG is never used by itself.',
   )
+  .argument('[command...]', 'after --: also run this, with KUBECONFIG set to the local cluster, until dev stops')
   .option('-C, --project <dir>', "an operator's folder; repeat it to run several (default: the current one)", repeated)
   .option('--kubeconfig <file>', 'use this cluster in place of a local one')
   .option('--context <name>', 'use this context of your kubeconfig in place of a local cluster')
@@ -77,8 +78,8 @@ const dev = program
       .choices(['debug', 'info', 'warn', 'error', 'silent'])
       .default('info'),
   )
-  .action(async (flags) => (await import('./dev/develop.ts')).develop(flags))
-withExamples(dev, 'setpoint dev', 'setpoint dev --context kind-kind --no-samples')
+  .action(async (command, flags) => (await import('./dev/develop.ts')).develop(command, flags))
+withExamples(dev, 'setpoint dev', 'setpoint dev --context kind-kind --no-samples', 'setpoint dev -- npm run web')
 
 const verify = program
   .command('verify')

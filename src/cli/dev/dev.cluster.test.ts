@@ -30,7 +30,9 @@ describe('on a cluster of its own', () => {
   beforeAll(async () => {
     project = await newProject('sites')
     put(project, { 'production.yaml': 'This is never read.' })
-    dev = launch(process.execPath, [BIN, 'dev'], {
+    // It starts a process of its own, and neither obeys SIGTERM.
+    const companion = `trap '' TERM; echo "Companion has $KUBECONFIG"; sleep 3600 & wait`
+    dev = launch(process.execPath, [BIN, 'dev', '--', 'sh', '-c', companion], {
       cwd: project,
       env: { KUBECONFIG: join(project, 'production.yaml') },
     })
@@ -45,6 +47,10 @@ describe('on a cluster of its own', () => {
     )
     expect(dev.seen.stdout).toContain('Pods are simulated')
     expect(dev.seen.all).not.toContain('\x1b')
+  })
+
+  test('runs the command after -- against that cluster', async () => {
+    expect((await dev.says(/^Companion has (.+)\n/m))[1]).toBe(/^export KUBECONFIG=(.+)/m.exec(dev.seen.stdout)[1])
   })
 
   test('reloads when an editor replaces a file, and keeps the objects and the edits made by hand', async () => {

@@ -9,6 +9,7 @@ import { findServices } from '../../project/load-services.ts'
 import { findProject } from '../../project/project.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { interruption, note } from '../output.ts'
+import { startCompanion } from './companion.ts'
 import { Session, type SessionOptions } from './session.ts'
 import { openDevCluster, type DevCluster, type DevClusterFlags } from './target.ts'
 import { welcome } from './welcome.ts'
@@ -36,7 +37,12 @@ async function startOptionsFor(flags: DevFlags, { client }: DevCluster): Promise
   }
 }
 
-export async function develop(flags: DevFlags): Promise<void> {
+export async function develop(command: readonly string[], flags: DevFlags): Promise<void> {
+  if (command.length > 0 && process.argv.at(-command.length - 1) !== '--')
+    throw new ConfigError('Name a project with --project, and put a command to run beside the operator after `--`.')
+  // KUBECONFIG cannot name a context, so the command could end up on another cluster than the operator.
+  if (command.length > 0 && (flags.kubeconfig ?? flags.context) !== undefined)
+    throw new ConfigError('A command after `--` needs the local cluster. Run it yourself against one that you name.')
   const projects = [...new Set(flags.project?.map((dir) => findProject(dir)) ?? [findProject()])]
   if (projects.length > 1 && (flags.webhookUrl || flags.webhookBindAddress))
     throw new ConfigError('--webhook-url and --webhook-bind-address serve one operator. Give one --project.')
@@ -53,6 +59,7 @@ export async function develop(flags: DevFlags): Promise<void> {
   // The cluster's folder is removed even if this process is killed.
   const scratch = local?.folder ?? (await scratchFolder())
   const sessions: Session[] = []
+  let stopCompanion: (() => Promise<void>) | undefined
   const work = async (): Promise<void> => {
     // Saving a file cannot fix an unreachable cluster, so fail now.
     await client.find(Namespace, { name: client.namespace })
@@ -64,12 +71,13 @@ export async function develop(flags: DevFlags): Promise<void> {
     }
     await Promise.all(sessions.map((session) => session.start()))
     await welcome(target, sessions, signal)
+    if (local && command.length > 0) stopCompanion = startCompanion(command, local.kubeconfig)
     await interrupted
   }
   try {
     await Promise.race([interrupted, work(), ...(local ? [local.failure] : [])])
   } finally {
-    await Promise.allSettled(sessions.map((session) => session.stop()))
+    await Promise.allSettled([stopCompanion?.(), ...sessions.map((session) => session.stop())])
     await target.stop()
     if (!local) await rm(scratch, { recursive: true, force: true })
   }
