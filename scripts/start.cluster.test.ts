@@ -5,7 +5,7 @@ import { descendantsOf, launch, succeed, survivors } from '../src/cli/fixtures/c
 import { eventually } from '../src/testing/eventually.ts'
 
 test(
-  'in a fresh clone, npm start runs both operators, and Ctrl-C leaves nothing behind',
+  'in a fresh clone, npm start runs both operators and the app, and Ctrl-C leaves nothing behind',
   { timeout: 900_000 },
   async ({ onTestFinished }) => {
     const cwd = await freshClone()
@@ -25,6 +25,11 @@ test(
     expect(await succeed('sh', ['-ec', pasted], { env: { HOME: `${kubeconfig}.home` } })).toMatch(
       /^statefulset.apps\/\S+-elastic +1\/1/m,
     )
+
+    const [, app] = await start.says(/^Issue tracker: (http:\/\/127.0.0.1:\d+)\n/m)
+    expect(await (await fetch(app)).text()).toContain('<h1>Issue tracker</h1>')
+    const issues = await (await fetch(`${app}/issues`)).json()
+    expect(issues.map(({ name }) => name)).toEqual(['dark-theme', 'footer-typo', 'login-loop'])
 
     const descendants = await descendantsOf(start.child.pid)
     expect(await survivors(descendants)).toContain('kube-apiserver')
