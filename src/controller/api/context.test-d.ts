@@ -34,6 +34,20 @@ test('a handler sees what the server stores', () => {
   })
 })
 
+test('the body that ensure makes keeps its literal types', () => {
+  defineController(Site, {
+    owns: [Service],
+    async reconcile(_, { ensure }) {
+      expectTypeOf(await ensure(Service, 'a', () => ({ spec: { type: 'NodePort' } }))).toEqualTypeOf<
+        ObjectOf<typeof Service>
+      >()
+      await ensure(Service, 'a', async () => ({ spec: { type: 'NodePort' } }))
+      // @ts-expect-error There is no such type.
+      await ensure(Service, 'a', () => ({ spec: { type: 'Other' } }))
+    },
+  })
+})
+
 test('each call takes only the kinds declared for it', () => {
   defineController(Site, {
     owns: [Deployment, Secret],

@@ -270,7 +270,7 @@ export interface Context<
   ensure<K extends DeclaredInOwns<GroupKindOf<Owned>>>(
     kind: K,
     name: NameOrKey<Parent, K>,
-    make: () => BodyOf<K> | Promise<BodyOf<K>>,
+    make: NoInfer<() => BodyOf<K> | Promise<BodyOf<K>>>,
     options?: RetainOptions,
   ): Promise<ObjectOf<K>>
   /**
