@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { toYaml } from '../documents/write.ts'
 import { CustomResourceDefinition } from '../kinds/index.ts'
 import { testCluster } from '../testing/cluster.ts'
+import { serverIsAtLeast } from '../testing/fixtures/server-version.ts'
 import { crdOf } from './crd.ts'
 import { kindOf } from './fixtures/kinds.ts'
 import { immutable, listMap, withRule } from './index.ts'
@@ -71,7 +72,8 @@ test('a kind in a protected group installs with its metadata, is selected by fie
   expect(await client.get(CustomResourceDefinition, { name: 'shards.crd.k8s.io' })).toMatchObject({ metadata })
   const make = (size: number) => client.create(Shard, { metadata: { name: `s${size}`, namespace }, spec: { size } })
   await Promise.all([make(1), make(2)])
-  expect(await client.list(Shard, { namespace, fields: 'spec.size=2' })).toMatchObject([{ metadata: { name: 's2' } }])
+  if (await serverIsAtLeast('1.31'))
+    expect(await client.list(Shard, { namespace, fields: 'spec.size=2' })).toMatchObject([{ metadata: { name: 's2' } }])
   await expect(make(3)).rejects.toThrow('s3 is odd')
   await expect(make(4)).rejects.toThrow('failed rule: self.spec.size != 4')
   await expect(make(7)).rejects.toThrow('7 is too many')

@@ -66,6 +66,10 @@ export function accessOf(loop: Controller): Access[] {
     ...(loop.externals || (hasChildren(loop) && kind.scope === 'Namespaced')
       ? [{ ...own(['get', 'create', 'patch', 'delete']), kind: { ...PodTemplate, scope: kind.scope } }]
       : []),
+    // A StatefulSet's pod is validated as a PodTemplate, in a dry run.
+    ...(kind.scope === 'Cluster' && loop.owns.some((each) => each.group === 'apps' && each.kind === 'StatefulSet')
+      ? [{ ...own(['create']), kind: PodTemplate }]
+      : []),
     // If the anchor has gone with its namespace, only the order of the two deletions is left to go by.
     ...((loop.externals || hasChildren(loop)) && kind.scope === 'Namespaced'
       ? [{ ...own(['get']), kind: { ...Namespace, scope: kind.scope } }]

@@ -19,6 +19,7 @@ import { lostFields, rewrittenFields } from './drift.ts'
 import { isOurs } from './field-managers.ts'
 import { partsOf, type Path, setAt, startsWith, unionOf, valueAt, without, withValuesOf } from './field-set.ts'
 import { droppedFields, extraFields, fieldsOutside, merge } from './merge.ts'
+import { hasUncheckedEdits, podRefusalOf } from './pod-template.ts'
 import { creationSimulator, exclusiveFields, isInvalid, refusalOf } from './refusal.ts'
 
 export interface Leftovers {
@@ -121,7 +122,12 @@ export async function findLeftovers(
   ]
   const unremoved = keptFields(live, marks).filter((path) => valueAt(body, ...path) == null && differs(merged, path))
   stale.push(...unremoved.filter((path) => !stale.some((each) => equalJson(each, path))))
-  if (!isRefused && dropped.length + stale.length === 0) return NO_LEFTOVERS
+  // If the body's own pod is invalid, no edit is to blame.
+  const checksPod =
+    hasUncheckedEdits(kind, owners.theirs) &&
+    (await podRefusalOf(client, merged)) &&
+    !(await podRefusalOf(client, body))
+  if (!isRefused && !checksPod && dropped.length + stale.length === 0) return NO_LEFTOVERS
 
   const tryUpdate = (object: AnyObject): Promise<AnyObject> =>
     client.call({ verb: 'patch', kind, name, namespace, body: patchOf(live, object), dryRun: true })
@@ -133,7 +139,10 @@ export async function findLeftovers(
     differs: (object, path) => (fresh !== undefined || isRefused) && differs(object, path),
     refusalOf: (object) =>
       tryUpdate(object).then(
-        (reply) => void (stored = reply),
+        (reply) => {
+          stored = reply
+          return checksPod ? podRefusalOf(client, object) : undefined
+        },
         (error: unknown) => (isInvalid(error) ? error : Promise.reject(error)),
       ),
     isInvalidAsNew: async (object) => isInvalid(await refusalOf(client, kind, object, live)),
