@@ -24,6 +24,12 @@ export function clip(text: string, length: number): string {
   return text.length > length ? structuredClone(`${text.slice(0, length)}\u2026`) : text
 }
 
+/** Cuts the middle out of a long message, since its remedy comes last. */
+export function abridge(text: string, length: number): string {
+  const half = Math.floor(length / 2)
+  return text.length > length ? structuredClone(`${text.slice(0, half)} \u2026 ${text.slice(-half)}`) : text
+}
+
 /** By `name` or `type` where that tells the items apart, so that an insertion does not shift all the others. */
 function itemsOf(before: unknown[], after: unknown[]): [Map<unknown, unknown>, Map<unknown, unknown>] {
   const identifies = (field: string, list: unknown[]): boolean =>

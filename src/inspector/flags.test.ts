@@ -73,11 +73,34 @@ describe('a hot loop', () => {
 })
 
 describe('a fight', () => {
-  const fight = (rounds) => ({ child: id(ConfigMap, 'c'), rounds, message: 'It goes on.', remedy: 'End it.' })
+  const fight = (rounds, more?) => ({
+    child: id(ConfigMap, 'c'),
+    cause: 'changed',
+    fields: ['a'],
+    rounds,
+    message: 'It goes on.',
+    remedy: 'End it.',
+    ...more,
+  })
   const undoing = (i) => ({ triggers: [echo], writes: [change(i, { reverted: 'argo' })], fights: [fight(i + 3)] })
 
   test('is shown once for each child, and is no hot loop however quick', () => {
     expect(flagsAfter(100, undoing)).toEqual(['fight: It goes on. It was written 102 times.'])
+  })
+
+  test('over one field is not replaced by one over another, and ends when a person asks for a run', () => {
+    const over = (...fields) => ({ fights: [fight(1, { fields, message: fields.join() })] })
+    const runs = [over('a'), over('b'), over('a', 'b'), { triggers: [{ cause: 'requested' }] }]
+    expect([2, 3, 4].map((count) => flagsAfter(count, (i) => runs[i]))).toEqual([
+      ['fight: b', 'fight: a'],
+      ['fight: a,b'],
+      [],
+    ])
+  })
+
+  test('says how many more there are than it has room for', () => {
+    const fights = Array.from({ length: 11 }, (_, i) => fight(1, { child: id(ConfigMap, `c${i}`) }))
+    expect(flagsAfter(1, () => ({ fights })).slice(7)).toEqual(['fight: It goes on. The log names 3 more.'])
   })
 
   test('is shown for ten minutes after its last round', () => {

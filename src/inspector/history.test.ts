@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { newHistory, plain, report, subject, write } from './fixtures/reports.ts'
+import { Deployment } from '../kinds/index.ts'
+import { id, newHistory, plain, report, subject, write } from './fixtures/reports.ts'
 
 const writing = (name, text) => report({ name, writes: [write({ data: {} }, { data: { text } })] })
 const runsOf = (history, name?) => history.timeline(subject(name)).map(({ run }) => run)
@@ -26,6 +27,24 @@ test('lets quiet runs go before one that wrote', () => {
   history.record(writing('a', 'x'), plain)
   for (let i = 2; i <= 200; i++) history.record(report({ triggers: [{ cause: 'changed', fields: [`f${i}`] }] }), plain)
   expect(runsOf(history)).toEqual([...Array.from({ length: 49 }, (_, i) => 200 - i), 1])
+})
+
+test('lets the steps of a long rollout go before the run that began it', () => {
+  const history = newHistory()
+  history.record(writing('a', 'x'), plain)
+  const triggers = [{ cause: 'changed', object: id(Deployment, 'd'), fields: ['status.replicas'] }]
+  for (let i = 2; i <= 200; i++) history.record({ ...writing('a', `v${i}`), triggers }, plain)
+  expect(runsOf(history).at(-1)).toBe(1)
+})
+
+test('keeps the remedy at the end of a long message', () => {
+  const history = newHistory()
+  const { last } = history.record(
+    report({ result: 'error', message: `It failed: ${'e'.repeat(9000)}. Mend it.` }),
+    plain,
+  )
+  for (const { message } of [last, ...history.timeline(subject())])
+    expect(message).toMatch(/^It failed: e+ … e+\. Mend it\.$/)
 })
 
 test('stays within every limit, and accounts for every run', () => {

@@ -6,9 +6,10 @@
  */
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
 import { formatKey } from '../resource/object.ts'
-import { clip, type Redact } from './diff.ts'
+import { abridge, type Redact } from './diff.ts'
 import { followFights, type SeenFight } from './fight.ts'
 import { followStreak, type Streak } from './hot-loop.ts'
+import { judge } from './role.ts'
 import { storyOf } from './story.ts'
 import { type ControllerKey, isQuiet, type Story, type TimelineEntry, type Timing } from './wire.ts'
 
@@ -20,12 +21,14 @@ export interface HistoryLimits {
 
 const LIMITS: HistoryLimits = { entriesAnObject: 50, entries: 20_000, bytes: 8 * 2 ** 20 }
 
+const LONGEST_SUMMARY = 600
+
 interface StoredEntry {
   readonly track: ObjectHistory
   readonly story: string
   readonly bytes: number
-  /** It neither wrote nor failed. */
-  readonly quiet: boolean
+  /** Among one object's entries, those of least worth go first. */
+  readonly worth: number
   readonly timing: Timing
 }
 
@@ -36,6 +39,8 @@ export interface ObjectHistory extends ControllerKey {
   readonly kept: StoredEntry[]
   runs: number
   last?: Pick<ReconcileReport, 'result' | 'message'> & { readonly at: number; readonly nextAt?: number }
+  /** The watch events that its writes will bring. */
+  awaited?: readonly string[]
   streak?: Streak
   fights?: readonly SeenFight[]
   /** Objects that `ensure` found, and that are not this one's children. */
@@ -68,10 +73,12 @@ export class History {
   record(report: ReconcileReport, redact: Redact): ObjectHistory {
     const { result, message, startedAt, duration, failures, nextIn } = report
     const track = this.#trackOf(report)
-    const story = storyOf(report, redact)
+    const judgement = judge(track, report)
+    const story = storyOf(report, judgement, redact)
     const at = startedAt + duration
     const nextAt = nextIn === undefined ? undefined : at + nextIn
-    track.last = { result, message: message && clip(message, 300), at, nextAt }
+    track.last = { result, message: message && abridge(message, LONGEST_SUMMARY), at, nextAt }
+    track.awaited = judgement.awaited
     track.streak = followStreak(track.streak, report, story)
     track.fights = followFights(track.fights, report)
 
@@ -83,15 +90,15 @@ export class History {
     const timing = { run: ++track.runs, times, startedAt, duration, failures, nextIn }
     // V8 takes two bytes a character as soon as one is beyond Latin-1.
     const bytes = text.length * (/[\u0100-\uffff]/.test(text) ? 2 : 1)
-    const kept = { track, timing, bytes, story: text, quiet: isQuiet(story) }
+    const kept = { track, timing, bytes, story: text, worth: isQuiet(story) ? 0 : story.role === 'effect' ? 1 : 2 }
     track.kept.push(kept)
     this.#kept.add(kept)
     this.#bytes += kept.bytes
     if (repeated) this.#drop(repeated)
     if (track.kept.length > this.#limits.entriesAnObject) {
-      // One rollout makes dozens of quiet runs, so those in the older half go first.
+      // One rollout makes dozens of runs, which must not push out the one that began it.
       const older = track.kept.slice(0, Math.ceil(track.kept.length / 2))
-      this.#drop(older.find(({ quiet }) => quiet) ?? older[0] ?? kept)
+      this.#drop(older.reduce((least, each) => (each.worth < least.worth ? each : least)))
     }
     for (const oldest of this.#kept) {
       if (this.#kept.size <= this.#limits.entries && this.#bytes <= this.#limits.bytes) break

@@ -5,6 +5,7 @@
  * reconciles that all write, and that are woken either by the write before them, or by one object that keeps being edited.
  */
 import type { ObjectId, ReconcileReport, Trigger } from '../controller/api/report.ts'
+import { listFields } from '../controller/children/field-set.ts'
 import { formatKey } from '../resource/object.ts'
 import type { Flag, Story } from './wire.ts'
 
@@ -31,9 +32,8 @@ export function labelOf(id: ObjectId): string {
 }
 
 /** Such as ` (spec.replicas, data.a)`. */
-export function listFields(paths: readonly string[]): string {
-  const more = paths.length > 3 ? ` and ${paths.length - 3} more` : ''
-  return paths.length > 0 ? ` (${paths.slice(0, 3).join(', ')}${more})` : ''
+function inBrackets(paths: readonly string[]): string {
+  return paths.length > 0 ? ` (${listFields(paths)})` : ''
 }
 
 /** The streak after one more reconcile, if it goes on. */
@@ -61,22 +61,25 @@ export function followStreak(before: Streak | undefined, report: ReconcileReport
   const source = edit && about(edit)
   const edits = source && source === last?.source ? last.edits + 1 : 1
 
+  const endedAt = startedAt + duration
   let flag: Flag | undefined
   if (echo && echoes >= ECHOES) {
     const written = story.writes[report.writes.findIndex((write) => labelOf(write) === about(echo))]
     const fields = written?.action === 'updated' ? written.changes.map(({ path }) => path) : []
     flag = {
       name: 'hot loop',
-      text: `${echoes} runs in a row were woken by this controller's own write to ${about(echo)}${listFields(fields)}.`,
+      text: `${echoes} runs in a row were woken by this controller's own write to ${about(echo)}${inBrackets(fields)}.`,
       remedy: 'Write the same thing for the same input: look for a time, a random value or an unstable order.',
+      at: endedAt,
     }
   } else if (edit && edits >= EDITS)
     flag = {
       name: 'hot loop',
-      text: `${edits} runs in a row were woken by a change to ${source}${listFields(edit.fields ?? [])}, and each wrote.`,
+      text: `${edits} runs in a row were woken by a change to ${source}${inBrackets(edit.fields ?? [])}, and each wrote.`,
       remedy: 'Find what keeps changing that object. It may be another controller that answers these writes.',
+      at: endedAt,
     }
-  return { wrote: wrote.slice(0, 40), echoes, source, edits, endedAt: startedAt + duration, flag }
+  return { wrote: wrote.slice(0, 40), echoes, source, edits, endedAt, flag }
 }
 
 export function hotLoopFlags(streak: Streak | undefined, now: number): Flag[] {

@@ -85,7 +85,7 @@ describe.concurrent('the inspector', () => {
     await eventually(async () =>
       expect(await t.overview()).toMatchObject({
         rows: [{ key: `${t.namespace}/hung`, state: 'running' }],
-        queues: [{ name: 'site', running: 1 }, { name: 'page' }],
+        queues: [{ name: 'site', running: 1 }, { name: 'page' }, { name: 'store' }],
         leases: [{ name: 'inspected.setpoint.dev', mine: true, holder: expect.any(String) }],
       }),
     )

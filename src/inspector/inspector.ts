@@ -1,24 +1,42 @@
 import type { RequestListener } from 'node:http'
+import type { Registry } from 'prom-client'
 import type { ReconcileReport } from '../controller/api/report.ts'
 import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { Manager } from '../controller/runtime/manager.ts'
 import { parseKey } from '../resource/object.ts'
+import { Charts } from './charts.ts'
+import { watchDepartures } from './departures.ts'
 import type { Redact } from './diff.ts'
 import { History } from './history.ts'
-import { inspectorListener } from './listener.ts'
+import { inspectorListener, type Query } from './listener.ts'
 import { overviewOf } from './overview.ts'
-import { conditionsOf, rowOf } from './row.ts'
+import { rowOf } from './row.ts'
+import { conditionsOf } from './status.ts'
 import { treeOf, usesOf } from './tree.ts'
 import type { Detail, PageData } from './wire.ts'
+
+const MOST_CONDITIONS = 32
+
+export interface InspectorOptions {
+  readonly operator: string
+  readonly manager: Manager
+  readonly registry: Registry
+  /** Masks the values of the Secrets that the operator's code has seen. */
+  readonly redact: Redact
+  /** The host that the server binds. */
+  readonly bound: string
+}
 
 export interface Inspector {
   /** @param redact - Masks the values of the Secrets that the reconcile saw. */
   record(report: ReconcileReport, redact: Redact): void
   readonly listener: RequestListener
+  stop(): void
 }
 
-/** @param bound - The host that the server binds. */
-export function createInspector(operator: string, manager: Manager, bound: string): Inspector {
+export function createInspector(options: InspectorOptions): Inspector {
+  const { operator, manager, registry, bound } = options
+  const [charts, departureOf] = [new Charts(registry, options.redact), watchDepartures(manager)]
   const loops = new Map<string | null, ControllerLoop>(manager.loops.map((loop) => [loop.name, loop]))
   const history = new History(
     ({ controller, key }) => loops.get(controller)?.sources.parents.view.get(parseKey(key)) !== undefined,
@@ -39,26 +57,34 @@ export function createInspector(operator: string, manager: Manager, bound: strin
     if (!loop || !key) return undefined
     const subject = { controller: loop.name, key }
     const object = loop.sources.parents.view.get(parseKey(key))
-    if (!object && !history.get(subject)) return undefined
+    const departure = departureOf(subject)
+    if (!object && !departure && !history.get(subject)) return undefined
     const common = answer()
     const row = rowOf(history, loop, key, object, common.now)
+    const [conditions, deletedAt] = [conditionsOf(object), object?.metadata.deletionTimestamp]
     return {
       ...common,
       ...treeOf(manager.loops, history, loop, key, common.now),
       row,
-      conditions: conditionsOf(object),
+      departure,
+      deletingSince: deletedAt ? Date.parse(deletedAt) : undefined,
+      conditions: conditions.slice(0, MOST_CONDITIONS),
+      moreConditions: Math.max(0, conditions.length - MOST_CONDITIONS),
       finalizers: object?.metadata.finalizers ?? [],
       // With no runs, what is kept belongs to a deleted object of the same name.
       timeline: row.runs > 0 ? history.timeline(subject) : [],
     }
   }
 
-  const queries = new Map<string, (query: URLSearchParams) => object | undefined>([
+  const queries = new Map<string, Query>([
+    ['/api/health', answer],
     ['/api/objects', (query) => overviewOf(manager, history, query, answer())],
     ['/api/object', detailOf],
+    ['/api/metrics', async () => ({ ...(await charts.read()), ...answer() })],
   ])
   return {
     listener: inspectorListener(bound, queries),
+    stop: () => charts.stop(),
     record(report, redact) {
       const track = history.record(report, redact)
       const loop = loops.get(report.controller)

@@ -4,8 +4,8 @@ import { isIPv4, isIPv6 } from 'node:net'
 import { messageOf } from '../resource/errors.ts'
 import { HTML, SCRIPT, STYLE } from './assets.generated.ts'
 
-/** By path. `undefined` means that there is no such object. */
-export type Queries = ReadonlyMap<string, (query: URLSearchParams) => object | undefined>
+/** `undefined` means that there is no such object. */
+export type Query = (query: URLSearchParams) => Promise<object> | object | undefined
 
 const HEADERS = {
   'content-security-policy':
@@ -40,7 +40,17 @@ function send(response: ServerResponse, code: number, body: string, type: string
   response.writeHead(code, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body)
 }
 
-export function inspectorListener(bound: string, queries: Queries): RequestListener {
+async function answer(response: ServerResponse, query: Query | undefined, search: URLSearchParams): Promise<void> {
+  try {
+    const found = await query?.(search)
+    if (found) send(response, 200, JSON.stringify(found), 'application/json')
+    else send(response, 404, 'This operator knows of no such object or page.\n')
+  } catch (error) {
+    send(response, 500, `The inspector could not answer: ${messageOf(error)}\n`)
+  }
+}
+
+export function inspectorListener(bound: string, queries: ReadonlyMap<string, Query>): RequestListener {
   return ({ method, headers, url = '' }, response) => {
     if (!isOwnHost(headers.host, bound))
       return send(response, 403, 'The inspector does not answer to this host name. Use localhost or an IP address.\n')
@@ -48,12 +58,6 @@ export function inspectorListener(bound: string, queries: Queries): RequestListe
     const [path = '', ...search] = url.split('?')
     const file = FILES.get(path)
     if (file) return send(response, 200, ...file)
-    try {
-      const found = queries.get(path)?.(new URLSearchParams(search.join('?')))
-      if (found) send(response, 200, JSON.stringify(found), 'application/json')
-      else send(response, 404, 'This operator knows of no such object or page.\n')
-    } catch (error) {
-      send(response, 500, `The inspector could not answer: ${messageOf(error)}\n`)
-    }
+    void answer(response, queries.get(path), new URLSearchParams(search.join('?')))
   }
 }

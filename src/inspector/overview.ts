@@ -6,6 +6,7 @@ import { formatKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
 import type { History } from './history.ts'
 import { rowOf } from './row.ts'
+import { upgradeOf } from './upgrades.ts'
 import { type Overview, type PageData, type Row, STATES, type Watch } from './wire.ts'
 
 const PAGE_SIZE = 100
@@ -60,6 +61,7 @@ export function overviewOf(manager: Manager, history: History, query: URLSearchP
     matches: found.length,
     total,
     counts,
+    upgrades: manager.loops.flatMap((loop) => upgradeOf(loop) ?? []),
     queues: manager.loops.map((loop) => ({
       name: loop.name,
       depth: loop.depth(),

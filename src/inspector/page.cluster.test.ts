@@ -51,12 +51,13 @@ describe.skipIf(skipBrowser)('the page', () => {
     await open()
     await page.keyboard.type('/blog')
     await expect.poll(names).toEqual(['blog', 'blog-home'])
-    for (const key of ['ArrowDown', 'j']) await page.keyboard.press(key)
-    await page.keyboard.press('Enter')
+    await page.keyboard.press('ArrowDown')
+    await expect.poll(focused).toBe(`${t.namespace}/blog`)
+    for (const key of ['j', 'Enter']) await page.keyboard.press(key)
     await expect.poll(() => texts('h1')).toEqual([`Page ${t.namespace}/blog-home`])
     for (const key of ['j', 'Enter']) await page.keyboard.press(key)
-    expect(await focused()).toContain('no writes')
-    expect(await page.evaluate(() => document.activeElement.parentElement.open)).toBe(true)
+    expect(await focused()).toContain('Created')
+    expect(await page.evaluate(() => document.activeElement.parentElement.open)).toBe(false)
     await page.keyboard.press('Escape')
     await expect.poll(focused).toBe(`${t.namespace}/blog-home`)
     expect(await page.getByRole('searchbox').inputValue()).toBe('blog')
@@ -82,7 +83,6 @@ describe.skipIf(skipBrowser)('the page', () => {
     const entry = page.locator('.entry', { hasText: 'Changed spec.text' })
     await entry.waitFor()
     expect(await focused()).toBe('Page blog-home')
-    await entry.locator('summary').first().click()
     expect((await entry.innerText()).replace(/\s+/g, ' ')).toMatch(
       /\d m?s Trigger Changed spec\.text .*updated ?ConfigMap blog .*data\.text one two .*Skipped .*Deployment blog/,
     )
@@ -91,6 +91,7 @@ describe.skipIf(skipBrowser)('the page', () => {
   test('hides quiet runs when asked', async () => {
     await openSite('blog')
     const shown = () => page.locator('.entry:visible', { hasText: 'no writes' }).count()
+    for (const line of await page.locator('.effects > summary').all()) await line.click()
     expect(await shown()).toBeGreaterThan(0)
     await page.getByLabel('Only writes and errors').press('Space')
     expect(await shown()).toBe(0)
@@ -136,7 +137,7 @@ describe.skipIf(skipBrowser)('the page', () => {
     const folder = tempFolder({ 'src/operator.ts': entry })
     put(folder, { 'operator.mjs': await bundle(folder) })
     await t.stop()
-    await expect.poll(() => texts('#connection')).toEqual(['cannot reach the operator'])
+    await expect.poll(() => texts('#connection')).toEqual(['offline'])
     const flags = {
       kubeconfig: t.proxy.kubeconfig,
       namespace: t.namespace,

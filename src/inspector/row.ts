@@ -1,63 +1,18 @@
-/** How an object is doing. Others write its status, so nothing about its shape is assumed. */
+/** How an object is doing: what the cache says of it now, joined with how its last reconcile ended. */
+import { isPaused } from '../controller/api/pause.ts'
 import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
-import { fieldOf } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
-import { isReady } from '../resource/readiness.ts'
-import { clip } from './diff.ts'
 import { fightFlags } from './fight.ts'
 import type { History, ObjectHistory } from './history.ts'
 import { hotLoopFlags } from './hot-loop.ts'
-import type { Row, ShownCondition, State } from './wire.ts'
+import { progressOf, stateOf } from './status.ts'
+import { stageOf } from './upgrades.ts'
+import type { Row, State } from './wire.ts'
 
 /** A shorter run would only make its row jump about. */
 const LONG_RUN = 3000
 
 const BY_RESULT: Partial<Record<string, State>> = { error: 'failing', stalled: 'stalled', waiting: 'waiting' }
-
-function textOf(owner: unknown, field: string): string {
-  const value = fieldOf(owner, field)
-  return typeof value === 'string' || typeof value === 'number' ? clip(String(value), 1000) : ''
-}
-
-export function conditionsOf(object: AnyObject | undefined): ShownCondition[] {
-  const conditions = fieldOf(fieldOf(object, 'status'), 'conditions')
-  return (Array.isArray(conditions) ? conditions : []).slice(0, 32).map((each: unknown) => ({
-    type: textOf(each, 'type'),
-    status: textOf(each, 'status'),
-    reason: textOf(each, 'reason'),
-    message: textOf(each, 'message'),
-  }))
-}
-
-function looksReady(object: AnyObject): boolean {
-  try {
-    return isReady(object)
-  } catch {
-    return false
-  }
-}
-
-/** Such as `2/3 ready`, `Pending` or the message of a condition. */
-export function progressOf(object: AnyObject): string | undefined {
-  const { deletionTimestamp, finalizers } = object.metadata
-  if (deletionTimestamp && finalizers?.length) return `Held by ${finalizers.join(', ')}`
-  const status = fieldOf(object, 'status')
-  if (object.apiVersion === 'apps/v1' && status) {
-    const wanted = textOf(fieldOf(object, 'spec'), 'replicas') || textOf(status, 'desiredNumberScheduled')
-    return `${textOf(status, 'readyReplicas') || textOf(status, 'numberReady') || 0}/${wanted} ready`
-  }
-  const summary = conditionsOf(object).find(({ type }) => ['Ready', 'Stalled', 'Failed'].includes(type))
-  return summary?.message || (summary?.status === 'False' && summary.reason) || textOf(status, 'phase') || undefined
-}
-
-export function stateOf(object: AnyObject): State {
-  if (object.metadata.deletionTimestamp) return 'deleting'
-  if (looksReady(object)) return 'ready'
-  const holds = (type: string): boolean =>
-    conditionsOf(object).some((each) => each.type === type && each.status === 'True')
-  if (holds('Stalled')) return 'stalled'
-  return holds('Failed') ? 'failing' : 'not ready'
-}
 
 function currentState(
   loop: ControllerLoop,
@@ -71,12 +26,17 @@ function currentState(
   const age = loop.age(key) ?? 0
   if (age >= LONG_RUN && byResult !== 'failing')
     return { state: 'running', message: `The handler has been running for ${Math.round(age / 1000)} s.` }
+  if (isPaused(object)) {
+    const what = object.metadata.deletionTimestamp ? 'Its deletion waits' : 'Nothing is done for it'
+    return { state: 'paused', message: `${what} until the annotation setpoint.dev/paused is removed.` }
+  }
   if (byResult) return { state: byResult, message: last?.message }
-  const state = stateOf(object)
+  const [state, stage] = [stateOf(object), stageOf(loop, object)]
+  // Waiting for a turn does not explain why an object is not ready.
+  if (stage && (stage.state !== 'upgrade queued' || state === 'ready')) return stage
   return { state: last || state === 'deleting' ? state : 'pending', message: progressOf(object) }
 }
 
-/** Joins what the cache says of an object now with how its last reconcile ended. */
 export function rowOf(
   history: History,
   loop: ControllerLoop,
@@ -87,16 +47,19 @@ export function rowOf(
   const known = history.get({ controller: loop.name, key })
   const track = !object || known?.uid === object.metadata.uid ? known : undefined
   const { state, message } = currentState(loop, key, object, track?.last)
-  const isHere = state !== 'gone' && state !== 'elsewhere'
+  const isActive = state !== 'gone' && state !== 'elsewhere' && state !== 'paused'
+  const flags = isActive ? [...hotLoopFlags(track?.streak, now), ...fightFlags(track?.fights, now)] : []
+  // During a fight's pause the reconcile fails with the words that the flag has already.
+  const isFlagged = flags.length > 0 && track?.fights?.some((fight) => message === `${fight.message} ${fight.remedy}`)
   return {
     controller: loop.name,
     key,
     kind: loop.controller.kind.kind,
     state,
-    message,
-    flags: isHere ? [...hotLoopFlags(track?.streak, now), ...fightFlags(track?.fights, now)] : [],
+    message: isFlagged ? undefined : message,
+    flags,
     runs: track?.runs ?? 0,
     lastAt: track?.last?.at,
-    nextAt: isHere ? track?.last?.nextAt : undefined,
+    nextAt: isActive ? track?.last?.nextAt : undefined,
   }
 }

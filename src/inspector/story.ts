@@ -1,7 +1,8 @@
 /** Turns a report into what the timeline shows. It holds no object, and is of bounded size whatever the reconcile did. */
 import type { ObjectId, ReconcileReport, WriteRecord } from '../controller/api/report.ts'
 import { formatKey, type ObjectKey } from '../resource/object.ts'
-import { clip, differencesOf, type Redact, showDifference } from './diff.ts'
+import { abridge, clip, differencesOf, type Redact, showDifference } from './diff.ts'
+import type { Judgement } from './role.ts'
 import type { Named, Story, Write } from './wire.ts'
 
 const MOST_WRITES = 40
@@ -17,15 +18,16 @@ export function nameOf(kind: string, key: ObjectKey, parent: ObjectKey): Named {
 }
 
 function actionOf({ verb, before, after, error, reverted }: WriteRecord): Pick<Write, 'action' | 'note'> {
-  if (error) return { action: 'failed', note: clip(`${verb}: ${error}`, LONGEST_MESSAGE) }
+  if (error) return { action: 'failed', note: abridge(`${verb}: ${error}`, LONGEST_MESSAGE) }
   if (verb === 'delete') return { action: 'deleted' }
-  if (reverted) return { action: 'reverted', note: `Undid a change by ${reverted}.` }
+  const by = reverted === 'unknown' ? 'a client that Kubernetes does not record' : reverted
+  if (by) return { action: 'reverted', note: `Undid a change by ${by}.` }
   if (verb === 'create' || (verb === 'apply' && !before)) return { action: 'created' }
   if (after && !before) return { action: 'updated', note: 'Its earlier state is not cached, so this is all of it.' }
   return { action: 'updated' }
 }
 
-export function storyOf(report: ReconcileReport, redact: Redact): Story {
+export function storyOf(report: ReconcileReport, { role, triggers }: Judgement, redact: Redact): Story {
   const named = (id: ObjectId): Named => nameOf(id.kind.kind, id, report.object)
   let budget = DIFF_BUDGET
   const writes = report.writes.slice(0, MOST_WRITES).map((write): Write => {
@@ -37,12 +39,19 @@ export function storyOf(report: ReconcileReport, redact: Redact): Story {
       return change
     })
     const more = all.length - changes.length
-    return { ...named(write), ...actionOf(write), subresource: write.subresource, changes, more }
+    return {
+      ...named(write),
+      ...actionOf(write),
+      subresource: write.subresource,
+      external: write.external,
+      changes,
+      more,
+    }
   })
   const { streams = [] } = report
   for (const { subresource, program = 'The command', exitCode, error, ...pod } of streams.slice(0, MOST_WRITES)) {
     const note = error
-      ? clip(error, LONGEST_MESSAGE)
+      ? abridge(error, LONGEST_MESSAGE)
       : exitCode === undefined
         ? undefined
         : `${program} exited with ${exitCode}.`
@@ -59,12 +68,15 @@ export function storyOf(report: ReconcileReport, redact: Redact): Story {
   return {
     handler: report.handler,
     result: report.result,
-    message: report.message && clip(report.message, LONGEST_MESSAGE),
-    triggers: report.triggers.map(({ cause, object, fields }) => ({
+    message: report.message && abridge(report.message, LONGEST_MESSAGE),
+    role,
+    triggers: triggers.map(({ cause, object, fields, hasMoreFields }) => ({
       cause,
       object: object && named(object),
       fields: fields?.map((field) => clip(field, 200)),
+      hasMoreFields,
     })),
+    moreTriggers: triggers.reduce((sum, { omitted = 0 }) => sum + omitted, 0),
     writes,
     moreWrites: report.writes.length + streams.length - writes.length,
     skipped,

@@ -1,6 +1,8 @@
 /** An object's children, and theirs, from the caches alone: looking at the page sends nothing to the API server. */
+import type { View } from '../cache/view.ts'
 import { externalsIn, ownRecord } from '../controller/api/record.ts'
 import type { ObjectId, ReconcileReport } from '../controller/api/report.ts'
+import { isRetained } from '../controller/children/ownership.ts'
 import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { Owned } from '../controller/watch/sources.ts'
 import { fieldOf } from '../resource/json.ts'
@@ -8,12 +10,17 @@ import { sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
 import type { History } from './history.ts'
 import { labelOf } from './hot-loop.ts'
-import { progressOf, rowOf, stateOf } from './row.ts'
+import { rowOf } from './row.ts'
+import { progressOf, stateOf } from './status.ts'
 import { nameOf } from './story.ts'
 import type { Branch, Child } from './wire.ts'
 
 const MOST_CHILDREN = 100
 const MOST_NODES = 500
+
+interface Member extends Pick<Child, 'origin'> {
+  readonly object: AnyObject
+}
 
 function cached({ views }: Owned, id: ObjectId): AnyObject | undefined {
   return views.find(({ kind }) => sameKind(kind, id.kind))?.get(id)
@@ -70,15 +77,20 @@ export function treeOf(
   const expanded = new Set<string>()
   let room = MOST_NODES
 
-  function membersOf(
-    { name: controller, sources: { owned }, marks }: ControllerLoop,
-    key: string,
-  ): [AnyObject, string | undefined][] {
-    const children = [...owned.views, ...owned.opened].flatMap((view) => view.lookUp(owned.byParent, key))
+  function membersOf({ name: controller, sources: { owned }, marks }: ControllerLoop, key: string): Member[] {
+    const childrenIn = (views: Iterable<View>, note?: string): Member[] =>
+      [...views]
+        .flatMap((view) => view.lookUp(owned.byParent, key))
+        .map((object) => {
+          const call = object.metadata.labels?.[marks.child]
+          const notes = [note, call !== 'applied' && call, isRetained(object, marks) && 'retained']
+          return { object, origin: notes.filter(Boolean).join(', ') || undefined }
+        })
     const used = (history.get({ controller, key })?.uses ?? []).flatMap((id) => cached(owned, id) ?? [])
     return [
-      ...children.map((child): [AnyObject, string | undefined] => [child, child.metadata.labels?.[marks.child]]),
-      ...used.map((object): [AnyObject, string] => [object, 'used']),
+      ...childrenIn(owned.views),
+      ...childrenIn(owned.opened, 'run-time kind'),
+      ...used.map((object) => ({ object, origin: 'used' })),
     ]
   }
 
@@ -88,7 +100,7 @@ export function treeOf(
     for (const { name } of fresh) expanded.add(`${name} ${key}`)
     const members = fresh
       .flatMap((loop) => membersOf(loop, key))
-      .map(([object, origin]) => ({
+      .map(({ object, origin }) => ({
         object,
         origin,
         state: stateOf(object),

@@ -4,10 +4,14 @@
 export const STATES = [
   'failing',
   'stalled',
+  'upgrade stuck',
   'running',
   'waiting',
   'deleting',
   'not ready',
+  'upgrading',
+  'upgrade queued',
+  'paused',
   'pending',
   'ready',
   'elsewhere',
@@ -26,6 +30,8 @@ export interface Flag {
   readonly name: 'hot loop' | 'fight'
   readonly text: string
   readonly remedy: string
+  /** When it last happened. */
+  readonly at: number
 }
 
 export interface Row extends ControllerKey {
@@ -61,6 +67,16 @@ export interface Lease {
   readonly mine: boolean
 }
 
+/** A paced upgrade that is under way. */
+export interface Upgrade {
+  readonly controller: string
+  readonly concurrency: number
+  readonly rolling: number
+  readonly queued: number
+  /** The key of the object that halts it. */
+  readonly stuck?: string
+}
+
 export interface PageData {
   readonly operator: string
   readonly now: number
@@ -76,6 +92,7 @@ export interface Overview extends PageData {
   readonly total: number
   /** Of what the search finds, before the choice of a state. */
   readonly counts: Readonly<Partial<Record<State | 'flagged', number>>>
+  readonly upgrades: readonly Upgrade[]
   readonly queues: readonly Queue[]
   readonly watches: readonly Watch[]
   readonly leases: readonly Lease[]
@@ -96,7 +113,7 @@ export interface Branch {
 export interface Child extends Named, Branch {
   readonly state: State
   readonly detail?: string
-  /** The call that made it, or `used`. */
+  /** What sets it apart from a plain child of `apply`, such as `ensured` or `external, retained`. */
   readonly origin?: string
   /** Present if the child is itself reconciled. */
   readonly subject?: ControllerKey
@@ -112,6 +129,8 @@ export interface FieldChange {
 export interface Write extends Named {
   readonly action: 'created' | 'updated' | 'reverted' | 'deleted' | 'opened' | 'failed'
   readonly subresource?: string
+  /** It went to a system outside the cluster. */
+  readonly external?: true
   /** The error, the manager whose change was undone, or why there is no diff. */
   readonly note?: string
   readonly changes: readonly FieldChange[]
@@ -124,14 +143,21 @@ export interface Reason {
     'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'requested' | 'external' | 'served'
   readonly object?: Named
   readonly fields?: readonly string[]
+  readonly hasMoreFields?: true
 }
+
+/** A `cause` answered something new, and an `effect` only followed from the runs before it. */
+export type Role = 'cause' | 'effect'
 
 /** Why a handler ran, and what it did. */
 export interface Story {
   readonly handler: string
   readonly result: 'success' | 'requeue' | 'waiting' | 'error' | 'stalled'
   readonly message?: string
+  readonly role?: Role
+  /** Those that explain it come first. */
   readonly triggers: readonly Reason[]
+  readonly moreTriggers: number
   readonly writes: readonly Write[]
   readonly moreWrites: number
   readonly skipped: readonly Named[]
@@ -162,10 +188,43 @@ export interface ShownCondition {
   readonly message: string
 }
 
+export interface Departure {
+  /** When this replica saw the object go. */
+  readonly at: number
+  /** Otherwise it may only have left what this replica watches. */
+  readonly isDeleted: boolean
+}
+
 export interface Detail extends PageData, Branch {
   readonly row: Row
+  /** Of this object if it is gone, and otherwise of the last one that had its name. */
+  readonly departure?: Departure
+  readonly deletingSince?: number
   readonly conditions: readonly ShownCondition[]
+  readonly moreConditions: number
   readonly finalizers: readonly string[]
   /** Newest first. */
   readonly timeline: readonly TimelineEntry[]
+}
+
+export interface Chart {
+  /** The metric's name. */
+  readonly name: string
+  readonly title: string
+  /** The author's help text, or the metric's name where the title is not that. */
+  readonly help: string
+  /** A rate is per second. */
+  readonly shows: 'value' | 'rate' | 'mean'
+  readonly times: readonly number[]
+  /** Each has a point for each of `times`. */
+  readonly lines: readonly { readonly label: string; readonly points: readonly (number | null)[] }[]
+  /** Series left out. */
+  readonly more: number
+  readonly problem?: string
+}
+
+export interface Metrics extends PageData {
+  readonly own: readonly Chart[]
+  readonly moreOwn: number
+  readonly engine: readonly Chart[]
 }

@@ -1,14 +1,14 @@
 import { createServer } from 'node:http'
 import { runAt } from '../client/config/home.ts'
-import type { Manager, ManagerOptions } from '../controller/runtime/manager.ts'
-import type { Inspector } from '../inspector/inspector.ts'
+import type { ManagerOptions } from '../controller/runtime/manager.ts'
+import type { Inspector, InspectorOptions } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'
 import { maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
 
 /** The inspector is loaded before the manager, whose reports it records, and served after it, since it reads its caches. */
 export interface InspectorWiring extends Pick<ManagerOptions, 'onReconcile'> {
-  serve?(manager: Manager): Promise<Listening>
+  serve?(parts: Pick<InspectorOptions, 'manager' | 'registry' | 'redact'>): Promise<Listening>
 }
 
 /** With no address, nothing is loaded and no listener is added, so reconciles collect no reports. */
@@ -32,9 +32,12 @@ export async function loadInspector(
         tell?.(report, redact)
       }
     },
-    serve(manager) {
-      inspector = createInspector(operator, manager, host)
-      return listen(createServer(inspector.listener), 'inspector-bind-address', { host, port })
+    async serve(parts) {
+      const server = createServer()
+      const listening = await listen(server, 'inspector-bind-address', { host, port })
+      inspector = createInspector({ ...parts, operator, bound: host })
+      server.on('request', inspector.listener)
+      return { url: listening.url, close: () => (inspector?.stop(), listening.close()) }
     },
   }
 }

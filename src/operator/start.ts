@@ -204,7 +204,8 @@ async function assemble(
   }
   if (addresses.profiling)
     opened('profiling', await (await import('./profiling.ts')).serveProfiles(addresses.profiling))
-  if (inspector.serve) opened('inspector', await inspector.serve(manager))
+  if (inspector.serve)
+    opened('inspector', await inspector.serve({ manager, registry, redact: (text) => prepared.masker.mask(text) }))
   // Before the webhooks and the handlers, and so stopped after them.
   closers.push(() => services.stop())
   // Before the caches, which cannot list objects of an old version until conversion is served.

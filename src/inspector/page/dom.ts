@@ -10,15 +10,33 @@ function append(parent: Element, content: Content): void {
   else for (const each of content) append(parent, each)
 }
 
-/** @param selector - A tag and its classes, such as `td.number`. */
-export function element(selector: string, attributes: Attributes, ...content: Content[]): HTMLElement {
+function build<T extends Element>(
+  create: (tag: string) => T,
+  selector: string,
+  attributes: Attributes,
+  content: Content,
+): T {
   const [tag = '', ...classes] = selector.split('.')
-  const made = document.createElement(tag)
-  if (classes.length > 0) made.className = classes.join(' ')
-  for (const [name, value] of Object.entries(attributes))
+  const made = create(tag)
+  for (const [name, value] of Object.entries<Attributes[string]>({ class: classes.join(' '), ...attributes }))
     if (value) made.setAttribute(name, value === true ? '' : value)
   append(made, content)
   return made
+}
+
+/** @param selector - A tag and its classes, such as `td.number`. */
+export function element(selector: string, attributes: Attributes, ...content: Content[]): HTMLElement {
+  return build((tag) => document.createElement(tag), selector, attributes, content)
+}
+
+export function drawing(selector: string, attributes: Attributes, ...content: Content[]): SVGElement {
+  return build((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag), selector, attributes, content)
+}
+
+export function find<T extends HTMLElement>(id: string, type: new () => T): T {
+  const found = document.getElementById(id)
+  if (found instanceof type) return found
+  throw new Error(`The page has no #${id}.`)
 }
 
 export function tag(selector: string, ...content: Content[]): HTMLElement {
@@ -34,7 +52,9 @@ function update(old: Node, next: Node): void {
     if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue
     return
   }
-  // Whether a section is open is the reader's choice.
+  // Whether a section is open is the reader's choice. One that was unfolded as the latest makes way, unless it is being read.
+  const isSuperseded = old.hasAttribute('data-latest') && !next.hasAttribute('data-latest')
+  if (isSuperseded && !old.matches(':hover, :focus-within')) old.removeAttribute('open')
   for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name)
     if (name === 'open' || value === old.getAttribute(name)) continue

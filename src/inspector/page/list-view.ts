@@ -1,6 +1,6 @@
-import { type Lease, type Overview, type Queue, type Row, STATES, type Watch } from '../wire.ts'
+import { type Lease, type Overview, type Queue, type Row, STATES, type Upgrade, type Watch } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
-import { count, linkTo, nextRun, panel, relative, stateBadge, status, type Tone } from './parts.ts'
+import { andMore, count, breakable, linkTo, nextRun, panel, relative, stateBadge, status, type Tone } from './parts.ts'
 
 const WATCH_TONES: Readonly<Record<Watch['health'], Tone>> = {
   live: 'good',
@@ -40,40 +40,43 @@ function filters({ counts }: Overview, query: URLSearchParams): HTMLElement {
 function tableRow(row: Row, { now, queues }: Overview): HTMLElement {
   const { controller, key, kind, state, message, flags, runs, lastAt } = row
   const nameStart = key.indexOf('/') + 1
-  const by = queues.length > 1 && controller !== kind.toLowerCase() && tag('span.dim', ` ${controller}`)
-  const said = message ?? flags[0]?.text
+  const by = queues.length > 1 && controller !== kind.toLowerCase() && ` (${controller})`
+  const [flag] = flags
+  const figure = (label: string, text?: string | false): HTMLElement =>
+    element('td.number', { 'data-label': text && label }, text)
   return element(
     'tr',
     { 'data-key': `${controller} ${key}` },
     tag('td', stateBadge(state)),
-    tag('td', kind, by),
     tag(
       'td.object',
+      tag('span', kind, by, ' '),
       element(
         'a',
-        { href: linkTo(row), title: key, 'data-stop': true },
+        { href: linkTo(row), 'data-stop': true },
         tag('span.dim', key.slice(0, nameStart)),
         tag('b', key.slice(nameStart)),
       ),
     ),
-    element(
+    tag(
       'td.message',
-      { title: said },
-      [...new Set(flags.map(({ name }) => name))].map((name) => tag('span.pill.flag', name)),
-      said,
+      flag && tag('p', tag('span.pill.flag', flag.name), flag.text, ' ', flag.remedy),
+      andMore('p', flags.length - 1),
+      // That all is well would only distract from the flag.
+      message && !(flag && state === 'ready') && tag('p', message),
     ),
-    tag('td.number', count(runs)),
-    tag('td.number', lastAt !== undefined && relative(lastAt, now)),
-    tag('td.number', nextRun(row, now)),
+    figure('runs', count(runs)),
+    figure('last', lastAt !== undefined && relative(lastAt, now)),
+    figure('next', nextRun(row, now)),
   )
 }
 
 function table(overview: Overview): HTMLElement {
   const { rows, total } = overview
-  if (rows.length === 0)
-    return tag('p.empty', total > 0 ? 'No object matches.' : 'No objects yet. Apply one, and it appears here.')
+  if (total === 0) return tag('p.empty', 'No objects yet. Apply one, and it appears here.')
+  if (rows.length === 0) return tag('p.empty', 'No object matches. ', element('a', { href: '#' }, 'Show all'))
   const titles = [
-    ['State', 'Kind', 'Object', 'Message'].map((title) => tag('th', title)),
+    ['State', 'Object', 'Message'].map((title) => tag('th', title)),
     ['Runs', 'Last', 'Next'].map((title) => tag('th.number', title)),
   ]
   const body = rows.map((row) => tableRow(row, overview))
@@ -102,28 +105,39 @@ function queueFact({ name, depth, running, workers }: Queue): HTMLElement {
   return fact(name, `${count(depth)} queued · ${running}/${workers} busy`)
 }
 
+function upgradeFact({ controller, concurrency, rolling, queued, stuck }: Upgrade): HTMLElement {
+  const halted = stuck && [
+    'Halted until ',
+    element('a', { href: linkTo({ controller, key: stuck }) }, stuck),
+    ' is ready or paused.',
+  ]
+  const turns = `${count(rolling)}/${count(concurrency)} rolling · ${count(queued)} queued`
+  return fact([status(stuck ? 'bad' : 'busy'), controller], turns, halted)
+}
+
 function watchFact({ resource, scope, objects, health, problem }: Watch): HTMLElement {
-  const label = element('span.line', { title: `${resource} ${scope}` }, status(WATCH_TONES[health]), resource)
+  const label = element('span', { title: scope }, status(WATCH_TONES[health]), breakable(resource))
   return fact(label, health === 'live' ? count(objects) : health, problem)
 }
 
 function leaseFact({ name, holder, mine }: Lease): HTMLElement {
   const tone = mine ? 'good' : holder ? 'calm' : 'busy'
   return fact(
-    element('span.line', { title: name }, status(tone), name),
+    [status(tone), breakable(name)],
     undefined,
     holder ? `${mine ? 'This replica: ' : ''}${holder}` : 'Nobody holds it.',
   )
 }
 
 export function listView(overview: Overview, query: URLSearchParams): HTMLElement {
-  const { queues, leases } = overview
+  const { upgrades, queues, leases } = overview
   const watches = overview.watches.toSorted((a, b) => Number(b.health === 'down') - Number(a.health === 'down'))
   return tag(
     'div.columns.list',
     tag('div', filters(overview, query), tag('div.panel', table(overview), pager(overview, query))),
     tag(
       'aside',
+      upgrades.length > 0 && panel('Upgrades', tag('ul.facts', upgrades.map(upgradeFact))),
       panel('Queues', tag('ul.facts', queues.map(queueFact))),
       panel(
         'Leases',

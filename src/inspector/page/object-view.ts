@@ -1,6 +1,6 @@
-import type { Branch, Child, Detail, Flag, ShownCondition } from '../wire.ts'
+import type { Branch, Child, Detail, ShownCondition } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
-import { count, linkTo, named, nextRun, panel, plural, relative, stateBadge } from './parts.ts'
+import { andMore, linkTo, moment, named, nextRun, panel, plural, relative, stateBadge, warning } from './parts.ts'
 import { timeline } from './timeline.ts'
 
 function child(each: Child): HTMLElement {
@@ -13,7 +13,7 @@ function child(each: Child): HTMLElement {
       tag(
         'span',
         subject ? element('a', { href: linkTo(subject), 'data-stop': true }, named(each)) : named(each),
-        origin && origin !== 'applied' && [' ', tag('span.pill.calm', origin)],
+        origin && [' ', tag('span.pill.calm', origin)],
       ),
       stateBadge(state),
       detail && tag('small', detail),
@@ -23,21 +23,24 @@ function child(each: Child): HTMLElement {
 }
 
 function branch({ children, more }: Branch): Content {
-  const rest = more > 0 && tag('li.dim', `and ${count(more)} more`)
-  return children.length + more > 0 && tag('ul.tree', children.map(child), rest)
+  return children.length + more > 0 && tag('ul.tree', children.map(child), andMore('li', more))
 }
 
 function condition({ type, status, reason, message }: ShownCondition): HTMLElement {
   return tag('li', tag('span', tag('b', type), ` ${status}`), tag('span.dim', reason), message && tag('small', message))
 }
 
-function warning({ name, text, remedy }: Flag): HTMLElement {
-  return tag('p.banner.flag', tag('b', name === 'fight' ? 'Fight. ' : 'Hot loop. '), text, tag('small', remedy))
+export function deletion({ row, departure, deletingSince, now }: Detail): HTMLElement | undefined {
+  if (deletingSince) return tag('p.banner.busy', tag('b', 'Being deleted'), ` since ${moment(deletingSince, now)}.`)
+  if (row.state !== 'gone') return undefined
+  const title = departure?.isDeleted ? 'Deleted' : 'Deleted, or no longer watched by this replica,'
+  const when = departure ? `at ${moment(departure.at, now)}` : 'some time ago'
+  return tag('p.banner.bad', tag('b', title), ` ${when}. What follows is its history.`)
 }
 
 /** @param isNew - Whether the reader has just come here. */
 export function objectView(detail: Detail, back: string, isNew: boolean): HTMLElement {
-  const { row, now, conditions, finalizers } = detail
+  const { row, now, conditions, finalizers, departure } = detail
   const { kind, key, controller, state, message, flags, runs, lastAt } = row
   const planned = nextRun(row, now)
   const facts = [
@@ -45,6 +48,7 @@ export function objectView(detail: Detail, back: string, isNew: boolean): HTMLEl
     plural(runs, 'run'),
     lastAt !== undefined && `last ${relative(lastAt, now)}`,
     planned && `next ${planned}`,
+    departure && state !== 'gone' && `an earlier object of this name went ${relative(departure.at, now)}`,
     state === 'elsewhere' && 'this replica does not hold its Lease',
   ]
   const finalizerList = finalizers.map((name) => tag('li', name))
@@ -54,13 +58,18 @@ export function objectView(detail: Detail, back: string, isNew: boolean): HTMLEl
     element('a.back', { href: back }, '← Objects'),
     tag('div.title', tag('h1', named({ kind, name: key })), stateBadge(state)),
     tag('p.dim', facts.filter(Boolean).join(' · ')),
-    tag('div', message && tag('p.lead', message), flags.map(warning)),
+    tag(
+      'div',
+      flags.map((flag) => warning(flag, now)),
+      message && tag('p.lead', message),
+    ),
     tag(
       'div.columns.detail',
       tag(
         'div',
         panel('Children', branch(detail) || tag('p.dim', 'None.')),
-        conditions.length > 0 && panel('Conditions', tag('ul.facts', conditions.map(condition))),
+        conditions.length > 0 &&
+          panel('Conditions', tag('ul.facts', conditions.map(condition), andMore('li', detail.moreConditions))),
         finalizers.length > 0 && panel('Finalizers', tag('ul.facts', finalizerList)),
       ),
       panel('Reconciles', timeline(detail.timeline, runs, isNew)),

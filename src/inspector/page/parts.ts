@@ -1,5 +1,5 @@
-/** The pieces that both views are made of. */
-import type { ControllerKey, Named, Row } from '../wire.ts'
+/** The pieces that the views are made of. */
+import type { ControllerKey, Flag, Named, Row } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
 
 export type Tone = 'good' | 'busy' | 'bad' | 'flag' | 'calm'
@@ -7,11 +7,15 @@ export type Tone = 'good' | 'busy' | 'bad' | 'flag' | 'calm'
 const TONES: Readonly<Record<Row['state'] | 'flagged', Tone>> = {
   failing: 'bad',
   stalled: 'bad',
+  'upgrade stuck': 'bad',
   flagged: 'flag',
   running: 'busy',
   waiting: 'busy',
   deleting: 'busy',
   'not ready': 'busy',
+  upgrading: 'busy',
+  'upgrade queued': 'calm',
+  paused: 'calm',
   pending: 'calm',
   ready: 'good',
   elsewhere: 'calm',
@@ -33,6 +37,28 @@ export function named({ kind, name }: Named): HTMLElement {
 
 export function panel(title: string, ...content: Content[]): HTMLElement {
   return element('section.panel', { 'aria-label': title, 'data-key': title }, tag('h2', title), content)
+}
+
+/** Nothing is left out without a sign. */
+export function andMore(name: 'p' | 'li', more: number): Content {
+  return more > 0 && tag(`${name}.dim`, `and ${count(more)} more`)
+}
+
+/** Lets a long name without spaces, such as a field's path, break between its words. */
+export function breakable(name: string): Content {
+  return name.split(/(?<=[./_])/).map((part) => [part, tag('wbr')])
+}
+
+export function warning({ name, text, remedy, at }: Flag, now: number): HTMLElement {
+  const title = tag('b', name === 'fight' ? 'Fight. ' : 'Hot loop. ')
+  return tag(
+    'p.banner.flag',
+    title,
+    text,
+    ' ',
+    tag('span.dim', `Last seen ${relative(at, now)}.`),
+    tag('small', remedy),
+  )
 }
 
 export function linkTo({ controller, key }: ControllerKey): string {
@@ -57,10 +83,19 @@ export function span(milliseconds: number): string {
 /** Such as `5 s ago` or `in 2 min`. */
 export function relative(time: number, now: number): string {
   const distance = Math.round(Math.abs(time - now) / 1000) * 1000
-  if (distance === 0) return 'now'
+  if (distance === 0) return time > now ? 'now' : 'just now'
   return time < now ? `${span(distance)} ago` : `in ${span(distance)}`
 }
 
+export function timeOfDay(time: number): string {
+  return new Date(time).toTimeString().slice(0, 8)
+}
+
+/** Such as `10:49:45, 5 s ago`. */
+export function moment(time: number, now: number): string {
+  return `${timeOfDay(time)}, ${relative(Math.min(time, now), now)}`
+}
+
 export function nextRun({ nextAt }: Row, now: number): string | undefined {
-  return nextAt === undefined ? undefined : relative(Math.max(nextAt, now), now)
+  return nextAt === undefined ? undefined : relative(Math.max(nextAt, now + 1), now)
 }
