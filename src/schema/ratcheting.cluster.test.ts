@@ -2,6 +2,7 @@ import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { testCluster } from '../testing/cluster.ts'
 import { eventually } from '../testing/eventually.ts'
+import { serverIsAtLeast } from '../testing/fixtures/server-version.ts'
 import { stricterRules } from './compat/rules.ts'
 import { crdOf } from './crd.ts'
 import { kindOf } from './fixtures/kinds.ts'
@@ -28,7 +29,8 @@ const stored = {
   values: { known: 'a', free: { form: [1, null] } },
   since: '2020-01-01T00:00:00.5+02:00',
   day: '2020-01-01',
-  owner: null,
+  // Before 1.34, the server's CEL finds an object that holds a null unequal to itself.
+  owner: (await serverIsAtLeast('1.34')) ? null : 'someone',
   anything: { a: { b: 1 }, c: 'd' },
   ports: [{ name: 'http', more: 1 }],
 }
