@@ -12,12 +12,15 @@ const declaration = (name, more = {}) => ({
   ...more,
 })
 
-test('an export needs a comment, and a type that is not exported does not', () => {
-  const found = omissions([
-    declaration('Site', { summary: '' }),
-    declaration('Inner', { summary: '', isExported: false }),
+test('an export needs a comment', () => {
+  expect(omissions([declaration('Site', { summary: '' })])).toEqual(['src/sites.ts: Site has no doc comment.'])
+})
+
+test('a type that a signature names must be exported by some entry point', () => {
+  const unexported = ['Inner', 'Site'].map((name) => declaration(name, { isExported: false }))
+  expect(omissions([...unexported, declaration('Site')])).toEqual([
+    'src/sites.ts: Inner is named by a public signature. Export it from an entry point.',
   ])
-  expect(found).toEqual(['src/sites.ts: Site has no doc comment.'])
 })
 
 test('a function needs an example', () => {

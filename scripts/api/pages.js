@@ -7,31 +7,19 @@ const NOTICE = '<!-- Generated from the doc comments in src/ by `npm run api`. D
 const SHORT_TYPE = 70
 
 const specifierOf = ({ name }) => (name === 'setpoint' ? name : `setpoint/${name}`)
-const isSame = (a, b) => a.name === b.name && a.file === b.file
 const hasMethods = ({ members }) => members.some(({ examples }) => examples.length > 0)
 const topicsOf = ({ name }) => TOPICS[name] ?? []
 const matchingTopic = (entry, { file }) => topicsOf(entry).find(([, pattern]) => pattern?.test(file))
 
-/** The entry point whose page shows a declaration: one that exports it, or else the one that it belongs with. */
-function homeOf(declaration, entries) {
-  const naming = entries.filter(({ declarations }) => declarations.some((each) => isSame(each, declaration)))
-  return (
-    naming.find(({ declarations }) => declarations.some((each) => each.isExported && isSame(each, declaration))) ??
-    naming.find((entry) => matchingTopic(entry, declaration)) ??
-    naming[0]
-  )
-}
-
 /** Other declarations are a row of a table: the kinds, most schemas, and the types that only the compiler needs. */
-function hasSection(entry, { kind, isExported, members, examples }) {
-  if (!isExported) return members.some(({ summary }) => summary)
-  return examples.length > 0 || (kind !== 'Variable' && topicsOf(entry).length > 0)
+function hasSection(entry, { kind, examples }) {
+  return examples.length > 0 || (kind !== 'Variable' && kind !== 'TypeAlias' && topicsOf(entry).length > 0)
 }
 
 /** What authors call comes first, with `define…` ahead of the rest. */
 function rankOf(declaration) {
-  const { name, isCallable, isExported } = declaration
-  return [name.startsWith('define'), isCallable, hasMethods(declaration), isExported, true].indexOf(true)
+  const { name, isCallable } = declaration
+  return [name.startsWith('define'), isCallable, hasMethods(declaration), true].indexOf(true)
 }
 
 function linksFrom(entry, entries) {
@@ -62,7 +50,7 @@ function contents(entry, page) {
   const rows = topicsIn(entry).map(({ title, declarations }) => [
     `[${title}](${page}#${anchorOf(title)})`,
     declarations
-      .filter((each) => each.isExported && (each.isCallable || hasMethods(each)))
+      .filter((each) => each.isCallable || hasMethods(each))
       .map(item)
       .join(', '),
   ])
@@ -82,8 +70,7 @@ function tables(entry, link) {
       ['Name', 'Description'],
       declarations.map((each) => [code(nameOrDefinition(each)), prose(each.summary, link)]),
     )
-  const exported = rows.filter(({ isExported }) => isExported)
-  const kinds = exported.filter(kindOf).map((each) => {
+  const kinds = rows.filter(kindOf).map((each) => {
     const { apiVersion, plural, scope, hasStatus } = kindOf(each)
     // A kind's comment opens with its API version and name, which have columns of their own.
     const note = prose(each.summary.replace(/^`[^`]+` \w+[.,] ?/, ''), link)
@@ -92,16 +79,9 @@ function tables(entry, link) {
   return {
     before: [
       titled('Kinds', table(['Export', 'API version', 'Resource', 'Scope', 'Status subresource', 'Notes'], kinds)),
-      titled('Constants', described(exported.filter((each) => each.kind === 'Variable' && !kindOf(each)))),
+      titled('Constants', described(rows.filter((each) => each.kind === 'Variable' && !kindOf(each)))),
     ],
-    after: [
-      titled('Types', described(exported.filter(({ kind }) => kind !== 'Variable'))),
-      titled(
-        'Supporting types',
-        'The signatures above name these types. They are not exported.',
-        described(rows.filter(({ isExported }) => !isExported)),
-      ),
-    ],
+    after: titled('Types', described(rows.filter(({ kind }) => kind !== 'Variable'))),
   }
 }
 
@@ -145,7 +125,7 @@ function indexPage(entries) {
 export async function referencePages(models) {
   const entries = models.map((entry) => ({
     ...entry,
-    shown: entry.declarations.filter((each) => each.isExported || homeOf(each, models) === entry),
+    shown: entry.declarations.filter((each) => each.isExported),
   }))
   const pages = new Map([['README.md', `${indexPage(entries)}\n`]])
   for (const entry of entries) pages.set(`${entry.name}.md`, `${await entryPage(entry, entries)}\n`)

@@ -26,6 +26,7 @@ export { connect, type ConnectOptions } from './connect.ts'
 export { ApiError, ConnectionError, isApiError, type RequestTarget, type Status } from './errors.ts'
 export type { KubeConfigObject } from './config/kubeconfig-object.ts'
 export type {
+  BaseStreamCall,
   ExecCall,
   ExecOptions,
   ExecResult,
@@ -43,5 +44,17 @@ export type {
 export { ExitError } from './streams/errors.ts'
 export { createPods, type PodsOptions } from './streams/pods.ts'
 export { createStore, type Store } from './store.ts'
-export type { Scale, StoreApplyOptions, StrategicPatch, Subresource } from './store-types.ts'
+export type {
+  Change,
+  Eviction,
+  KnownSubresources,
+  Patch,
+  Scale,
+  StoreApplyOptions,
+  StoreKey,
+  StrategicPatch,
+  Subresource,
+  SubresourceOf,
+  TokenRequest,
+} from './store-types.ts'
 export { ConfigError } from '../resource/errors.ts'

@@ -5,6 +5,8 @@
  */
 export type { VersionChoice } from '../cluster/binaries.ts'
 export type { NodeTarget } from '../cluster/node/rules.ts'
+export type { ManifestObject } from '../documents/read.ts'
+export type { Parts } from './once/given.ts'
 export type { AdvanceOptions, TestClock } from './clock.ts'
 export { type TestCluster, testCluster } from './cluster.ts'
 export { eventually, type WaitOptions } from './eventually.ts'
