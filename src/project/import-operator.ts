@@ -10,7 +10,7 @@ import { ENTRY, OWN_ROOT } from './project.ts'
 export function authorsFrames(stack: string): string[] {
   return [...stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+\.[cm]?ts:\d+):\d+\)?$/gm)]
     .map(([, place = '']) => place)
-    .filter((place) => !place.includes('node_modules') && !place.startsWith(`${OWN_ROOT}/src/`))
+    .filter((place) => !place.includes('node_modules') && !place.startsWith(join(OWN_ROOT, 'src', sep)))
 }
 
 /** The frames of a stack in the author's files and their packages: not in Node, Setpoint or the bundler's own code. */

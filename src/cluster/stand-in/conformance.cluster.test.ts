@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import * as kinds from '../../kinds/index.ts'
 import { defineKind } from '../../resource/define-kind.ts'
-import { attachCluster, localCluster } from '../../testing/cluster.ts'
+import { attachCluster } from '../../testing/cluster.ts'
 import { eventually } from '../../testing/eventually.ts'
 import { claim, job, workload } from '../../testing/fixtures/workloads.ts'
 import { simulatedNode } from '../../testing/node.ts'
@@ -23,7 +23,14 @@ const PATIENTLY = { timeout: '90s' }
 
 const binaries = await findBinaries()
 const notes = []
-let folder, plane, own
+let folder, plane, own, realPlane, real
+
+// Not the run's shared cluster, where the deletion of a namespace queues behind those of all other tests.
+beforeAll(async () => {
+  if (!binaries.controllerManager) return
+  realPlane = await startCluster()
+  real = await attachCluster(realPlane.kubeconfig)
+})
 
 // As on Windows: no kube-controller-manager to be found, and etcd on ports.
 beforeAll(async () => {
@@ -34,8 +41,8 @@ beforeAll(async () => {
   own = await attachCluster(plane.kubeconfig)
 })
 afterAll(async () => {
-  await own?.client.close()
-  await plane?.stop()
+  await Promise.all([own?.client.close(), real?.client.close()])
+  await Promise.all([plane?.stop(), realPlane?.stop()])
   rmSync(folder, { recursive: true })
 })
 
@@ -83,7 +90,7 @@ const revision = ({ metadata }) => metadata.annotations['deployment.kubernetes.i
 const uids = (objects) => objects.map(({ metadata }) => metadata.uid)
 
 const managers = [['the stand-in', async () => own]]
-if (binaries.controllerManager) managers.push(['kube-controller-manager', localCluster])
+if (binaries.controllerManager) managers.push(['kube-controller-manager', async () => real])
 
 describe.concurrent.each(managers)('%s', (_, cluster) => {
   const scope = async () => scopeOn(await cluster())
@@ -411,6 +418,10 @@ describe.concurrent.each(managers)('%s', (_, cluster) => {
     await put(Secret, { metadata, type: 'kubernetes.io/service-account-token' })
     await until(Secret, 'token', { data: { token: expect.any(String), namespace: btoa(namespace) } })
   })
+})
+
+test.skipIf(!binaries.controllerManager)('a real kube-controller-manager wins', () => {
+  expect(realPlane.usesStandIn).toBe(false)
 })
 
 describe('a cluster without kube-controller-manager', () => {
