@@ -6,7 +6,7 @@ import { BASE_IMAGE, findProject } from '../project/project.ts'
 import { ConfigError } from '../resource/errors.ts'
 import { bundle } from './bundle.ts'
 import { buildImage, platformsOf } from './image.ts'
-import { buildBundleImage } from './olm-image.ts'
+import { buildBundleImage, readBundleSource } from './olm-image.ts'
 import { note, print, progress, warn } from './output.ts'
 import { choosePlatforms } from './platforms.ts'
 import { checkSetting, readPackage } from './settings.ts'
@@ -40,6 +40,7 @@ export async function build(flags: BuildFlags): Promise<void> {
   if (!image) return print(built)
 
   note(built)
+  const olm = settings.olm && (await readBundleSource(project, operator, { image, push }))
   const archive = join(project, 'dist', 'image.tar')
   const base = flags.base ?? settings.baseImage ?? BASE_IMAGE
   const offered = await platformsOf(base)
@@ -58,7 +59,7 @@ export async function build(flags: BuildFlags): Promise<void> {
     note(
       `Wrote ${relative('.', archive)}. Load it with \`docker load -i\` or \`kind load image-archive\`, or add --push.`,
     )
-  if (settings.olm) await buildBundleImage(project, { image, digest, platforms: platforms.toSorted(), push })
+  if (olm) await buildBundleImage(olm, { image, digest, platforms: platforms.toSorted(), push })
   if (settings.image !== image && settings.image !== pinned) note(`To deploy it: setpoint generate --image ${image}`)
   print(pinned)
 }

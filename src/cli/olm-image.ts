@@ -6,9 +6,11 @@ import { packTar } from 'modern-tar'
 import { writeFiles } from '../documents/files.ts'
 import { fileError } from '../documents/text.ts'
 import { parseImage } from '../manifests/manifest.ts'
+import type { BundleAbout } from '../manifests/olm/about.ts'
 import { renderBundle } from '../manifests/olm/bundle.ts'
 import { GENERATED } from '../manifests/render.ts'
-import { loadOperator } from '../project/load.ts'
+import type { OperatorDeclaration } from '../operator/declaration.ts'
+import { ConfigError } from '../resource/errors.ts'
 import { crane } from './image.ts'
 import { readBundleAbout } from './olm-about.ts'
 import { note, progress } from './output.ts'
@@ -21,6 +23,14 @@ interface BuiltImage {
   /** Each as `os/arch`, or `os/arch/variant`. */
   readonly platforms: readonly string[]
   readonly push?: boolean
+}
+
+/** What a bundle is made from, apart from the operator's image. */
+interface BundleSource {
+  readonly project: string
+  readonly operator: OperatorDeclaration
+  readonly about: BundleAbout
+  readonly added: Files
 }
 
 type Files = ReadonlyMap<string, string | Uint8Array>
@@ -72,18 +82,43 @@ async function archiveOf(files: Files, labels: Readonly<Record<string, string>>,
   return Buffer.from(await tarOf(new Map(Object.entries(entries))))
 }
 
+/** OLM knows a release only by the bundle's version, so it would never upgrade to a second bundle with the same one. */
+function checkTag(image: string, version: string): void {
+  const tagged = /^v?(\d+\.\d+\.\d+(-.+)?)$/.exec(parseImage(image)?.tag ?? '')?.[1]
+  if (tagged && tagged !== version)
+    throw new ConfigError(
+      `Cannot push ${image}: its OLM bundle would have the version ${version}, from package.json. ` +
+        `Set "version" there to ${tagged} and run \`setpoint generate\`, or use the tag ${version}.`,
+    )
+}
+
+/** Finds whatever would stop the bundle before the operator's image is pushed, so that no release is left half done. */
+export async function readBundleSource(
+  project: string,
+  operator: OperatorDeclaration,
+  { image, push }: Pick<BuiltImage, 'image' | 'push'>,
+): Promise<BundleSource> {
+  const about = await readBundleAbout(project, await readPackage(project))
+  if (push) checkTag(image, about.version)
+  await renderBundle(operator, about)
+  return { project, operator, about, added: await addedFiles(join(project, 'install', 'bundle')) }
+}
+
 /** Builds `<repository>-bundle:<tag>`, whose bundle installs the operator's image. */
-export async function buildBundleImage(project: string, { image, digest, platforms, push }: BuiltImage): Promise<void> {
+export async function buildBundleImage(
+  { project, operator, about, added }: BundleSource,
+  { image, digest, platforms, push }: BuiltImage,
+): Promise<void> {
   const { repository = image, tag = 'latest' } = parseImage(image) ?? {}
-  const { files, annotations } = await renderBundle(await loadOperator(project), {
-    ...(await readBundleAbout(project, await readPackage(project))),
+  const { files, annotations } = await renderBundle(operator, {
+    ...about,
     // Only a registry can be asked for an image by its digest. One that was loaded onto a node has just its tag.
     image: push ? `${repository}@${digest}` : image,
     architectures: platforms.flatMap((platform) => platform.split('/')[1] ?? []),
   })
   const name = `${repository}-bundle:${tag}`
   const archive = join(project, 'dist', 'bundle.tar')
-  const all = new Map([...(await addedFiles(join(project, 'install', 'bundle'))), ...files])
+  const all = new Map([...added, ...files])
   await writeFiles([{ path: archive, content: await archiveOf(all, annotations, name) }])
   if (!push) return note(`Wrote the OLM bundle's image ${name} to ${relative('.', archive)}.`)
   const pushed = await progress(`Pushing ${name}`, () => crane(`push ${name}`, ['push', archive, name]))

@@ -40,8 +40,13 @@ test("build pushes the bundle's image, which names the operator's by its digest"
   await setpoint(project, 'generate', '--olm')
   put(project, { 'install/bundle/metadata/dependencies.yaml': 'dependencies: []\n' })
 
-  const flags = ['--image', `${registry}/shipped:1`, '--base', `${registry}/base:1`, '--platform=linux/arm64', '--push']
-  const { stderr } = await setpoint(project, 'build', ...flags)
+  const flags = ['--base', `${registry}/base:1`, '--platform=linux/arm64', '--push']
+  // A tag that names another version than the bundle's stops the release before anything is pushed.
+  const mistagged = await setpoint(project, 'build', '--image', `${registry}/shipped:v0.2.0`, ...flags)
+  expect(mistagged.stderr).toContain('its OLM bundle would have the version 0.1.0')
+  expect(await crane('catalog', registry)).toBe('base')
+
+  const { stderr } = await setpoint(project, 'build', '--image', `${registry}/shipped:1`, ...flags)
   const image = `${registry}/shipped-bundle:1`
   expect(stderr).toContain(`Pushed the OLM bundle ${registry}/shipped-bundle@${await crane('digest', image)}`)
   await crane('validate', '--remote', image)

@@ -24,9 +24,9 @@ beforeAll(async () => {
   await pushBase(baseImage, ['linux/amd64', 'linux/arm64/v8'])
 })
 
-function useLocalBase(folder) {
+function useLocalBase(folder, version) {
   const json = JSON.parse(read(folder, 'package.json'))
-  put(folder, { 'package.json': { ...json, setpoint: { ...json.setpoint, baseImage } } })
+  put(folder, { 'package.json': { ...json, version, setpoint: { ...json.setpoint, baseImage } } })
 }
 
 async function publish(cwd, workflow, tag) {
@@ -60,7 +60,7 @@ test("actionlint and ShellCheck accept this repository's workflows, and a new pr
 })
 
 test("a new project's release installs with one apply", async () => {
-  useLocalBase(project)
+  useLocalBase(project, '1.2.0')
   put(project, { 'node_modules/.bin/.keep': '' })
   symlinkSync(join(OWN_ROOT, 'bin/setpoint.js'), join(project, 'node_modules/.bin/setpoint'))
   await publish(project, join(project, '.github/workflows/operator.yml'), 'v1.2.0')
@@ -76,7 +76,7 @@ test.each([
   const filter = (path) => !/(node_modules|dist)$/.test(path)
   cpSync(join(OWN_ROOT, 'operators', folder), copy, { recursive: true, filter })
   for (const name of ['bin', 'node_modules']) symlinkSync(join(OWN_ROOT, name), join(root, name))
-  useLocalBase(copy)
+  useLocalBase(copy, '1.2.0-rc.1')
   await publish(root, join(OWN_ROOT, '.github/workflows/release.yml'), `${folder}-v1.2.0-rc.1`)
   await expectOneApply(copy, operator, `${REGISTRY}/acme/repo/${folder}:v1.2.0-rc.1`)
 })

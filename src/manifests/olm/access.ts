@@ -1,13 +1,15 @@
 /** Where an operator can be installed by OLM, and the rights that it gets there. */
 import { Role, RoleBinding, SelfSubjectReview } from '../../kinds/access.ts'
 import { Namespace } from '../../kinds/core.ts'
+import * as builtIn from '../../kinds/index.ts'
 import type { OperatorDeclaration } from '../../operator/declaration.ts'
 import { ConfigError } from '../../resource/errors.ts'
 import { fieldOf } from '../../resource/json.ts'
-import { resourceName } from '../../resource/kind.ts'
+import { type Kind, resourceName } from '../../resource/kind.ts'
 import type { Permission } from '../../resource/permission.ts'
 import { isAdmission } from '../../webhook/admission/admission.ts'
 import { isConversion } from '../../webhook/conversion/conversion.ts'
+import { definedKinds } from '../crds.ts'
 import { defaultNamespace, type InstallObject, manifest } from '../manifest.ts'
 import { leaseRoles, metricsRoles } from '../roles.ts'
 import { grant, managerGrants, managerRules, toRules } from '../rules.ts'
@@ -67,14 +69,36 @@ function leaseObjects(operator: OperatorDeclaration, serviceAccountName: string)
   ]
 }
 
+/**
+ * The part of the author's own `permissions` that is about cluster-scoped kinds, which a Role in a target namespace
+ * cannot grant. `bind` is left out: in a Role it lets the operator hand out a ClusterRole in that namespace alone.
+ */
+function clusterScopedPermissions(operator: OperatorDeclaration): Permission[] {
+  const known = [...Object.values<Kind>(builtIn), ...definedKinds(operator)].filter(({ scope }) => scope === 'Cluster')
+  return (operator.permissions ?? []).flatMap((rule) =>
+    rule.apiGroups.flatMap((group) => {
+      const resources = rule.resources.filter((resource) =>
+        known.some((kind) => kind.group === group && kind.plural === resource.split('/')[0]),
+      )
+      const verbs = rule.verbs.filter((verb) => verb !== 'bind')
+      return resources.length > 0 && verbs.length > 0 ? [{ ...rule, apiGroups: [group], resources, verbs }] : []
+    }),
+  )
+}
+
 export function bundleAccess(operator: OperatorDeclaration, options: AccessOptions): BundleAccess {
   const { serviceAccountName, secureMetrics, clusterWideAccess } = options
   const named = managerGrants(operator).filter(({ namespaces }) => namespaces)
   const elsewhere = named.filter(({ confined }) => !confined)
-  if (elsewhere[0] && !clusterWideAccess)
+  // A controller of the Secrets in one namespace would get to read them all. Its own kinds are the operator's anyway.
+  const foreign = [...operator.controllers, ...operator.watchers].filter(
+    ({ kind, namespaces }) => namespaces && !kind.definition,
+  )
+  const [widened] = [...elsewhere, ...foreign]
+  if (widened && !clusterWideAccess)
     throw new ConfigError(
-      `Cannot make an OLM bundle: the operator uses ${resourceName(elsewhere[0].kind)} in ` +
-        `${elsewhere[0].namespaces?.join(', ')}, and OLM cannot grant a right in a named namespace. ` +
+      `Cannot make an OLM bundle: the operator uses ${resourceName(widened.kind)} in ` +
+        `${widened.namespaces?.join(', ')}, and OLM cannot grant a right in a named namespace. ` +
         'To grant it in every namespace, set "setpoint.olmBundle.clusterWideAccess" to true in package.json.',
     )
   const metrics = secureMetrics ? metricsRoles({ operator, namespace: defaultNamespace(operator.name) }) : []
@@ -83,6 +107,7 @@ export function bundleAccess(operator: OperatorDeclaration, options: AccessOptio
   const targeted = [...managerRules(operator, 'Namespaced'), ...toRules(named.filter(({ confined }) => confined))]
   const everywhere = [
     ...managerRules(operator, 'Cluster'),
+    ...clusterScopedPermissions(operator),
     ...toRules([...elsewhere, ...(selectsByLabel ? [grant(Namespace, ['get'])] : [])]),
     ...rulesIn(metrics.filter((object) => !readers.includes(object))),
   ]

@@ -82,6 +82,49 @@ test('mutators keep their order, under names that are label values', async () =>
   expect(names.filter(isLabelValue)).toHaveLength(3)
 })
 
+test("a kind's mutator and validator get different names, since OLM fails a bundle that repeats one", async () => {
+  const webhooks = [defineMutator(Note, { mutate() {} }), validator(Note), validator(Note, { name: 'm00-note' })]
+  const { spec } = await render(notes({ webhooks }))
+  expect(new Set(spec.webhookdefinitions.map(({ generateName }) => generateName)).size).toBe(3)
+})
+
+test("a controller of another's kind in named namespaces gets it everywhere only on request", async () => {
+  const controllers = [defineController(Secret, { namespaces: ['shop'], reconcile })]
+  const operator = defineOperator({ name: 'notes', controllers })
+  await expect(render(operator)).rejects.toThrow(/uses secrets in shop.*clusterWideAccess/)
+  expect(resourcesOf((await render(operator, { clusterWideAccess: true })).permissions)).toContain('secrets')
+})
+
+test('own permissions on cluster-scoped kinds hold in every install mode, and no other is widened', async () => {
+  const permissions = [
+    { apiGroups: ['', 'apps'], resources: ['nodes/proxy', 'pods', 'deployments'], verbs: ['get'] },
+    { apiGroups: ['rbac.authorization.k8s.io'], resources: ['clusterroles'], resourceNames: ['view'], verbs: ['bind'] },
+  ]
+  const bundle = await render(notes({ permissions }))
+  expect(bundle.clusterPermissions[0].rules).toEqual([{ apiGroups: [''], resources: ['nodes/proxy'], verbs: ['get'] }])
+  expect(bundle.permissions[0].rules).toEqual(expect.arrayContaining(permissions))
+})
+
+test('a sample that was saved from a cluster is published without what tools stamped on it', async () => {
+  const written = { name: 'n', labels: { team: 'a' } }
+  const metadata = {
+    ...written,
+    namespace: 'acme-prod',
+    finalizers: ['notes.setpoint.dev/finalizer'],
+    labels: { ...written.labels, 'kustomize.toolkit.fluxcd.io/namespace': 'acme-prod' },
+    annotations: {
+      'kubectl.kubernetes.io/last-applied-configuration': '{"spec":{"text":"private"}}',
+      'argocd.argoproj.io/tracking-id': 'prod:notes.example.com/Note:acme-prod/n',
+      'meta.helm.sh/release-namespace': 'acme-prod',
+      'notes.setpoint.dev/handled': 'private',
+      'setpoint.dev/paused': 'true',
+    },
+  }
+  const note = { apiVersion: Note.apiVersion, kind: 'Note', spec: { text: 'public' } }
+  const bundle = await render(notes(), { samples: [{ ...note, metadata }] })
+  expect(JSON.parse(bundle.metadata.annotations['alm-examples'])).toEqual([{ ...note, metadata: written }])
+})
+
 test('an operator of webhooks alone gets a ServiceAccount, and may read the labels that it selects by', async () => {
   const rights = async (options) =>
     resourcesOf(
@@ -116,6 +159,7 @@ test.each([
   [withArg('--namespace=a'), {}, 'deployment() sets --namespace,'],
   [withArg('--namespace-selector=a=b'), {}, 'deployment() sets --namespace-selector,'],
   [{}, { version: `1.0.0-${'a'.repeat(60)}` }, 'Cannot name an OLM bundle'],
+  [{}, { samples: [{ apiVersion: Note.apiVersion, kind: 'Note', spec: 'é'.repeat(2 ** 17) }] }, 'room for 240 KiB'],
   [{}, { description: randomBytes(2 ** 20).toString('base64') }, 'OLM takes up to 1024 KiB'],
 ])('refuses what OLM would run wrongly or not at all (%#)', async (options, about, message) => {
   await expect(render(notes(options), about)).rejects.toThrow(message)

@@ -4,6 +4,7 @@ import type { ManifestObject } from '../../documents/read.ts'
 import { toYaml } from '../../documents/write.ts'
 import type { OperatorDeclaration } from '../../operator/declaration.ts'
 import { ConfigError } from '../../resource/errors.ts'
+import { omit } from '../../resource/json.ts'
 import { isDnsSubdomain, isLabelValue } from '../../resource/names.ts'
 import type { Crd } from '../../schema/crd.ts'
 import { crdsOf } from '../crds.ts'
@@ -28,6 +29,11 @@ export interface RenderedBundle {
 const MIN_KUBE_VERSION = '1.30.0'
 /** OLM unpacks a bundle into one ConfigMap, each file gzipped and in base64. */
 const MAX_BYTES = 2 ** 20
+/** Kubernetes allows an object 256 KiB of annotations, and OLM adds its own to the examples. */
+const MAX_EXAMPLE_BYTES = 240 * 1024
+/** The labels and annotations that kubectl, Helm, Argo CD, Flux and the operator put on a stored object. */
+const STAMPED =
+  /^(kubectl\.kubernetes\.io\/|meta\.helm\.sh\/|argocd\.argoproj\.io\/(tracking-id|instance)$|[^/]+\.toolkit\.fluxcd\.io\/name(space)?$|([^/]+\.)?setpoint\.dev\/)/
 
 function csvName(operator: string, version: string): string {
   const name = `${operator}.v${version}`
@@ -66,6 +72,24 @@ function ownedApis(crds: readonly Crd[]): { apiVersion: string; kind: string; ow
           description: schema.openAPIV3Schema.description,
         },
       })),
+  )
+}
+
+/** A sample may come from `kubectl get`. What tools stamped on it names its cluster, and repeats values since edited out. */
+function exampleOf({ apiVersion, kind, metadata = {}, ...body }: ManifestObject): ManifestObject {
+  const [labels, annotations] = [metadata.labels, metadata.annotations]
+    .map((map) => omit(map, (key) => STAMPED.test(key)))
+    .map((map) => (Object.keys(map).length > 0 ? map : undefined))
+  return { apiVersion, kind, metadata: { name: metadata.name, labels, annotations }, ...body }
+}
+
+function examplesText(examples: readonly ManifestObject[]): string {
+  const text = JSON.stringify(examples, null, 2)
+  const bytes = Buffer.byteLength(text)
+  if (bytes <= MAX_EXAMPLE_BYTES) return text
+  throw new ConfigError(
+    `Cannot make an OLM bundle with ${Math.ceil(bytes / 1024)} KiB of samples: they go in an annotation, which has ` +
+      `room for ${MAX_EXAMPLE_BYTES / 1024} KiB. Use fewer or smaller samples.`,
   )
 }
 
@@ -108,9 +132,7 @@ export async function renderBundle(operator: OperatorDeclaration, about: BundleA
   const isOf = (api: Pick<ManifestObject, 'apiVersion' | 'kind'>, sample: ManifestObject): boolean =>
     api.apiVersion === sample.apiVersion && api.kind === sample.kind
   // A catalog is public, so the Secrets and other objects that go with a sample stay out.
-  const examples = (about.samples ?? [])
-    .filter((sample) => apis.some((api) => isOf(api, sample)))
-    .map((sample) => ({ ...sample, metadata: { ...sample.metadata, namespace: undefined } }))
+  const examples = (about.samples ?? []).filter((sample) => apis.some((api) => isOf(api, sample))).map(exampleOf)
   const { objects, ...permissions } = bundleAccess(operator, {
     serviceAccountName: deployment.spec?.template.spec?.serviceAccountName ?? 'default',
     secureMetrics: servesSecureMetrics(deployment),
@@ -129,7 +151,7 @@ export async function renderBundle(operator: OperatorDeclaration, about: BundleA
         ...Object.fromEntries(architectures.map((each) => [`operatorframework.io/arch.${each}`, 'supported'])),
       },
       annotations: {
-        'alm-examples': JSON.stringify(examples, null, 2),
+        'alm-examples': examplesText(examples),
         capabilities: about.capabilities ?? 'Basic Install',
         categories: about.categories?.join(','),
         containerImage: managerContainer(deployment).image,

@@ -45,10 +45,11 @@ function checkAdmission({ type, name, kind, matchConditions = {}, failurePolicy 
 export function webhookDefinitions(operator: OperatorDeclaration, deploymentName: string): object[] {
   const served = { deploymentName, containerPort: SERVICE_PORT, targetPort: WEBHOOK_PORT }
   const admissions = (['mutator', 'validator'] as const).flatMap((type) =>
-    admissionsOf(operator.webhooks, type).map((admission, i, all) => {
+    admissionsOf(operator.webhooks, type).map((admission, i) => {
       checkAdmission(admission)
       // Each gets a configuration of its own, and the API server calls those in the order of their names.
-      const order = type === 'mutator' && all.length > 1 ? `m${String(i).padStart(2, '0')}-` : ''
+      // OLM also fails a bundle that repeats a name, and by default a kind's mutator has the name of its validator.
+      const order = type === 'mutator' ? `m${String(i).padStart(2, '0')}.` : ''
       return {
         type: type === 'mutator' ? 'MutatingAdmissionWebhook' : 'ValidatingAdmissionWebhook',
         generateName: generateName(`${order}${admission.name}.${operator.name}`),

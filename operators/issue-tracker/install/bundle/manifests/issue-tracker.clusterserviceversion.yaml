@@ -13,37 +13,37 @@ metadata:
         {
           "apiVersion": "issuetrackerproject.ext.grafana.com/v1",
           "kind": "Issue",
+          "metadata": {
+            "name": "login-loop"
+          },
           "spec": {
             "title": "Signing in returns to the sign-in page",
             "description": "It happens only when the session cookie has expired.",
             "status": "open"
-          },
-          "metadata": {
-            "name": "login-loop"
           }
         },
         {
           "apiVersion": "issuetrackerproject.ext.grafana.com/v1",
           "kind": "Issue",
+          "metadata": {
+            "name": "dark-theme"
+          },
           "spec": {
             "title": "Add a dark theme",
             "description": "Follow the system's setting by default.",
             "status": "in progress"
-          },
-          "metadata": {
-            "name": "dark-theme"
           }
         },
         {
           "apiVersion": "issuetrackerproject.ext.grafana.com/v1",
           "kind": "Issue",
+          "metadata": {
+            "name": "footer-typo"
+          },
           "spec": {
             "title": "Fix the typo in the footer",
             "description": "\"Copyrigth\" should be \"Copyright\".",
             "status": "closed"
-          },
-          "metadata": {
-            "name": "footer-typo"
           }
         }
       ]
@@ -179,7 +179,7 @@ spec:
                             fieldPath: metadata.annotations['olm.targetNamespaces']
   webhookdefinitions:
     - type: MutatingAdmissionWebhook
-      generateName: issue.issue-tracker.setpoint.dev
+      generateName: m00.issue.issue-tracker.setpoint.dev
       deploymentName: issue-tracker-controller-manager
       containerPort: 443
       targetPort: 9443

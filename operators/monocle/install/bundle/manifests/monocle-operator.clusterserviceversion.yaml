@@ -13,22 +13,22 @@ metadata:
         {
           "apiVersion": "monocle.monocle.change-metrics.io/v1alpha1",
           "kind": "Monocle",
+          "metadata": {
+            "name": "monocle-sample"
+          },
           "spec": {
             "publicURL": "http://localhost:8090",
             "storageSize": "1Gi"
-          },
-          "metadata": {
-            "name": "monocle-sample"
           }
         },
         {
           "apiVersion": "monocle.monocle.change-metrics.io/v1alpha1",
           "kind": "MonocleBackup",
-          "spec": {
-            "instance": "monocle-sample"
-          },
           "metadata": {
             "name": "before-upgrade"
+          },
+          "spec": {
+            "instance": "monocle-sample"
           }
         }
       ]
