@@ -124,6 +124,29 @@ describe.concurrent.each(managers)('%s', (_, cluster) => {
     expect(await names(Secret)).toEqual(['b', 'of-unknown-kind', 'shared'])
   })
 
+  test('keeps what has a reference that cannot be followed, although its UID was right', async () => {
+    const { client, namespace, secret, remove, gone, find, until } = await scope()
+    const [owner, orphaning] = [await secret('owner'), await secret('orphaning')]
+    const role = (name, of) =>
+      client.create(kinds.ClusterRole, {
+        metadata: { name: `${namespace}-${name}`, labels: { namespace }, ownerReferences: [referenceTo(of)] },
+      })
+    await role('kept', owner)
+    await role('orphaned', orphaning)
+    await secret('of-unserved-version', [{ ...owner, apiVersion: 'v9' }])
+    await secret('half-followed', [owner, { apiVersion: 'v9', kind: 'Secret', metadata: { name: 'x', uid: '1' } }])
+    await secret('grandchild', [await secret('child', [owner])])
+    await remove(Secret, 'owner')
+    await gone(Secret, 'grandchild')
+    await remove(Secret, 'orphaning', 'Orphan')
+    await gone(Secret, 'orphaning')
+    const all = { namespaces: [namespace], kinds: [Secret, kinds.ClusterRole], clusterLabels: { namespace } }
+    await eventually(async () => expect(await pendingWork(client, all)).toBeUndefined())
+    for (const name of ['of-unserved-version', 'half-followed']) expect(await find(Secret, name)).toBeDefined()
+    await until(kinds.ClusterRole, `${namespace}-kept`, { metadata: { ownerReferences: [{ name: 'owner' }] } })
+    expect((await find(kinds.ClusterRole, `${namespace}-orphaned`)).metadata.ownerReferences).toBeUndefined()
+  })
+
   test('in the foreground, an owner outlasts its blocking dependents at any depth', async () => {
     const { secret, remove, release, gone, until, names } = await scope()
     await secret('grandchild', [await secret('child', [await secret('owner')])], [HOLD])
@@ -207,6 +230,17 @@ describe.concurrent.each(managers)('%s', (_, cluster) => {
         Progressing: 'False ProgressDeadlineExceeded',
       }),
     )
+  })
+
+  test('a rollout that is stuck keeps the revision to go back to', async () => {
+    const { apply, node, list } = await scope()
+    const spec = { strategy: { type: 'Recreate' }, revisionHistoryLimit: 0 }
+    const hold = await node.holdWaiting({ image: 'app:2' })
+    await apply(Deployment, workload('web', spec))
+    await apply(Deployment, workload('web', { ...spec, image: 'app:2' }))
+    expect((await list(ReplicaSet)).map(revision).sort()).toEqual(['1', '2'])
+    await hold.release()
+    await eventually(async () => expect((await list(ReplicaSet)).map(revision)).toEqual(['2']), PATIENTLY)
   })
 
   test('Recreate waits for the old pods, and minReadySeconds for the new', async () => {
@@ -330,17 +364,26 @@ describe.concurrent.each(managers)('%s', (_, cluster) => {
     await eventually(async () => expect(await names(Pod)).toEqual([]))
   })
 
-  test('a CronJob makes the Job that is due', async () => {
-    const { client, namespace, put, until, list } = await scope()
+  test('a CronJob makes the Job that is due, and replaces none that was started by hand', async () => {
+    const { client, namespace, put, apply, node, until, list } = await scope()
     const spec = { schedule: '0 0 1 1 *', timeZone: 'Etc/UTC', jobTemplate: { spec: job('yearly').spec } }
-    await put(kinds.CronJob, { metadata: { name: 'yearly' }, spec })
+    const cronJob = await put(kinds.CronJob, {
+      metadata: { name: 'yearly' },
+      spec: { ...spec, concurrencyPolicy: 'Replace' },
+    })
+    await node.holdJob('manual')
+    const ownerReferences = [{ ...referenceTo(cronJob), controller: true }]
+    await apply(Job, { ...job('manual'), metadata: { name: 'manual', ownerReferences } })
     const year = new Date().getUTCFullYear()
     const status = { lastScheduleTime: `${year - 2}-01-01T00:00:00Z` }
     await client.patch(kinds.CronJob, { name: 'yearly', namespace }, { status }, { subresource: 'status' })
     await until(kinds.CronJob, 'yearly', {
       status: { lastScheduleTime: `${year}-01-01T00:00:00Z`, lastSuccessfulTime: expect.any(String) },
     })
-    expect(await list(Job)).toMatchObject([{ metadata: { name: `yearly-${Date.UTC(year) / 60_000}` } }])
+    expect(await list(Job)).toMatchObject([
+      { metadata: { name: 'manual' } },
+      { metadata: { name: `yearly-${Date.UTC(year) / 60_000}` } },
+    ])
   })
 
   test('a claim is bound, stays while a pod uses it, and takes its volume along', async () => {
@@ -441,6 +484,43 @@ describe('a cluster without kube-controller-manager', () => {
       )
     expect(await ask({ cert: read('etcd-client.crt'), key: read('etcd-client.key') })).toBe(200)
     await expect(ask({})).rejects.toThrow(/certificate|reset|hang up/i)
+  })
+
+  // The real one takes up to 30 seconds to notice each of these changes to a CRD.
+  test.concurrent.for([
+    ['is deleted', false],
+    ['serves no version', true],
+    ['loses its finalizer', true],
+  ])('when a CRD %s, the children of its objects are kept: %s', async ([change, isKept]) => {
+    const { client, namespace, put, secret, remove, gone, find, until } = await scopeOn(own)
+    const { CustomResourceDefinition: Crd } = kinds
+    const Owner = defineKind({ group: `${namespace}.example.com`, version: 'v1', kind: 'Owner', spec: z.object({}) })
+    const name = `owners.${Owner.group}`
+    await own.installCrds(Owner)
+    const finalizers = isKept ? [HOLD] : []
+    const other = await scopeOn(own)
+    await other.put(Owner, { metadata: { name: 'a', finalizers }, spec: {} })
+    // The stand-in has seen the owner once it has collected what a later one owned.
+    await secret('child', [await put(Owner, { metadata: { name: 'a', finalizers }, spec: {} })])
+    await secret('probe', [await put(Owner, { metadata: { name: 'b' }, spec: {} })])
+    await remove(Owner, 'b', 'Foreground')
+    await gone(Owner, 'b')
+    if (change === 'serves no version') {
+      const [version] = (await find(Crd, name)).spec.versions
+      await client.patch(Crd, { name }, { spec: { versions: [{ ...version, served: false }] } })
+    } else {
+      await client.delete(Crd, { name })
+      if (isKept) {
+        await until(Owner, 'a', { metadata: { deletionTimestamp: expect.any(String) } })
+        await client.patch(Crd, { name }, { metadata: { finalizers: null } })
+      }
+      await gone(Crd, name)
+    }
+    if (!isKept) return gone(Secret, 'child')
+    // Its deletion also shows that the stand-in has noticed the change.
+    await client.delete(Namespace, { name: other.namespace })
+    await gone(Namespace, other.namespace)
+    expect(await find(Secret, 'child')).toBeDefined()
   })
 
   test('goes on after a restart of the API server', async () => {

@@ -1,6 +1,7 @@
 import { CronJob, Job } from '../../kinds/workloads.ts'
 import { lastRun, nextRun } from '../../queue/schedule.ts'
 import { timestamp } from '../../resource/conditions.ts'
+import type { DraftOf } from '../../resource/kind.ts'
 import {
   childrenOf,
   type Controller,
@@ -12,13 +13,20 @@ import {
 } from './controller.ts'
 import { endOf } from './jobs.ts'
 
+const SCHEDULED = 'batch.kubernetes.io/cronjob-scheduled-timestamp'
+
+/** A Job from `kubectl create job --from` has the CronJob as its owner too, but neither holds up a run nor is replaced. */
+function isRunning(job: DraftOf<typeof Job>): boolean {
+  return !endOf(job) && job.metadata.annotations?.[SCHEDULED] !== undefined
+}
+
 export const cronJobs: Controller = controllerFor(CronJob, { owns: [Job] }, async (cronJob, context) => {
   const { metadata, spec, status } = cronJob
   if (!spec || isTerminating(cronJob)) return
   const { schedule, timeZone, concurrencyPolicy, jobTemplate, startingDeadlineSeconds = Infinity } = spec
   const { namespace } = metadata
   const found = childrenOf(context, cronJob, Job)
-  const running = found.filter((job) => !endOf(job))
+  const running = found.filter(isRunning)
   const limits = { Complete: spec.successfulJobsHistoryLimit, Failed: spec.failedJobsHistoryLimit }
   for (const [type, limit = Infinity] of Object.entries(limits))
     for (const job of found
@@ -36,7 +44,8 @@ export const cronJobs: Controller = controllerFor(CronJob, { owns: [Job] }, asyn
     const name = `${metadata.name}-${Math.floor(due.getTime() / 60_000)}`
     if (!context.objects.find(Job, { name, namespace })) {
       if (concurrencyPolicy === 'Replace') for (const job of running) await remove(context, Job, job)
-      const { labels, annotations } = jobTemplate.metadata ?? {}
+      const { labels } = jobTemplate.metadata ?? {}
+      const annotations = { ...jobTemplate.metadata?.annotations, [SCHEDULED]: timestamp(due) }
       await context.client.create(Job, {
         metadata: { name, namespace, labels, annotations, ownerReferences: [referenceTo(cronJob)] },
         spec: jobTemplate.spec,
@@ -53,7 +62,7 @@ export const cronJobs: Controller = controllerFor(CronJob, { owns: [Job] }, asyn
       .sort()
       .at(-1),
     active: childrenOf(context, cronJob, Job)
-      .filter((job) => !endOf(job))
+      .filter(isRunning)
       .map(({ apiVersion, kind, metadata: { name, uid } }) => ({ apiVersion, kind, name, namespace, uid })),
   })
 })

@@ -97,8 +97,10 @@ async function step(deployment: DeploymentObject, sets: readonly SetObject[], co
     }
   for (const [set, size] of sizes) await scale(set, size)
 
-  if (sum(old, (set) => sizeOf(set) + (set.status?.replicas ?? 0)) > 0) return
-  for (const set of old.slice(0, Math.max(old.length - revisionHistoryLimit, 0)))
+  // History is trimmed only after a rollout has succeeded, so that one which is stuck can still be undone.
+  if (availableIn(current) !== replicas || sum(old, (set) => sizeOf(set) + (set.status?.replicas ?? 0)) > 0) return
+  const history = old.filter((set) => !isTerminating(set))
+  for (const set of history.slice(0, Math.max(history.length - revisionHistoryLimit, 0)))
     if (isObserved(set)) await remove(context, ReplicaSet, set)
 }
 

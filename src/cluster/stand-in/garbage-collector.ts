@@ -63,9 +63,15 @@ async function findOwner(
   { object: { metadata } }: Entry,
   { client, objects }: Context,
 ): Promise<KubeObject | undefined> {
-  const known = objects.withUid(uid)?.object
-  if (known && [undefined, metadata.namespace].includes(known.metadata.namespace)) return known
-  if (objects.wasDeleted(uid)) return undefined
+  // The right UID is not enough: Kubernetes looks an owner up by the rest of the reference.
+  const isMeant = (owner: Entry | undefined): owner is Entry =>
+    owner?.kind.apiVersion === apiVersion &&
+    owner.kind.kind === kind &&
+    owner.object.metadata.name === name &&
+    [undefined, metadata.namespace].includes(owner.object.metadata.namespace)
+  const known = objects.withUid(uid)
+  if (isMeant(known)) return known.object
+  if (isMeant(objects.deletedOwner(uid))) return undefined
   const ownerKind = await client.discover(apiVersion, kind)
   if (!ownerKind) throw new Error(`The cluster does not serve its owner's kind, ${kind} in ${apiVersion}.`)
   if (ownerKind.scope === 'Namespaced' && !metadata.namespace)
@@ -79,16 +85,18 @@ async function orphanDependents(entry: Entry, context: Context): Promise<void> {
   const { client, objects } = context
   const { uid, namespace } = entry.object.metadata
   const kinds = objects.kinds.filter(({ scope }) => !namespace || scope === 'Namespaced')
-  const release = async (kind: Entry['kind']): Promise<void> => {
+  const release = async (dependent: Entry): Promise<void> => {
+    const { ownerReferences = [] } = dependent.object.metadata
+    const others = ownerReferences.filter((owner) => owner.uid !== uid)
+    if (others.length < ownerReferences.length) await patchMetadata(context, dependent, { ownerReferences: others })
+  }
+  const releaseListed = async (kind: Entry['kind']): Promise<void> => {
     const options = { namespace, metadataOnly: true, signal: AbortSignal.timeout(LONGEST_LIST) }
     // A kind whose conversion webhook is down must not hold up every other.
-    for (const object of await client.list(kind, options).catch(() => objects.list(kind, namespace))) {
-      const { ownerReferences = [] } = object.metadata
-      const others = ownerReferences.filter((owner) => owner.uid !== uid)
-      if (others.length < ownerReferences.length)
-        await patchMetadata(context, { kind, object }, { ownerReferences: others })
-    }
+    for (const object of await client.list(kind, options).catch(() => [])) await release({ kind, object })
   }
-  await Promise.all(kinds.map(release))
+  await Promise.all(kinds.map(releaseListed))
+  // What is left is of a kind that could not be listed, or outside the owner's namespace.
+  for (const dependent of objects.dependentsOf(uid)) await release(dependent)
   await dropFinalizer(context, entry, ORPHAN)
 }

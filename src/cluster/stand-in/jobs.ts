@@ -46,8 +46,10 @@ export const jobs: Controller = controllerFor(Job, { owns: [Pod] }, async (job, 
   if (isTerminating(job)) return
   const end = endOf(job)
   if (!end) return managedBy === 'kubernetes.io/job-controller' && run(await count(job, context), context)
+  // The version guards a Job whose time to live has just been extended.
+  const { uid, resourceVersion } = job.metadata
   if (ttl !== undefined && context.hasCome(Date.parse(end.lastTransitionTime ?? '') + ttl * 1000))
-    await context.client.delete(Job, job.metadata, { uid: job.metadata.uid, propagation: 'Foreground' })
+    await context.client.delete(Job, job.metadata, { uid, resourceVersion, propagation: 'Foreground' })
 })
 
 /** Lets go of the pods that no Job will count any more. */

@@ -1,8 +1,18 @@
 /** Gives a namespace its default ServiceAccount and the cluster's certificate, and empties it when it is deleted. */
 import { ignoreStatus } from '../../client/errors.ts'
 import { ConfigMap, Event, Namespace, Pod, ServiceAccount } from '../../kinds/core.ts'
+import { CustomResourceDefinition } from '../../kinds/extension.ts'
 import { type DraftOf, resourceName, sameKind } from '../../resource/kind.ts'
-import { type Context, type Controller, controllerFor, remove, setCondition, writeStatus } from './controller.ts'
+import {
+  type Context,
+  type Controller,
+  controllerFor,
+  isTerminating,
+  remove,
+  setCondition,
+  uidsOf,
+  writeStatus,
+} from './controller.ts'
 import type { Entry } from './objects.ts'
 
 /** Kubernetes waits as long, so that no write which was admitted just before the deletion is left behind. */
@@ -16,6 +26,8 @@ export const namespaces: Controller = {
   }),
   affected({ kind, object: { metadata }, deleted }, objects) {
     if (sameKind(kind, Namespace)) return [metadata.uid]
+    // What holds a namespace up may be of a kind that is no longer served.
+    if (sameKind(kind, CustomResourceDefinition)) return uidsOf(objects.list(Namespace).filter(isTerminating))
     const namespace = deleted ? objects.find(Namespace, { name: metadata.namespace ?? '' }) : undefined
     return namespace ? [namespace.metadata.uid] : []
   },

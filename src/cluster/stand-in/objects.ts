@@ -37,9 +37,10 @@ export class Objects {
   readonly #client: Client
   readonly #onChange: (change: Change) => void
   readonly #stores: Map<string, Store> = new Map()
+  readonly #outOfReach: Map<string, Store> = new Map()
   readonly #byUid: Map<string, Entry> = new Map()
   readonly #dependents: Map<string, Set<string>> = new Map()
-  readonly #deletedOwners: Set<string> = new Set()
+  readonly #deletedOwners: Map<string, Entry> = new Map()
   readonly #progress: EventEmitter = new EventEmitter().setMaxListeners(0)
 
   constructor(client: Client, onChange: (change: Change) => void) {
@@ -56,7 +57,9 @@ export class Objects {
     const former = this.#stores.get(resourceName(kind))
     if (former?.kind.version === kind.version) return Promise.resolve()
     former?.stop.abort()
-    const store: Store = { kind, byKey: former?.byKey ?? new Map(), stop: new AbortController(), version: 0 }
+    const byKey = (former ?? this.#outOfReach.get(resourceName(kind)))?.byKey ?? new Map()
+    this.#outOfReach.delete(resourceName(kind))
+    const store: Store = { kind, byKey, stop: new AbortController(), version: 0 }
     this.#stores.set(resourceName(kind), store)
     const reach = (version: string): void => {
       store.version = Number(version)
@@ -88,12 +91,17 @@ export class Objects {
     })
   }
 
-  /** Stops watching a resource, such as `sites.example.com`, whose objects are gone. */
-  forget(resource: string): void {
-    const store = this.#stores.get(resource)
+  /**
+   * Stops watching a resource, such as `sites.example.com`. Unless `areGone`, its objects are only out of reach, and
+   * still count as owners.
+   */
+  forget(resource: string, areGone: boolean): void {
+    const store = this.#stores.get(resource) ?? this.#outOfReach.get(resource)
     if (!store) return
     store.stop.abort()
     this.#stores.delete(resource)
+    if (!areGone) return void this.#outOfReach.set(resource, store)
+    this.#outOfReach.delete(resource)
     for (const object of store.byKey.values()) this.#put(store, object, true)
   }
 
@@ -115,9 +123,9 @@ export class Objects {
     return this.#byUid.get(uid)
   }
 
-  /** Whether an owner was seen to go. It is remembered while it has dependents, because its CRD may go as well. */
-  wasDeleted(uid: string): boolean {
-    return this.#deletedOwners.has(uid)
+  /** An owner that was seen to go. It is remembered while it has dependents, because its CRD may go as well. */
+  deletedOwner(uid: string): Entry | undefined {
+    return this.#deletedOwners.get(uid)
   }
 
   /** The objects with an owner reference to this UID. */
@@ -159,7 +167,7 @@ export class Objects {
       for (const owner of ownerReferences)
         this.#dependents.set(owner.uid, (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid))
     }
-    if (deleted && this.#dependents.has(uid)) this.#deletedOwners.add(uid)
+    if (deleted && this.#dependents.has(uid)) this.#deletedOwners.set(uid, { kind, object })
     else this.#deletedOwners.delete(uid)
     for (const owner of old?.metadata.ownerReferences ?? [])
       if (!this.#dependents.has(owner.uid)) this.#deletedOwners.delete(owner.uid)

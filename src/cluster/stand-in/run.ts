@@ -14,7 +14,7 @@ import { servedKind } from '../../kinds/served-kind.ts'
 import * as workloads from '../../kinds/workloads.ts'
 import { WorkQueue } from '../../queue/work-queue.ts'
 import { messageOf } from '../../resource/errors.ts'
-import { type Kind, sameKind } from '../../resource/kind.ts'
+import { type Kind, type ObjectOf, sameKind } from '../../resource/kind.ts'
 import { formatKey } from '../../resource/object.ts'
 import type { Access } from '../credentials.ts'
 import { untilNoProblem } from '../poll.ts'
@@ -115,11 +115,13 @@ export async function startStandIn(plane: Access & { readonly folder: string }):
   }
 }
 
-function followCrd({ object: { metadata } }: Change, objects: Objects): void {
-  const crd = objects.find(CustomResourceDefinition, metadata)
-  const kind = crd && servedKind(crd)
-  if (kind) void objects.watch(kind, true)
-  else if (!crd) objects.forget(metadata.name)
+function followCrd({ object, deleted }: Change, objects: Objects): void {
+  const crd = object as ObjectOf<typeof CustomResourceDefinition>
+  const kind = deleted ? undefined : servedKind(crd)
+  if (kind) return void objects.watch(kind, true)
+  // The objects are still stored if the CRD serves no version, or if its finalizer was taken off by hand.
+  const areGone = crd.status?.conditions?.some(({ reason }) => reason === 'InstanceDeletionCompleted') ?? false
+  objects.forget(crd.metadata.name, areGone)
 }
 
 /** An entry's reason is how long it paused before this attempt, which is 0 after a change. */

@@ -155,6 +155,9 @@ async function keepClaims(
   const member = `${set.metadata.name}-${ordinal}`
   for (const { metadata, spec } of volumeClaimTemplates) {
     const key = { name: `${metadata?.name}-${member}`, namespace: set.metadata.namespace }
+    // If the set was deleted during this sync, a claim that has just been orphaned must not get its owner back.
+    const latest = context.objects.withUid(set.metadata.uid)?.object
+    if (!latest || isTerminating(latest)) return
     const claim = context.objects.find(PersistentVolumeClaim, key)
     if (claim) {
       if (createMissing && isTerminating(claim)) throw new Error(`The claim ${key.name} is being deleted.`)

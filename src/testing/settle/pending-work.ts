@@ -166,9 +166,16 @@ async function garbageAmong(client: Client, objects: readonly KubeObject[]): Pro
       const ownerKind = await client.discover(apiVersion, kind)
       if (!ownerKind) continue
       const key = { name, namespace: ownerKind.scope === 'Cluster' ? undefined : namespace }
-      if ((await client.find(ownerKind, key, { metadataOnly: true }))?.metadata.uid !== uid) return object
-      present.add(uid)
+      if ((await client.find(ownerKind, key, { metadataOnly: true }))?.metadata.uid === uid) present.add(uid)
+      else if (await isCollectable(client, object)) return object
     }
   }
   return undefined
+}
+
+/** The garbage collector leaves an object alone if it cannot follow even one of its owner references. */
+async function isCollectable(client: Client, { metadata }: KubeObject): Promise<boolean> {
+  const references = metadata.ownerReferences ?? []
+  const kinds = await Promise.all(references.map(({ apiVersion, kind }) => client.discover(apiVersion, kind)))
+  return kinds.every((kind) => kind && (kind.scope === 'Cluster' || metadata.namespace))
 }
