@@ -18,7 +18,7 @@ const config = { name: 'm', help: 'Help.', labelNames: ['a', 'b'], registers: []
 test('draws a gauge as it is, with a gap where a series is absent', async () => {
   const gauge = new Gauge(config)
   const steps = [() => gauge.set({ a: 'x' }, 123_456), () => gauge.set({ a: 'y' }, -1), () => gauge.remove({ a: 'x' })]
-  expect(await draw(new Series('value'), gauge, steps)).toEqual({
+  expect(await draw(new Series('value', String), gauge, steps)).toEqual({
     'a=x': [123_456, 123_456, null],
     'a=y': [null, -1, -1],
   })
@@ -32,13 +32,40 @@ test('draws a counter as its rate, summed by one label, from its first count and
     () => {},
     () => [counter.reset(), counter.inc({ a: 'x' }, 2)],
   ]
-  expect(await draw(new Series('rate', 'a'), counter, steps)).toEqual({ x: [null, 3, 0, 1], y: [null, 0.5, 0, null] })
+  expect(await draw(new Series('rate', String, 'a'), counter, steps)).toEqual({
+    x: [null, 3, 0, 1],
+    y: [null, 0.5, 0, null],
+  })
 })
 
 test('draws a histogram as the mean of what it observed in between', async () => {
   const histogram = new Histogram(config)
   const steps = [() => histogram.observe(50), () => [histogram.observe(1), histogram.observe(2)], () => {}]
-  expect(await draw(new Series('mean'), histogram, steps)).toEqual({ '': [null, 1.5, null] })
+  expect(await draw(new Series('mean', String), histogram, steps)).toEqual({ '': [null, 1.5, null] })
+})
+
+test("masks a Secret's value in a label before it cuts the label, and keeps apart series that then look alike", async () => {
+  const gauge = new Gauge(config)
+  const lead = 'x'.repeat(190)
+  for (const i of [1, 2]) gauge.set({ a: `${lead} correct-horse-${i}` }, i)
+  let known = []
+  const series = new Series('value', (text) => known.reduce((rest, each) => rest.replace(each, '(masked)'), text))
+  // The operator learns of the values only after the first sample, and has forgotten them by the third.
+  await draw(series, gauge, [() => {}, () => (known = ['correct-horse-1', 'correct-horse-2']), () => (known = [])])
+  const label = `a=${lead} (masked\u2026`
+  expect(series.shown.lines).toEqual([
+    { label, points: [2, 2, 2] },
+    { label, points: [1, 1, 1] },
+  ])
+})
+
+test('drops a series from the legend once its last point has left the chart', () => {
+  const series = new Series('value', String)
+  series.add(0, [{ labels: { name: 'deleted' }, value: 1 }])
+  series.add(600_000, [])
+  expect(series.shown.lines).toHaveLength(1)
+  series.add(600_001, [])
+  expect(series.shown.lines).toEqual([])
 })
 
 test('stays bounded whatever the labels do, keeps the largest series, and counts the rest', () => {
@@ -48,7 +75,7 @@ test('stays bounded whatever the labels do, keeps the largest series, and counts
   )
   fc.assert(
     fc.property(fc.array(sample, { maxLength: 30 }), (samples) => {
-      const series = new Series('value', 'a')
+      const series = new Series('value', String, 'a')
       let time = 0
       for (const [gap, values] of samples) {
         series.add(
@@ -67,7 +94,7 @@ test('stays bounded whatever the labels do, keeps the largest series, and counts
     }),
     { seed: 4, numRuns: 40 },
   )
-  const quick = new Series('value')
+  const quick = new Series('value', String)
   for (let i = 0; i < 1000; i++) quick.add(i, [{ labels: {}, value: i }])
   expect(quick.shown.lines[0].points).toHaveLength(400)
 })

@@ -73,9 +73,11 @@ export class Charts {
     const chosen = [...own.slice(0, MOST_OWN_CHARTS), ...all.filter(({ name }) => ENGINE.has(name))]
     this.#more = Math.max(0, own.length - MOST_OWN_CHARTS)
     for (const name of this.#sampled.keys()) if (!chosen.some((each) => each.name === name)) this.#sampled.delete(name)
-    for (const { name, help, type } of chosen)
-      if (!this.#sampled.has(name))
-        this.#sampled.set(name, { help, series: new Series(SHOWS[String(type)] ?? 'mean', ENGINE.get(name)?.[1]) })
+    for (const { name, help, type } of chosen) {
+      if (this.#sampled.has(name)) continue
+      const series = new Series(SHOWS[String(type)] ?? 'mean', this.#redact, ENGINE.get(name)?.[1])
+      this.#sampled.set(name, { help, series })
+    }
     await Promise.all([...this.#sampled].map(([name, sampled]) => this.#collect(name, sampled)))
   }
 

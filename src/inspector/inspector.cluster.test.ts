@@ -46,6 +46,28 @@ describe.concurrent('the inspector', () => {
     expect(detail.row.flags).toEqual([])
     // The kit listens too.
     expect(t.reconciles.filter(({ controller }) => controller === 'site')).toHaveLength(detail.row.runs)
+
+    // Others write status too, and the engine masks only its own. A paused object keeps what they wrote.
+    await t.apply(Site, 'labelled', { spec: { mode: 'rotated-value' } })
+    await t.patch(Site, 'a', { metadata: { annotations: { 'setpoint.dev/paused': 'true' } } })
+    await t.settled()
+    // A long message is cut after 500 characters, which is within the value.
+    const message = `${'x'.repeat(490)} rotated-value ${'y'.repeat(2000)}`
+    const condition = { type: 'Failed', status: 'True', reason: 'Refused', message }
+    const value = { ...condition, lastTransitionTime: '2030-01-01T00:00:00Z' }
+    const patch = JSON.stringify([{ op: 'add', path: '/status/conditions/0', value }])
+    for (const target of ['site/a', 'page/a-home'])
+      await t.cluster.kubectl(['-n', t.namespace, 'patch', target, '--subresource=status', '--type=json', '-p', patch])
+    const metrics = async () => (await fetch(`${t.operator.urls.inspector}/api/metrics`)).text()
+    await eventually(async () => {
+      const [shown, list, charts] = [await t.detail('a'), await t.overview(), await metrics()]
+      expect(shown.conditions[0].message).toContain('x (masked)')
+      expect(shown.children.find(({ kind }) => kind === 'Page').detail).toContain('x (masked)')
+      expect(list.rows.find(({ kind }) => kind === 'Page').message).toContain('x (masked)')
+      expect(charts).toContain('mode=(masked)')
+      expect(JSON.stringify([shown, list, charts])).not.toContain('rotated')
+    })
+    expect((await t.overview({ q: 'rotated' })).matches).toBe(0)
   })
 
   test('flags a real unstable body, and a real fight by the name of the other manager', async () => {

@@ -11,7 +11,7 @@ import { History } from './history.ts'
 import { inspectorListener, type Query } from './listener.ts'
 import { overviewOf } from './overview.ts'
 import { rowOf } from './row.ts'
-import { conditionsOf } from './status.ts'
+import { conditionsOf, quoteCondition } from './status.ts'
 import { treeOf, usesOf } from './tree.ts'
 import type { Detail, PageData } from './wire.ts'
 
@@ -35,8 +35,8 @@ export interface Inspector {
 }
 
 export function createInspector(options: InspectorOptions): Inspector {
-  const { operator, manager, registry, bound } = options
-  const [charts, departureOf] = [new Charts(registry, options.redact), watchDepartures(manager)]
+  const { operator, manager, registry, redact, bound } = options
+  const [charts, departureOf] = [new Charts(registry, redact), watchDepartures(manager)]
   const loops = new Map<string | null, ControllerLoop>(manager.loops.map((loop) => [loop.name, loop]))
   const history = new History(
     ({ controller, key }) => loops.get(controller)?.sources.parents.view.get(parseKey(key)) !== undefined,
@@ -60,15 +60,15 @@ export function createInspector(options: InspectorOptions): Inspector {
     const departure = departureOf(subject)
     if (!object && !departure && !history.get(subject)) return undefined
     const common = answer()
-    const row = rowOf(history, loop, key, object, common.now)
+    const row = rowOf(history, loop, key, object, common.now, redact)
     const [conditions, deletedAt] = [conditionsOf(object), object?.metadata.deletionTimestamp]
     return {
       ...common,
-      ...treeOf(manager.loops, history, loop, key, common.now),
+      ...treeOf(manager.loops, history, loop, key, common.now, redact),
       row,
       departure,
       deletingSince: deletedAt ? Date.parse(deletedAt) : undefined,
-      conditions: conditions.slice(0, MOST_CONDITIONS),
+      conditions: conditions.slice(0, MOST_CONDITIONS).map((each) => quoteCondition(each, redact)),
       moreConditions: Math.max(0, conditions.length - MOST_CONDITIONS),
       finalizers: object?.metadata.finalizers ?? [],
       // With no runs, what is kept belongs to a deleted object of the same name.
@@ -78,15 +78,15 @@ export function createInspector(options: InspectorOptions): Inspector {
 
   const queries = new Map<string, Query>([
     ['/api/health', answer],
-    ['/api/objects', (query) => overviewOf(manager, history, query, answer())],
+    ['/api/objects', (query) => overviewOf(manager, history, query, answer(), redact)],
     ['/api/object', detailOf],
     ['/api/metrics', async () => ({ ...(await charts.read()), ...answer() })],
   ])
   return {
     listener: inspectorListener(bound, queries),
     stop: () => charts.stop(),
-    record(report, redact) {
-      const track = history.record(report, redact)
+    record(report, redactInRun) {
+      const track = history.record(report, redactInRun)
       const loop = loops.get(report.controller)
       const uses = loop && usesOf(loop, report, track.uses)
       track.uses = uses?.length ? uses : undefined

@@ -4,6 +4,7 @@ import type { Manager } from '../controller/runtime/manager.ts'
 import { resourceName } from '../resource/kind.ts'
 import { formatKey } from '../resource/object.ts'
 import { formatLabels } from '../resource/selector.ts'
+import type { Redact } from './diff.ts'
 import type { History } from './history.ts'
 import { rowOf } from './row.ts'
 import { upgradeOf } from './upgrades.ts'
@@ -12,7 +13,6 @@ import { type Overview, type PageData, type Row, STATES, type Watch } from './wi
 const PAGE_SIZE = 100
 
 function matches({ kind, key, controller, state, message, flags }: Row, words: readonly string[]): boolean {
-  if (words.length === 0) return true
   const text = [kind, key, controller, state, message, ...flags.map((flag) => `${flag.name} ${flag.text}`)]
     .join(' ')
     .toLowerCase()
@@ -35,27 +35,37 @@ function watchOf({ kind, selection, store, problem, synced, served }: Informer):
   }
 }
 
-export function overviewOf(manager: Manager, history: History, query: URLSearchParams, answer: PageData): Overview {
+export function overviewOf(
+  manager: Manager,
+  history: History,
+  query: URLSearchParams,
+  answer: PageData,
+  redact: Redact,
+): Overview {
   const words = query.get('q')?.toLowerCase().match(/\S+/g) ?? []
   const chosen = query.get('state')
   const counts: Record<string, number> = {}
-  const found: { row: Row; rank: number }[] = []
+  const found: { key: string; rank: number; masked: () => Row }[] = []
   let total = 0
   for (const loop of manager.loops)
     for (const object of loop.sources.parents.view.values()) {
-      const row = rowOf(history, loop, formatKey(object.metadata), object, answer.now)
+      const key = formatKey(object.metadata)
+      // Masking 10,000 messages each second would hold up reconciles, so only those that are shown or found are masked.
+      const row = rowOf(history, loop, key, object, answer.now, (text) => text)
+      const masked = (): Row => rowOf(history, loop, key, object, answer.now, redact)
       total++
-      if (!matches(row, words)) continue
+      // A search that matched a Secret's value would give it away, one letter at a time.
+      if (words.length > 0 && !(matches(row, words) && matches(masked(), words))) continue
       const groups: string[] = row.flags.length > 0 ? [row.state, 'flagged'] : [row.state]
       for (const group of groups) counts[group] = (counts[group] ?? 0) + 1
-      if (!chosen || groups.includes(chosen)) found.push({ row, rank: rankOf(row) })
+      if (!chosen || groups.includes(chosen)) found.push({ key, rank: rankOf(row), masked })
     }
-  found.sort((a, b) => a.rank - b.rank || (a.row.key < b.row.key ? -1 : Number(a.row.key > b.row.key)))
+  found.sort((a, b) => a.rank - b.rank || (a.key < b.key ? -1 : Number(a.key > b.key)))
   const page = Math.min(Math.floor(Number(query.get('page'))) || 1, Math.ceil(found.length / PAGE_SIZE))
   const offset = Math.max(0, page - 1) * PAGE_SIZE
   return {
     ...answer,
-    rows: found.slice(offset, offset + PAGE_SIZE).map(({ row }) => row),
+    rows: found.slice(offset, offset + PAGE_SIZE).map(({ masked }) => masked()),
     offset,
     pageSize: PAGE_SIZE,
     matches: found.length,

@@ -2,10 +2,11 @@
 import { isPaused } from '../controller/api/pause.ts'
 import type { ControllerLoop } from '../controller/runtime/controller-loop.ts'
 import type { AnyObject } from '../resource/object.ts'
+import type { Redact } from './diff.ts'
 import { fightFlags } from './fight.ts'
 import type { History, ObjectHistory } from './history.ts'
 import { hotLoopFlags } from './hot-loop.ts'
-import { progressOf, stateOf } from './status.ts'
+import { progressOf, quote, stateOf } from './status.ts'
 import { stageOf } from './upgrades.ts'
 import type { Row, State } from './wire.ts'
 
@@ -17,11 +18,12 @@ const BY_RESULT: Partial<Record<string, State>> = { error: 'failing', stalled: '
 function currentState(
   loop: ControllerLoop,
   key: string,
+  redact: Redact,
   object?: AnyObject,
   last?: ObjectHistory['last'],
 ): Pick<Row, 'state' | 'message'> {
   if (!object) return { state: 'gone' }
-  if (!loop.owns(key)) return { state: 'elsewhere', message: progressOf(object) }
+  if (!loop.owns(key)) return { state: 'elsewhere', message: progressOf(object, redact) }
   const byResult = last && BY_RESULT[last.result]
   const age = loop.age(key) ?? 0
   if (age >= LONG_RUN && byResult !== 'failing')
@@ -33,8 +35,9 @@ function currentState(
   if (byResult) return { state: byResult, message: last?.message }
   const [state, stage] = [stateOf(object), stageOf(loop, object)]
   // Waiting for a turn does not explain why an object is not ready.
-  if (stage && (stage.state !== 'upgrade queued' || state === 'ready')) return stage
-  return { state: last || state === 'deleting' ? state : 'pending', message: progressOf(object) }
+  if (stage && (stage.state !== 'upgrade queued' || state === 'ready'))
+    return { state: stage.state, message: quote(stage.message, redact) }
+  return { state: last || state === 'deleting' ? state : 'pending', message: progressOf(object, redact) }
 }
 
 export function rowOf(
@@ -43,10 +46,11 @@ export function rowOf(
   key: string,
   object: AnyObject | undefined,
   now: number,
+  redact: Redact,
 ): Row {
   const known = history.get({ controller: loop.name, key })
   const track = !object || known?.uid === object.metadata.uid ? known : undefined
-  const { state, message } = currentState(loop, key, object, track?.last)
+  const { state, message } = currentState(loop, key, redact, object, track?.last)
   const isActive = state !== 'gone' && state !== 'elsewhere' && state !== 'paused'
   const flags = isActive ? [...hotLoopFlags(track?.streak, now), ...fightFlags(track?.fights, now)] : []
   // During a fight's pause the reconcile fails with the words that the flag has already.

@@ -175,6 +175,18 @@ describe.skipIf(skipBrowser)('on a phone and on a desktop, the page', () => {
       )
   })
 
+  test('gives a timestamp as an age, and keeps a number after its right-to-left label', async () => {
+    const chart = '[aria-label=inspected_store_created_timestamp_seconds]'
+    await shows(chart, /name=books \S+ (s|min) ago.* name=חנות none/)
+    await t.apply(Site, 'hebrew', { spec: { mode: 'מצב' } })
+    await shows('[aria-label=inspected_sites]', 'mode=מצב 1')
+    await onBoth(async (page) => {
+      const item = page.locator('.legend li', { hasText: 'מצב' })
+      const [label, number] = [await item.locator('span').boundingBox(), await item.locator('b').boundingBox()]
+      expect(number.x).toBeGreaterThanOrEqual(label.x + label.width)
+    })
+  })
+
   test('shows that it is stale when the operator has stopped, even while it is paused', async () => {
     await open('')
     await shows('tbody', 'wiki')

@@ -3,12 +3,13 @@
  *
  * A gauge is drawn as it is, a counter as its rate, and a histogram or summary as the mean of what it last observed.
  */
-import { clip } from './diff.ts'
+import { clip, type Redact } from './diff.ts'
 import type { Chart } from './wire.ts'
 
 const WINDOW = 10 * 60_000
 const MOST_POINTS = 400
 const MOST_SERIES = 8
+const LONGEST_LABEL = 200
 
 /** One value of a metric, as prom-client gives it. */
 export interface Reading {
@@ -25,20 +26,24 @@ interface Total {
 }
 
 interface Line {
+  /** Its labels, masked but not yet cut, since half of a Secret's value could no longer be recognised. */
+  text: string
   readonly points: (number | null)[]
   total?: Total
 }
 
 export class Series {
   readonly #shows: Chart['shows']
+  readonly #redact: Redact
   readonly #by: string | undefined
   readonly #times: number[] = []
   readonly #lines: Map<string, Line> = new Map()
   #more: number = 0
 
   /** @param by - The one label to keep. Default: all. */
-  constructor(shows: Chart['shows'], by?: string) {
+  constructor(shows: Chart['shows'], redact: Redact, by?: string) {
     this.#shows = shows
+    this.#redact = redact
     this.#by = by
   }
 
@@ -54,7 +59,9 @@ export class Series {
     this.#more = [...totals.keys()].filter((label) => !kept.has(label)).length
     for (const label of this.#lines.keys()) if (!kept.has(label)) this.#lines.delete(label)
     for (const label of kept) {
-      const line: Line = this.#lines.get(label) ?? { points: this.#times.map(() => null), total: start }
+      const line: Line = this.#lines.get(label) ?? { text: label, points: this.#times.map(() => null), total: start }
+      // The operator may read a Secret only after its value got into a label, and may later forget it again.
+      line.text = this.#redact(line.text)
       const total = totals.get(label)
       const point = total ? this.#pointOf(total, line.total, seconds) : NaN
       line.points.push(Number.isFinite(point) ? point : null)
@@ -66,7 +73,7 @@ export class Series {
   }
 
   get shown(): Pick<Chart, 'shows' | 'times' | 'lines' | 'more'> {
-    const lines = [...this.#lines].map(([label, { points }]) => ({ label, points }))
+    const lines = [...this.#lines.values()].map(({ text, points }) => ({ label: clip(text, LONGEST_LABEL), points }))
     return { shows: this.#shows, times: this.#times, lines, more: this.#more }
   }
 
@@ -76,7 +83,7 @@ export class Series {
       const isSum = this.#shows === 'mean' && metricName.endsWith('_sum')
       if (this.#shows === 'mean' && !isSum && !metricName.endsWith('_count')) continue
       const pairs = Object.entries(labels).map(([name, each]) => `${name}=${each}`)
-      const label = clip(this.#by ? String(labels[this.#by] ?? '') : pairs.sort().join(', '), 200)
+      const label = this.#by ? String(labels[this.#by] ?? '') : pairs.sort().join(', ')
       const total = totals.get(label) ?? { value: 0, sum: 0 }
       total[isSum ? 'sum' : 'value'] += value
       totals.set(label, total)
@@ -100,6 +107,10 @@ export class Series {
       this.#times.length - MOST_POINTS,
     )
     this.#times.splice(0, old)
-    for (const { points } of this.#lines.values()) points.splice(0, old)
+    for (const [label, { points, total }] of this.#lines) {
+      points.splice(0, old)
+      // Such as the series of an object that was deleted before the chart begins.
+      if (!total && points.every((point) => point === null)) this.#lines.delete(label)
+    }
   }
 }

@@ -8,6 +8,7 @@ import type { Owned } from '../controller/watch/sources.ts'
 import { fieldOf } from '../resource/json.ts'
 import { sameKind } from '../resource/kind.ts'
 import { type AnyObject, formatKey, parseKey } from '../resource/object.ts'
+import type { Redact } from './diff.ts'
 import type { History } from './history.ts'
 import { labelOf } from './hot-loop.ts'
 import { rowOf } from './row.ts'
@@ -73,6 +74,7 @@ export function treeOf(
   root: ControllerLoop,
   rootKey: string,
   now: number,
+  redact: Redact,
 ): Branch {
   const expanded = new Set<string>()
   let room = MOST_NODES
@@ -113,13 +115,13 @@ export function treeOf(
       const { metadata } = object
       const childKey = formatKey(metadata)
       const runners = loops.filter(({ sources }) => sources.parents.view.get(metadata)?.metadata.uid === metadata.uid)
-      const row = runners[0] && rowOf(history, runners[0], childKey, object, now)
+      const row = runners[0] && rowOf(history, runners[0], childKey, object, now, redact)
       return {
         ...nameOf(object.kind, metadata, parseKey(key)),
         ...branch(runners, childKey),
         origin,
         state: !row || row.state === 'gone' || row.state === 'elsewhere' ? state : row.state,
-        detail: row?.message ?? progressOf(object),
+        detail: row?.message ?? progressOf(object, redact),
         subject: row && { controller: row.controller, key: childKey },
       }
     })

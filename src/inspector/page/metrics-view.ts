@@ -1,6 +1,6 @@
 import type { Chart, Metrics } from '../wire.ts'
 import { type Content, drawing, element, tag } from './dom.ts'
-import { andMore, breakable, span } from './parts.ts'
+import { andMore, breakable, relative, span } from './parts.ts'
 
 /** The time axis grows with the samples, so that the first minutes fill it. */
 const SHORTEST_AXIS = 60_000
@@ -10,7 +10,7 @@ const SIZE = 1000
 const CAPTIONS: Readonly<Record<Chart['shows'], string>> = { value: '', rate: 'per second', mean: 'mean' }
 
 function unitOf({ name }: Chart): string | undefined {
-  return /_(bytes|seconds)(_total)?$/.exec(name)?.[1]
+  return /_(bytes|timestamp_seconds|seconds)(_total)?$/.exec(name)?.[1]
 }
 
 function format(value: number, chart: Chart): string {
@@ -56,15 +56,22 @@ function plot(chart: Chart, now: number, length: number): HTMLElement {
   )
 }
 
-function legend(chart: Chart): HTMLElement {
+/** A timestamp of zero is Prometheus's way to say that there is none. */
+function reading(value: number, chart: Chart, now: number): string {
+  if (unitOf(chart) !== 'timestamp_seconds') return format(value, chart)
+  return value === 0 ? 'none' : relative(value * 1000, now)
+}
+
+function legend(chart: Chart, now: number): HTMLElement {
   const items = chart.lines.map(({ label, points }, i) => {
     // A mean has no value while nothing is observed, so the last one stands.
     const value = (chart.shows === 'mean' ? points.findLast((point) => point !== null) : points.at(-1)) ?? undefined
     return tag(
       `li.series-${i}`,
-      tag('span', label || 'now'),
+      // Without the isolation, a right-to-left label would draw the number into itself.
+      tag('span', tag('bdi', label || 'now')),
       ' ',
-      tag('b', value === undefined ? '–' : format(value, chart)),
+      tag('b', value === undefined ? '–' : reading(value, chart, now)),
     )
   })
   return tag('ul.legend', items, andMore('li', chart.more))
@@ -77,8 +84,9 @@ function card(chart: Chart, now: number, length: number): HTMLElement {
     { 'aria-label': title, 'data-key': name },
     tag('h3', breakable(title), ' ', tag('span.dim', CAPTIONS[shows])),
     tag('small', breakable(help)),
-    plot(chart, now, length),
-    lines.length > 0 ? legend(chart) : tag('p.dim', 'No value yet.'),
+    // Beside the decades since 1970, no change of a timestamp would show.
+    unitOf(chart) !== 'timestamp_seconds' && plot(chart, now, length),
+    lines.length > 0 ? legend(chart, now) : tag('p.dim', 'No value yet.'),
     problem && tag('p.said.bad', problem),
   )
 }
