@@ -43,8 +43,11 @@ export function viewOf(issue: StoredIssue): IssueView {
 
 export async function getIssue(issues: Issues, name: string): Promise<StoredIssue> {
   const issue = await issues.get(name)
-  if (!issue) throw new Refusal(404, `There is no issue named ${name}. It may have been deleted.`)
-  return issue
+  return issue ?? refuseMissing(name)
+}
+
+function refuseMissing(name: string): never {
+  throw new Refusal(404, `There is no issue named ${name}. It may have been deleted.`)
 }
 
 export function createIssue(issues: Issues, { name, ...spec }: z.infer<typeof NewIssue>): Promise<StoredIssue> {
@@ -52,17 +55,22 @@ export function createIssue(issues: Issues, { name, ...spec }: z.infer<typeof Ne
   return issues.add({ metadata: name ? { name } : { generateName: `${slugOf(spec.title)}-` }, spec })
 }
 
-export function changeIssue(
+export async function changeIssue(
   issues: Issues,
   name: string,
   etag: string,
   change: z.infer<typeof IssueChange>,
 ): Promise<StoredIssue> {
-  // If anyone writes between the read and the write, the store reads again, and so the check runs again.
-  return issues.update(name, (draft) => {
-    requireSeen(draft, etag)
-    draft.spec = { ...draft.spec, ...change }
-  })
+  try {
+    // If anyone writes between the read and the write, the store reads again, and so the check runs again.
+    return await issues.update(name, (draft) => {
+      requireSeen(draft, etag)
+      draft.spec = { ...draft.spec, ...change }
+    })
+  } catch (error) {
+    if (isApiError(error, 'NotFound')) refuseMissing(name)
+    throw error
+  }
 }
 
 export async function deleteIssue(issues: Issues, name: string, etag: string): Promise<void> {

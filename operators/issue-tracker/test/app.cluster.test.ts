@@ -96,6 +96,9 @@ describe('the API', () => {
     expect(await codes(seen)).toEqual([412, 412])
     await remove('a')
     expect(await codes(seen)).toEqual([404, 404])
+    expect((await call('PATCH', '/issues/a', { status: 'closed' }, seen)).body.problems).toEqual([
+      { message: 'There is no issue named a. It may have been deleted.' },
+    ])
     await put('a')
     expect(await codes(seen)).toEqual([412, 412])
     const { metadata, spec } = await t.get(Issue, 'a')
@@ -317,6 +320,30 @@ describe.skipIf(skipBrowser)('the page', () => {
     }
     const policy = (await fetch(url)).headers.get('content-security-policy')
     expect(policy).toMatch(/^default-src 'none'; script-src 'self';.*frame-ancestors 'none'.*trusted-types 'none'$/)
+  })
+
+  test('keeps a very long issue within one screen, and names a title that cannot be seen', async () => {
+    await page.setViewportSize({ width: 390, height: 720 })
+    const long = 'many words '.repeat(500)
+    await put('long', { title: long, description: long, status: long })
+    await put('unseen', { title: '\u200b', status: '\u2060' })
+    await shows(row('unseen'), /\(no title\).*\(no status\)/s)
+    expect((await row('long').boundingBox())?.height).toBeLessThan(720)
+  })
+
+  test('a double click on Close does not reopen the issue', async () => {
+    await put('a')
+    await button('a', 'Close').click()
+    await button('a', 'Reopen').waitFor()
+    const form = row('a').locator('.actions[aria-busy=false]')
+    await form.waitFor()
+    const sent: string[] = []
+    await page.route('**/issues/a', (route) => (sent.push(route.request().method()), route.continue()))
+    onTestFinished(() => page.unrouteAll())
+    await page.mouse.down({ clickCount: 2 })
+    await page.mouse.up({ clickCount: 2 })
+    await form.waitFor()
+    expect([sent, await statusOf('a')]).toEqual([[], 'closed'])
   })
 
   test('says when the cluster is out of reach, and then catches up with all that it missed', async () => {

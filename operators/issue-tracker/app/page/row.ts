@@ -5,6 +5,11 @@ import { showProblems, submit } from './submit.ts'
 
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' })
 
+/** Text of only spaces and invisible characters, such as a zero-width space, would leave a row with nothing to know it by. */
+function visibleOr(text: string, fallback: string): string {
+  return /[^\s\p{Cc}\p{Default_Ignorable_Code_Point}]/u.test(text) ? text.trim() : fallback
+}
+
 export class Row {
   readonly element: HTMLElement = document.importNode(find('li', find<HTMLTemplateElement>('#row').content), true)
   issue: IssueView
@@ -21,6 +26,10 @@ export class Row {
     const confirm = this.#part<HTMLFormElement>('.confirm')
     const input = this.#part<HTMLInputElement>('input')
 
+    // By the second click of a double click the button may say Reopen, which would undo the first.
+    this.#part('.toggle').onclick = (event) => {
+      if (event.detail > 1) event.preventDefault()
+    }
     actions.onsubmit = (event) => {
       event.preventDefault()
       void this.#setStatus(actions, this.issue, this.issue.status === 'closed' ? 'open' : 'closed')
@@ -69,9 +78,9 @@ export class Row {
     this.element.ariaLabel = name
     this.element.classList.toggle('leaving', fate !== '')
     this.element.dataset.status = status
-    setText(this.#part('.title'), title.trim() || '(no title)')
+    setText(this.#part('.title'), visibleOr(title, '(no title)'))
     setText(this.#part('.description'), description)
-    setText(this.#part('.status'), status.trim() || '(no status)')
+    setText(this.#part('.status'), visibleOr(status, '(no status)'))
     setText(this.#part('.name'), name)
     setText(this.#part('time'), createdAt ? DATE.format(new Date(createdAt)) : '')
     setText(this.#part('.fate'), fate)
