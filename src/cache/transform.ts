@@ -76,3 +76,12 @@ export function displacedManager(before: AnyObject, after: AnyObject): string | 
     ownershipOf(object)?.others.reduce((sum, [manager, fields]) => sum + (manager === name ? fields.length : 0), 0) ?? 0
   return ownershipOf(before)?.others.find(([name]) => share(after, name) < share(before, name))?.[0]
 }
+
+/** Whether an apply has left the operator with more fields than it had, its owner reference included. */
+export function hasRegained(before: AnyObject, after: AnyObject): boolean {
+  const size = (object: AnyObject): number | undefined => {
+    const ownership = ownershipOf(object)
+    return ownership && ownership.fields.length + (ownership.owners?.length ?? 0)
+  }
+  return (size(after) ?? 0) > (size(before) ?? Infinity)
+}

@@ -1,6 +1,6 @@
 /** Middleware that tells what a reconcile did: to `onReconcile`, to the log and to a trace. */
 import type { Cache } from '../../cache/cache.ts'
-import { displacedManager, ownershipOf } from '../../cache/transform.ts'
+import { displacedManager, hasRegained } from '../../cache/transform.ts'
 import type { Call, Interceptor } from '../../client/api.ts'
 import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { programOf } from '../../client/streams/errors.ts'
@@ -109,8 +109,7 @@ function recordingWrites(writes: WriteRecord[], reconcile: Reconcile, cache: Pic
 
 /** The server records no manager for one who removes a field, as `kubectl scale --replicas=0` does. */
 function undoneManager(before: AnyObject, after: AnyObject): string | undefined {
-  const hasRegained = (ownershipOf(after)?.fields.length ?? 0) > (ownershipOf(before)?.fields.length ?? Infinity)
-  return displacedManager(before, after) ?? (hasRegained ? 'unknown' : undefined)
+  return displacedManager(before, after) ?? (hasRegained(before, after) ? 'unknown' : undefined)
 }
 
 function recordingStreams(streams: StreamRecord[]): Interceptor {
