@@ -38,7 +38,7 @@ export interface ExternalWriteContext<
 > extends ExternalContext<Used, Read> {
   /**
    * Identifies the parent as the owner. Store it with the thing, as a tag or a comment, and return it from `observe`.
-   * It is 38 lower-case letters, digits and dashes, and is not secret.
+   * It is 47 lower-case letters, digits and dashes, and is not secret.
    */
   readonly mark: string
 }
