@@ -4,12 +4,13 @@ import { onAbort } from '../client/http/waiting.ts'
 import { Namespace } from '../kinds/core.ts'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
-import { type Kind, resourceName, sameKind, typeKey } from '../resource/kind.ts'
+import { type Kind, resourceName, typeKey } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type KubeObject, type ObjectKey } from '../resource/object.ts'
 import { formatLabels, type Labels, namespacesProblem } from '../resource/selector.ts'
 import type { Logger } from '../telemetry/logger.ts'
 import { catchUp } from './catch-up.ts'
 import { Informer } from './informer.ts'
+import { InformerTable } from './informer-table.ts'
 import { type InformerPool, NamespaceSelection } from './namespace-selection.ts'
 import { transform } from './transform.ts'
 import { retryUntilDone } from './retry.ts'
@@ -50,6 +51,9 @@ export class Cache {
   readonly selection: NamespaceSelection | undefined
   readonly #options: CacheOptions
   readonly #informers: Map<string, Informer> = new Map()
+  readonly #table: InformerTable = new InformerTable()
+  /** The informers that have a problem. */
+  readonly #failing: Set<Informer> = new Set()
   readonly #stopping: AbortController = new AbortController()
   readonly #uses: Map<Informer, { readonly id: string; readonly onDemand?: boolean; users: number }> = new Map()
   readonly #runs: Set<Promise<void>> = new Set()
@@ -133,10 +137,10 @@ export class Cache {
       retryUntilDone(() => catchUp(client, informer, signal, options.relistAfter), { signal, maxDelay: 2000, failed })
     try {
       if (this.selection && !options.kind) {
-        await Promise.all(this.#informersOf(Namespace).map(follow))
+        await Promise.all(this.#table.ofKind(Namespace).map(follow))
         await Promise.race([this.selection.synced(), once(signal, 'abort')])
       }
-      await Promise.all((options.kind ? this.#informersOf(options.kind) : this.informers).map(follow))
+      await Promise.all((options.kind ? this.#table.ofKind(options.kind) : this.informers).map(follow))
       signal.throwIfAborted()
     } finally {
       stopListening()
@@ -157,7 +161,7 @@ export class Cache {
     const id = typeKey(kind)
     if (this.#undivided.has(id) || !views.some(({ isPartial }) => isPartial)) return this.#undivided.get(id)
     this.#options.log.info(`A handler lists ${resourceName(kind)}, so this replica keeps those of every slot.`)
-    for (const { share } of this.#informersOf(kind)) share?.keepAll()
+    for (const { share } of this.#table.ofKind(kind)) share?.keepAll()
     const loaded = this.catchUp({ kind })
     this.#undivided.set(id, loaded)
     return loaded
@@ -165,7 +169,7 @@ export class Cache {
 
   /** Takes over a reply: it becomes frozen, and visible to the next read. */
   record(kind: Kind, reply: KubeObject): AnyObject {
-    const informers = this.#informersOf(kind)
+    const informers = this.#table.covering(kind, reply.metadata.namespace)
     const like = informers.find(({ selection }) => !selection.metadataOnly)?.likest(formatKey(reply.metadata))
     const object = transform(reply, this.#options.manager, like)
     if (isFinallyDeleted(object)) this.forget(kind, object.metadata, object.metadata.uid)
@@ -185,16 +189,17 @@ export class Cache {
 
   /** Hides an object that is gone. */
   forget(kind: Kind, key: ObjectKey, uid: string): void {
-    for (const { store } of this.#informersOf(kind)) store.deleted(formatKey(key), uid)
+    for (const { store } of this.#table.covering(kind, key.namespace)) store.deleted(formatKey(key), uid)
   }
 
   watches(kind: Kind): boolean {
-    return this.#informersOf(kind).length > 0
+    return this.#table.has(kind)
   }
 
   /** The whole object, from any watch that has it. */
   peek(kind: Kind, key: ObjectKey): AnyObject | undefined {
-    return this.#informersOf(kind)
+    return this.#table
+      .covering(kind, key.namespace)
       .map(({ store, selection }) => (selection.metadataOnly ? undefined : store.get(formatKey(key))))
       .find(Boolean)
   }
@@ -238,7 +243,8 @@ export class Cache {
         { namespace, labels, fields, metadataOnly, pageSize },
         rule && new Share(rule, this.#covers),
       )
-      informer.on('health', () => this.#logHealth()).on('recovered', () => this.#retryFailing())
+      this.#followHealth(informer)
+      this.#table.add(informer)
       this.#informers.set(id, informer)
       this.#uses.set(informer, { id, onDemand, users: 0 })
       if (this.#started) this.#run(informer)
@@ -253,23 +259,30 @@ export class Cache {
     if (!use || --use.users > 0) return
     this.#uses.delete(informer)
     this.#informers.delete(use.id)
+    this.#table.delete(informer)
     informer.close()
-    if (informer.problem) this.#logHealth()
+    if (this.#failing.delete(informer)) this.#logHealth()
   }
 
-  #informersOf(kind: Kind): Informer[] {
-    return this.informers.filter((informer) => sameKind(informer.kind, kind))
+  #followHealth(informer: Informer): void {
+    informer
+      .on('health', () => {
+        if (informer.problem && !informer.closed) this.#failing.add(informer)
+        else this.#failing.delete(informer)
+        this.#logHealth()
+      })
+      .on('recovered', () => this.#retryFailing())
   }
 
   /** The first watch to find that an outage is over tells the others, which may have backed off far beyond its end. */
   #retryFailing(): void {
-    for (const informer of this.informers) if (informer.problem) informer.retryNow()
+    for (const informer of this.#failing) informer.retryNow()
   }
 
   // An outage fails every watch at every retry, so it is logged as a whole and now and then.
   #logHealth(): void {
     const { log, recovered } = this.#options
-    const problem = this.informers.find((informer) => informer.problem)?.problem
+    const problem = this.#failing.values().next().value?.problem
     if (!problem) {
       if (this.#outage === 'logged') log.info('Every watch works again.')
       this.#outage = 'none'

@@ -10,6 +10,9 @@ import { isNewer } from '../resource/version.ts'
 /** Gives the values under which to index an object. Must not throw. */
 export type Indexer = (object: AnyObject) => readonly string[]
 
+/** Hears that a store may have gained its first object under a value, or lost its last. */
+export type IndexListener = (store: ObjectStore, indexer: Indexer, value: string) => void
+
 /** An object appeared, changed or went. Both sides always have the same UID. */
 export interface Change {
   readonly key: string
@@ -71,6 +74,7 @@ function* changesOf(key: string, old?: AnyObject, current?: AnyObject): Generato
 export class ObjectStore {
   /** How far the watch has come. */
   version: string = '0'
+  readonly indexListeners: Set<IndexListener> = new Set()
   #objects: Map<string, AnyObject> = new Map()
   readonly #indexes: Map<Indexer, Index> = new Map()
   /** Has an indexer once for each time that it was added. */
@@ -138,6 +142,15 @@ export class ObjectStore {
     return objects
   }
 
+  isIndexed(indexer: Indexer, value: string): boolean {
+    return [this.#indexes, this.#writtenIndexes].some((indexes) => indexes.get(indexer)?.has(value))
+  }
+
+  /** A value may be given twice. */
+  *indexedValues(indexer: Indexer): Generator<string> {
+    for (const indexes of [this.#indexes, this.#writtenIndexes]) yield* indexes.get(indexer)?.keys() ?? []
+  }
+
   /** About how many objects `lookUp` would visit. */
   count(indexer: Indexer, value: string): number {
     const keys = this.#indexes.get(indexer)?.get(value)
@@ -176,7 +189,7 @@ export class ObjectStore {
     this.version = object.metadata.resourceVersion
     if (current) this.#objects.set(key, current)
     else this.#objects.delete(key)
-    updateIndexes(this.#indexes, key, old, current)
+    this.#reindex(this.#indexes, key, old, current)
     const written = this.#written.get(key)
     if (written && !this.#isAhead(written.object)) this.#setWritten(key, undefined)
     if (gone && this.#written.get(key)?.object.metadata.uid !== object.metadata.uid)
@@ -188,7 +201,7 @@ export class ObjectStore {
   fill(key: string, object: AnyObject): boolean {
     if (this.#objects.has(key)) return false
     this.#objects.set(key, object)
-    updateIndexes(this.#indexes, key, undefined, object)
+    this.#reindex(this.#indexes, key, undefined, object)
     return true
   }
 
@@ -197,7 +210,7 @@ export class ObjectStore {
     const old = this.#objects.get(key)
     if (!old || isKept(old)) return undefined
     this.#objects.delete(key)
-    updateIndexes(this.#indexes, key, old, undefined)
+    this.#reindex(this.#indexes, key, old, undefined)
     return old
   }
 
@@ -222,8 +235,12 @@ export class ObjectStore {
     const before = this.#objects
     this.#objects = objects
     // An index may have been added or removed since the list began.
-    for (const indexer of this.#indexes.keys())
-      this.#indexes.set(indexer, indexes.get(indexer) ?? buildIndex(indexer, objects))
+    for (const [indexer, old] of this.#indexes) {
+      const index = indexes.get(indexer) ?? buildIndex(indexer, objects)
+      this.#indexes.set(indexer, index)
+      for (const listener of this.indexListeners)
+        for (const value of [...old.keys(), ...index.keys()]) listener(this, indexer, value)
+    }
     this.version = version
     // Handlers have seen the written objects, so one that the list lacks is a delete too.
     const unlisted: Change[] = []
@@ -250,12 +267,20 @@ export class ObjectStore {
     })()
   }
 
+  #reindex(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
+    updateIndexes(indexes, key, old, current)
+    if (this.indexListeners.size === 0) return
+    for (const indexer of indexes.keys())
+      for (const value of [old, current].flatMap((object) => (object ? indexer(object) : [])))
+        for (const listener of this.indexListeners) listener(this, indexer, value)
+  }
+
   #isAhead({ metadata }: AnyObject, version: string = this.version): boolean {
     return isNewer(metadata.resourceVersion, version)
   }
 
   #setWritten(key: string, written: Written | undefined): void {
-    updateIndexes(this.#writtenIndexes, key, this.#written.get(key)?.object, written?.object)
+    this.#reindex(this.#writtenIndexes, key, this.#written.get(key)?.object, written?.object)
     if (written) this.#written.set(key, written)
     else this.#written.delete(key)
   }

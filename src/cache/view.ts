@@ -2,9 +2,10 @@ import { fieldOf } from '../resource/json.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../resource/object.ts'
 import { formatRequirement, type Labels, requirementsOf } from '../resource/selector.ts'
+import { Directory } from './directory.ts'
 import type { Informer } from './informer.ts'
 import { byNamespace, type Term } from './matching.ts'
-import type { Change, Indexer } from './object-store.ts'
+import type { Change, Indexer, ObjectStore } from './object-store.ts'
 import type { ShardRule } from './share.ts'
 
 /** What a view covers. */
@@ -29,7 +30,7 @@ export interface ViewOptions {
 type Listener = (change: Change, initial: boolean) => void
 type PassedListener = (key?: string, isDeleted?: boolean) => void
 
-/** Testing this many objects costs less than keeping another index. */
+/** Testing this many objects, or asking this many stores, costs less than keeping another index. */
 const FEW = 32
 /** Each index costs memory, and label keys may be made from objects' names. */
 const MOST_LABEL_INDEXES = 8
@@ -40,11 +41,17 @@ export class View {
   readonly options: ViewOptions
   /** By namespace, or under the empty name for all. */
   readonly #informers: Map<string, Informer> = new Map()
+  /** Those of the informers that shards divide. */
+  readonly #divided: Set<Informer> = new Set()
   readonly #indexers: Indexer[] = []
+  /** Each is made by the first look-up that would otherwise ask many stores. */
+  readonly #directories: Map<Indexer, Directory> = new Map()
   readonly #labelIndexers: Map<string, Indexer> = new Map()
   readonly #listeners: Listener[] = []
   readonly #servedListeners: (() => void)[] = []
   readonly #passedListeners: PassedListener[] = []
+  /** What `served` was when the listeners last heard of it, unless the informers have changed since. */
+  #toldServed: boolean | undefined
   #onClose: ((informers: readonly Informer[]) => void) | undefined
 
   constructor(kind: Kind, options: ViewOptions, onClose: (informers: readonly Informer[]) => void) {
@@ -76,11 +83,17 @@ export class View {
     if (this.#informers.has(namespace)) return
     this.#informers.set(namespace, informer)
     for (const indexer of this.#indexers) informer.store.addIndex(indexer)
+    for (const directory of this.#directories.values()) directory.add(informer.store)
+    if (informer.share) this.#divided.add(informer)
+    this.#toldServed = undefined
     informer.on('change', this.#tell).on('served', this.#tellServed).on('passed', this.#tellPassed)
   }
 
   detach(informer: Informer): void {
     if (!this.#informers.delete(informer.selection.namespace ?? '')) return
+    this.#divided.delete(informer)
+    this.#toldServed = undefined
+    for (const directory of this.#directories.values()) directory.delete(informer.store)
     for (const indexer of this.#indexers) informer.store.removeIndex(indexer)
     informer.off('change', this.#tell).off('served', this.#tellServed).off('passed', this.#tellPassed)
   }
@@ -95,7 +108,11 @@ export class View {
     for (const listener of this.#listeners) listener(change, initial)
   }
 
+  // Each namespace's informer finds out for itself, and a listener reconciles every object.
   readonly #tellServed = (): void => {
+    const { served } = this
+    if (served === this.#toldServed) return
+    this.#toldServed = served
     for (const listener of this.#servedListeners) listener()
   }
 
@@ -105,7 +122,8 @@ export class View {
 
   /** Whether shards leave some objects out, so that one which is not in the view may exist all the same. */
   get isPartial(): boolean {
-    return this.options.shardRule !== undefined && this.informers.some(({ share }) => share && !share.isWhole)
+    if (this.options.shardRule) for (const { share } of this.#divided) if (!share?.isWhole) return true
+    return false
   }
 
   get served(): boolean {
@@ -144,7 +162,7 @@ export class View {
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
-    return this.informers.flatMap(({ store }) => store.lookUp(indexer, value))
+    return this.#storesWith({ indexer, values: [value] }).flatMap((store) => store.lookUp(indexer, value))
   }
 
   /**
@@ -154,8 +172,7 @@ export class View {
    * @param indexed - Terms whose indexers have been added.
    */
   candidates(namespace: string | undefined, labels: Labels | undefined, indexed: readonly Term[] = []): AnyObject[] {
-    const informers = namespace ? [this.#informerOf(namespace) ?? []].flat() : this.informers
-    const stores = informers.map(({ store }) => store)
+    const stores = namespace ? [this.#informerOf(namespace)?.store ?? []].flat() : this.#storesWith(indexed[0])
     let best: Term | undefined
     let fewest = stores.reduce((sum, { size }) => sum + size, 0)
     const consider = (term: Term): void => {
@@ -184,6 +201,11 @@ export class View {
     return informer !== undefined && !informer.problem && !informer.mayBeStale
   }
 
+  /** Whether a list or an audit is due for the watch that covers this namespace. */
+  mayBeStale(namespace: string | undefined): boolean {
+    return this.#informerOf(namespace)?.mayBeStale ?? false
+  }
+
   /** Reports changes from now on. What a shared informer already holds is in `values()`. */
   onChange(listener: Listener): void {
     this.#listeners.push(listener)
@@ -197,6 +219,20 @@ export class View {
   /** Reports when an optional kind's CRD comes or goes. */
   onServed(listener: () => void): void {
     this.#servedListeners.push(listener)
+  }
+
+  /** The stores that may have an object which meets a term. */
+  #storesWith(term: Term | undefined): ObjectStore[] {
+    if (!term || this.#open.size <= FEW) return this.informers.map(({ store }) => store)
+    const directory = this.#directories.get(term.indexer) ?? this.#addDirectory(term.indexer)
+    return [...new Set(term.values.flatMap((value) => directory.storesOf(value)))]
+  }
+
+  #addDirectory(indexer: Indexer): Directory {
+    const directory = new Directory(indexer)
+    for (const { store } of this.informers) directory.add(store)
+    this.#directories.set(indexer, directory)
+    return directory
   }
 
   #labelIndexer(key: string): Indexer | undefined {

@@ -83,7 +83,6 @@ export class Reader {
   async list(kind: Kind, query: Query = {}): Promise<AnyObject[]> {
     this.assertDeclared(kind)
     const { controller, cache, namespaces: fixed } = this.#options
-    const watched = cache.selection ? [...cache.selection.selected] : fixed
     const { labels, fields, index } = query
     const namespace = kind.scope === 'Namespaced' ? query.namespace : undefined
     const sources = this.#sourcesOf(kind)
@@ -91,7 +90,9 @@ export class Reader {
       index && (sources.find(({ indexers }) => Object.keys(index).every((name) => indexers.has(name))) ?? sources[0])
     if (index && !indexed)
       throw new TerminalError(`Cannot look up ${kind.kind} by an index without a watch. Add it to "watches".`)
-    const namespaces = namespace ? [namespace] : listableIn(controller, kind, watched)
+    const namespaces = namespace
+      ? [namespace]
+      : listableIn(controller, kind, cache.selection ? [...cache.selection.selected] : fixed)
     if (namespaces.length === 0 && listableIn(controller, kind, fixed).length === 0 && !indexed)
       throw new TerminalError(
         `Cannot list ${resourceName(kind)}: ${controller.name} may only get them by name. Add the kind itself to "reads" or "watches".`,

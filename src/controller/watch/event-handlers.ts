@@ -84,10 +84,7 @@ export function addEventHandlers(
   // A change to one of the controller's own objects enqueues that object, unless it is the echo of our own write.
   parents.view.onChange((change, initial) => {
     const { key, old, current } = change
-    tracker.observe(
-      change,
-      parents.view.informers.some(({ mayBeStale }) => mayBeStale),
-    )
+    tracker.observe(change, parents.view.mayBeStale((current ?? old)?.metadata.namespace))
     if (initial) return queue.enqueue(key, START, 'background')
     const enqueue = (): void => {
       if (old && current && requestsRun(old, current)) queue.enqueue(key, { cause: 'requested' }, 'edited')
@@ -99,12 +96,7 @@ export function addEventHandlers(
     else enqueue()
   })
   held?.onChange((change) => {
-    if (
-      tracker.observeHeld(
-        change,
-        held.informers.some(({ mayBeStale }) => mayBeStale),
-      )
-    )
+    if (tracker.observeHeld(change, held.mayBeStale(parseKey(change.key).namespace)))
       queue.enqueue(change.key, triggerOf(change), 'edited')
   })
 
