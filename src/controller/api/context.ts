@@ -209,7 +209,7 @@ export type ContextWith<Needs extends ContextNeeds & Record<Exclude<keyof Needs,
   Needs extends { uses: infer Used extends Uses } ? ServiceValues<Used> : NoServices,
   Extract<Needs['pods'], PodRight>
 > &
-  WithExternals<Needs['owns']>
+  WithExternals<Needs['owns'], Needs extends { parent: infer Parent extends Kind } ? Parent : Kind>
 
 /** The context of a handler whose declarations are not known, as in middleware. */
 export type AnyContext = Context<Kind, Kind, Kind, Writes>

@@ -75,7 +75,7 @@ export function defineController<
         ServiceValues<Used>,
         NoInfer<Rights>
       > &
-        WithExternals<Owned[number]>
+        WithExternals<Owned[number], K>
     >,
 ): Controller<K> {
   const entries: readonly (Kind | External)[] = options.owns ?? []

@@ -1,8 +1,8 @@
 /** The types of things outside the cluster. Their code is in `externals/`, which only `defineExternal` brings into a bundle. */
 import type { Duration } from '../../resource/duration.ts'
-import type { Kind } from '../../resource/kind.ts'
-import type { AnyObject } from '../../resource/object.ts'
-import type { Context } from './context.ts'
+import type { BodyOf, GroupKindOf, Kind, ObjectOf } from '../../resource/kind.ts'
+import type { AnyObject, Frozen } from '../../resource/object.ts'
+import type { ChildOptions, Context, DeclaredInOwns, NameOrKey } from './context.ts'
 import type { Reconcile, Result } from './middleware.ts'
 import type { NoServices, ServiceValues, Uses } from '../../services/service.ts'
 
@@ -127,7 +127,7 @@ export interface ExternalCalls<Name extends string> {
   apply<Spec, Status>(
     external: External<Name, Spec, Status>,
     name: string,
-    spec: NoInfer<Spec>,
+    spec: NoInfer<Spec | Frozen<Spec>>,
     options?: ExternalApplyOptions,
   ): Promise<ExternalObject<Spec, Status>>
   /**
@@ -148,12 +148,29 @@ export interface ExternalCalls<Name extends string> {
    * ```
    */
   remove(external: External<Name>, name: string): Promise<void>
+  /** Carries types only, so that a function cannot be given a context that lacks an external which it needs. */
+  readonly '~externals': (name: Name) => void
 }
 
 /** What the externals among `Owned` add to a context. */
-export type WithExternals<Owned> = [Extract<Owned, External>] extends [never]
+export type WithExternals<Owned, Parent extends Kind> = [Extract<Owned, External>] extends [never]
   ? unknown
-  : ExternalCalls<Extract<Owned, External>['name']>
+  : ExternalCalls<Extract<Owned, External>['name']> & {
+      // Both forms in one signature. TypeScript explains a failed call by its last overload alone, so without this a
+      // mistake in a Deployment's body would be reported as "a Deployment is not an external".
+      apply<T extends DeclaredInOwns<GroupKindOf<Extract<Owned, Kind>>> | External<Extract<Owned, External>['name']>>(
+        type: T,
+        name: T extends Kind ? NameOrKey<Parent, T> : string,
+        body: T extends Kind ? BodyOf<T> : T extends External<string, infer Spec> ? Frozen<Spec> : never,
+        options?: T extends Kind ? ChildOptions : ExternalApplyOptions,
+      ): Promise<
+        T extends Kind
+          ? ObjectOf<T>
+          : T extends External<string, infer Spec, infer Status>
+            ? ExternalObject<Spec, Status>
+            : never
+      >
+    }
 
 /** One write to an outside system. @internal */
 export interface ExternalWrite {

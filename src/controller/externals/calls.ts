@@ -3,6 +3,8 @@
  *
  * No write starts in a dry run, after the signal has fired, after the Lease has lapsed, or once the handler has
  * returned. Those are checked after every wait, with nothing asynchronous between the check and the call.
+ *
+ * Each call gets its own copy of the spec, whose lists may be the frozen ones of the cached parent.
  */
 import { realClock, sleep } from '../../resource/clock.ts'
 import { fullMessageOf, TerminalError } from '../../resource/errors.ts'
@@ -78,7 +80,7 @@ export class Calls {
   async observe(external: DefinedExternal, name: string, wanted?: object): Promise<Found | undefined> {
     await this.#waitForSlot(external)
     const found = await explained('observe', external, name, () =>
-      external.options.observe(name, this.#contextFor(external), wanted),
+      external.options.observe(name, this.#contextFor(external), structuredClone(wanted)),
     )
     if (found === undefined) return undefined
     if (!isJsonObject(found) || !isJsonObject(found.spec))
@@ -103,7 +105,8 @@ export class Calls {
       engine.checkLease()
       if (!wanted) return found && options.delete(name, given, found)
       const marking = { ...given, mark: wanted.mark }
-      return found ? options.update(name, wanted.spec, marking, found) : options.create(name, wanted.spec, marking)
+      const spec = structuredClone(wanted.spec)
+      return found ? options.update(name, spec, marking, found) : options.create(name, spec, marking)
     }
     const sides = sidesOf(kind, name, [found, wanted], options.sensitive ?? [], mask)
     const write = { kind, name, verb, external: true } as const

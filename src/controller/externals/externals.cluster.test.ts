@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { describe, expect, test } from 'vitest'
-import { defineController, defineOperator, RetryError, TerminalError } from '../../index.ts'
+import { defineController, defineOperator, RetryError, TerminalError, watching } from '../../index.ts'
 import { ConfigMap, Namespace, PodTemplate, Secret } from '../../kinds/index.ts'
 import { planOperator } from '../../plan/plan.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
@@ -62,6 +62,39 @@ describe.concurrent('the life of an external', () => {
     await t.make('w', { text: 'first a c' })
     await t.destroy('w')
     expect(writes.slice(5)).toEqual(['create first', 'delete b', 'delete c', 'delete a', 'delete first'])
+  })
+
+  test("a call may change its spec, even a list that is the parent's", async () => {
+    const declare = ({ Bucket }) => ({
+      owns: [Bucket],
+      async reconcile({ metadata }, { apply }) {
+        await apply(Bucket, 'a', { list: metadata.finalizers })
+      },
+    })
+    let stored
+    const external = {
+      observe: async (_name, _context, wanted) => (wanted?.list.pop(), stored),
+      create: async (_, { list }, { mark }) => (stored = { mark, spec: { list: list.splice(0) } }),
+    }
+    await using t = await setUp({ declare, external })
+    expect((await t.make('w', {})).metadata.finalizers).toEqual(stored.spec.list)
+  })
+
+  test('a Secret that a call has read wakes the parent, if the controller watches Secrets', async () => {
+    const declare = (system) => ({ ...keeping(system), watches: [watching(Secret, { metadataOnly: true })] })
+    const external = {
+      reads: [Secret],
+      async observe(_, { get }) {
+        if (!(await get(Secret, 'login'))) throw new TerminalError('Create the Secret.', { reason: 'NoToken' })
+        throw new TerminalError('The token is wrong.', { reason: 'BadToken' })
+      },
+    }
+    await using t = await setUp({ declare, external })
+    await t.apply(Widget, 'w', { spec: { text: 'a' } })
+    await t.because('w', 'NoToken')
+    await t.settled()
+    await t.apply(Secret, 'login', {})
+    expect(await t.because('w', 'BadToken')).toBe('The token is wrong.')
   })
 
   test('a dependent that cannot be deleted holds up its dependency, and the cleanup of the author comes first', async () => {

@@ -29,6 +29,51 @@ const Queue = defineExternal({
   delete: write,
 })
 
+const Zone = defineExternal({
+  name: 'zone',
+  observe: async () => ({ mark: undefined, spec: { servers: ['a'] }, status: { serial: 1 } }),
+  create: write,
+  update: write,
+  delete: write,
+})
+
+test("apply takes the parent's read-only lists", () => {
+  defineController(Secret, {
+    owns: [Zone],
+    async reconcile({ metadata }, { apply }) {
+      const zone = await apply(Zone, 'a', { servers: metadata.finalizers ?? [] })
+      expectTypeOf(zone.status?.serial).toEqualTypeOf<number | undefined>()
+    },
+  })
+})
+
+test("a mistake in a child's body is reported at that field, and what is not in owns is refused", () => {
+  const needsZone = (_: ContextWith<{ owns: typeof Zone }>) => {}
+  const needsSecret = (_: ContextWith<{ owns: typeof Bucket | typeof Secret }>) => {}
+  const needsBoth = (_: ContextWith<{ owns: typeof Bucket | typeof ConfigMap }>) => {}
+  defineController(Secret, {
+    owns: [ConfigMap, Bucket],
+    async reconcile(_, context) {
+      await context.apply(ConfigMap, 'a', {
+        // @ts-expect-error A value must be a string.
+        data: { a: 1 },
+      })
+      // @ts-expect-error It is not in `owns`.
+      await context.apply(Secret, 'a', {})
+      // @ts-expect-error The option is for externals.
+      await context.apply(ConfigMap, 'a', {}, { observeOnly: true })
+      needsBoth(context)
+      // @ts-expect-error It is not in `owns`.
+      needsZone(context)
+      // @ts-expect-error It is not in `owns`.
+      needsSecret(context)
+    },
+  })
+  // @ts-expect-error It owns no external.
+  defineController(Secret, { owns: [ConfigMap], reconcile: (_, context) => needsZone(context) })
+  defineController(Secret, { owns: [Bucket, Zone], reconcile: (_, context) => needsZone(context) })
+})
+
 test('apply takes the externals in owns, with their specs', () => {
   const helper = (context: ContextWith<{ owns: typeof Bucket }>) => context.apply(Bucket, 'a', { region: 'eu' })
   defineController(Secret, {
