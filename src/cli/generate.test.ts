@@ -40,6 +40,32 @@ test('remembers its choices, and undoes them without touching what people added'
   expect(read(project, 'install/operator.yml')).toContain('ClusterRole')
 })
 
+test('names the required settings that the Deployment lacks', async () => {
+  const project = await newProject('unset')
+  const declare = (deployment) => `
+    import { defineOperator, defineService, defineTask } from 'setpoint'
+    import { z } from 'zod'
+    const config = z.object({ url: z.url(), urlPrefix: z.string(), token: z.string(), tries: z.int().default(1) })
+    const dns = defineService({ config, secrets: ['token'] })
+    export default defineOperator({
+      name: 'unset',
+      tasks: [defineTask({ name: 'sweep', uses: { dns }, run() {} })],
+      deployment({ spec }) {
+        const [manager] = spec.template.spec.containers
+        ${deployment}
+      },
+    })`
+  const unset = async (deployment) => {
+    put(project, { 'src/operator.ts': declare(deployment) })
+    const { code, stderr } = await setpoint(project, 'generate')
+    expect(code, stderr).toBe(0)
+    return stderr.match(/UNSET_\w+/g)
+  }
+  expect(await unset(`manager.args.push('--dns-url-prefix=a')`)).toEqual(['UNSET_DNS_URL', 'UNSET_DNS_TOKEN'])
+  const env = ['URL', 'URL_PREFIX', 'TOKEN_FILE'].map((name) => ({ name: `UNSET_DNS_${name}`, value: 'a' }))
+  expect(await unset(`manager.env = ${JSON.stringify(env)}`)).toBeNull()
+})
+
 test('refuses a bad choice by name, from a flag or from package.json', async () => {
   const project = await newProject('refused')
   expect((await setpoint(project, 'generate', '--helm', '--namespace', 'Ops')).stderr).toMatch(

@@ -12,6 +12,7 @@ import { droppedObjects } from './dropped-objects.ts'
 import { readBundleAbout } from './olm-about.ts'
 import { note, print, warn } from './output.ts'
 import { checkSetting, type ProjectPackage, readPackage, type ProjectSettings } from './settings.ts'
+import { unsetSettings } from './unset-settings.ts'
 
 interface GenerateFlags {
   readonly project?: string
@@ -84,13 +85,17 @@ async function changesFor(project: string, operator: OperatorDeclaration, about:
 
 /** Brings install/ up to date, and gives the paths that it wrote. */
 export async function writeInstall(project: string, about: ProjectPackage, more: OutputFile[] = []): Promise<string[]> {
-  const { outdated, obsolete } = await changesFor(project, await loadOperator(project), about)
+  const operator = await loadOperator(project)
+  const { outdated, obsolete } = await changesFor(project, operator, about)
   const files = [...outdated, ...more]
   const objects = join(project, 'install', 'operator.yml')
   const before = await textOf(objects)
   await writeFiles(files)
-  const dropped = await droppedObjects(before, await textOf(objects))
+  const after = await textOf(objects)
+  const dropped = await droppedObjects(before, after)
   if (dropped) note(dropped)
+  const unset = unsetSettings(operator, after)
+  if (unset) note(unset)
   for (const path of obsolete) {
     await rm(path)
     note(`Removed ${relative('.', path)}`)
