@@ -37,3 +37,12 @@ test.each(fields)('the first value for $name fits the schema and is not the defa
   const object = withField({ apiVersion: Site.apiVersion, kind: 'Site' }, field, value)
   expect(spec.parse(object.spec)).not.toEqual(spec.parse({}))
 })
+
+test.each([
+  ['ipv4', z.ipv4()],
+  ['ipv6', z.ipv6()],
+  ['cidr', z.cidrv4()],
+])('has a second %s, for a sample that holds the first', (format, schema) => {
+  const valid = valuesFor({ type: 'string', format }, 'target').filter((value) => schema.safeParse(value).success)
+  expect(valid.length).toBeGreaterThan(1)
+})

@@ -20,6 +20,9 @@ const FORMATS: Readonly<Record<string, string>> = {
   byte: 'dmVyaWZ5',
 }
 
+/** A sample may well hold the first address that is reserved for documentation, and a trial needs another value. */
+const MORE_ADDRESSES = ['198.51.100.2', '2001:db8:2::2', '198.51.100.0/24']
+
 /** A field's name often says more than its schema. */
 const BY_NAME: readonly [RegExp, string][] = [
   [/ur[li]$/i, 'https://verify.example.com'],
@@ -36,7 +39,7 @@ export function isImmutable(schema: OpenApiSchema): boolean {
 function strings(schema: OpenApiSchema, name: string): string[] {
   const { format = '', pattern, minLength = 0, maxLength = Infinity } = schema
   const named = BY_NAME.filter(([test]) => test.test(name)).map(([, word]) => word)
-  const words = [FORMATS[format] ?? [], named, WORDS, MORE_WORDS, Object.values(FORMATS)].flat()
+  const words = [FORMATS[format] ?? [], named, WORDS, MORE_WORDS, Object.values(FORMATS), MORE_ADDRESSES].flat()
   const fitting = words.map((word) => word.padEnd(minLength, 'x').slice(0, maxLength))
   try {
     return fitting.filter((word) => !pattern || new RegExp(pattern, 'u').test(word))
