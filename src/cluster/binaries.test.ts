@@ -76,6 +76,25 @@ test('prefers KUBEBUILDER_ASSETS to PATH, program by program, and fetches nothin
   expect(requests).toEqual([])
 })
 
+test("the user's own API server gets a controller manager from the cache only if that is of its version", async () => {
+  const { programs, find, versionFound } = await machine()
+  await find()
+  const env = {
+    KUBEBUILDER_ASSETS: programs('assets', ['etcd', 'kube-apiserver'], '#!/bin/sh\necho Kubernetes v1.31.2'),
+  }
+  expect((await find({ env })).controllerManager).toBeUndefined()
+  await find({ kubernetesVersion: '1.31' })
+  expect(await versionFound({ env })).toBe('v1.31.0')
+})
+
+test('takes no program from the current folder', async ({ onTestFinished }) => {
+  const { programs, versionFound } = await machine()
+  const before = process.cwd()
+  onTestFinished(() => process.chdir(before))
+  process.chdir(programs('project', ['etcd', 'kube-apiserver', 'kube-controller-manager']))
+  expect(await versionFound({ kubernetesVersion: '1.31' })).toBe('v1.31.0')
+})
+
 test('says so when KUBEBUILDER_ASSETS names the wrong folder', async () => {
   const { programs, find, said } = await machine()
   programs('path', ['etcd', 'kube-apiserver'])

@@ -3,7 +3,7 @@ import { dirname } from 'node:path'
 import { ConfigError } from '../resource/errors.ts'
 import { KubernetesCache } from './kubernetes-cache.ts'
 import { findProgram, pathFolders } from './tool-cache.ts'
-import { isReleaseOf, parseVersion, releaseOf } from './version.ts'
+import { isReleaseOf, minorOf, parseVersion, releaseOf } from './version.ts'
 
 /** The paths of a local cluster's programs. */
 export interface Binaries {
@@ -64,7 +64,7 @@ export async function findBinaries(options: BinaryOptions = {}): Promise<Binarie
   const version = chosen === 'latest' ? await cache.latest() : chosen
   const find = async (): Promise<Partial<Binaries>> => {
     if (version) return programsOf(version, cache.binOf(version), own)
-    return chosen ? {} : programsIn([...own, ...cache.defaultBin()])
+    return chosen ? {} : defaultPrograms(own, cache)
   }
   let found = await find()
   if (!(found.etcd && found.apiServer) && (version || !chosen)) {
@@ -97,6 +97,16 @@ function programsIn(folders: readonly string[]): Partial<Binaries> {
     controllerManager: findProgram('kube-controller-manager', folders),
     kubectl: findProgram('kubectl', folders),
   }
+}
+
+/** The user's own programs, and from the cache what they lack. */
+async function defaultPrograms(own: string[], cache: KubernetesCache): Promise<Partial<Binaries>> {
+  const found = programsIn([...own, ...cache.defaultBin()])
+  const { apiServer, controllerManager } = programsIn(own)
+  if (!apiServer || controllerManager) return found
+  // A controller manager that is newer than its API server writes what that refuses, such as a Job's conditions.
+  const minor = minorOf(await releaseOf(apiServer))
+  return minor ? { ...found, controllerManager: findProgram('kube-controller-manager', cache.binOf(minor)) } : found
 }
 
 /** The programs of one version. Those of the user's own count only if they report that version. */

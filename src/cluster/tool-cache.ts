@@ -22,6 +22,8 @@ export function pathFolders(env: NodeJS.ProcessEnv = process.env): string[] {
 
 /** The path of a program in the first folder that has it. */
 export function findProgram(name: string, folders: readonly string[]): string | undefined {
+  // Given no folder, `which` would look in the current one.
+  if (folders.length === 0) return undefined
   return (
     which.sync(name, { path: folders.map((folder) => resolve(folder)).join(delimiter), nothrow: true }) ?? undefined
   )
