@@ -116,10 +116,10 @@ test('an operator remembers values for later work, but not plain words', () => {
 
 test('an operator remembers even a plain word that is stored as a password', () => {
   const operator = new Masker()
-  knowing({ user: 'hunter', mode: 'strict' }, {}, operator)
+  knowing({ user: 'hunter', bypass: 'strict', useToken: 'false' }, {}, operator)
   expect(operator.mask('hunter 90210')).toBe('hunter 90210')
-  knowing({ DB_PASSWORD: 'hunter', pin: '90210' }, {}, operator)
-  expect(operator.mask('hunter 90210 strict')).toBe('(masked) (masked) strict')
+  knowing({ DB_PASSWORD: 'hunter', user_pin: '90210', dbPass: 'letmein' }, {}, operator)
+  expect(operator.mask('hunter 90210 letmein strict false')).toBe('(masked) (masked) (masked) strict false')
 })
 
 test("an operator's memory is bounded, and a reconcile forgets nothing", () => {

@@ -12,8 +12,12 @@ const REMEMBERED = 256 * 1024
 const LARGEST_REMEMBERED = 32 * 1024
 /** Values such as `false` or `admin` are masked only in the work that read them, or one Secret would garble all. */
 const PLAIN_WORD = /^([a-z]{1,8}|\d{1,5})$/
-/** Under such a key even a plain word is a credential. */
-const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|pwd|secret|token|key|\bpin)$/i
+/** Under a key that ends so, even a plain word is a credential. A short ending must be a word, unlike that of `bypass`. */
+const CREDENTIAL_KEYS = [
+  /(passw(or)?d|passphrase|secret|token|apikey|(^|[^a-z])(pass|pwd|key|pin))$/i,
+  /[a-z](Pass|Pwd|Key|Pin)$/,
+]
+const FALSE = btoa('false')
 
 let maskKey: Buffer | undefined
 
@@ -103,7 +107,7 @@ export class Masker {
     for (const [key, value] of encodedValuesOf(secret)) {
       if (this.#publicKeys.includes(key)) continue
       if (this.#operator) (this.#current ??= new SecretIndex()).add(value)
-      ;(this.#operator ?? this).#remember(value, CREDENTIAL_KEY.test(key))
+      ;(this.#operator ?? this).#remember(value, value !== FALSE && CREDENTIAL_KEYS.some((each) => each.test(key)))
     }
   }
 
