@@ -5,11 +5,14 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { normalizeSpawnCommand } from 'tinyexec'
 
 const GRACE = 3000
 
 const [name = '', ...args] = process.argv.slice(2)
-const child = spawn(name, args, { stdio: 'inherit' })
+// On Windows, npm and npx are batch files, which only a shell can start.
+const line = normalizeSpawnCommand(name, args, { stdio: 'inherit' })
+const child = spawn(line.command, line.args, line.options)
 const ended = once(child, 'exit').then(
   () => (child.exitCode === 0 ? undefined : `ended with ${child.signalCode ?? `exit code ${child.exitCode}`}.`),
   (error: Error) => `could not start: ${error.message}. Check that it is on PATH.`,
