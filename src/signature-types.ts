@@ -28,6 +28,7 @@ export type {
   Content,
   ExternalKindOptions,
   GroupKindOf,
+  ImportedMetadata,
   KindDefinition,
   PrinterColumn,
   Scope,

@@ -31,7 +31,7 @@ test('imported kinds can be owned, watched and reconciled, with exact types', ()
       template: { apiVersion: 'v1', kind: 'Pod', spec: {} }, 'a-b': { first: '' }, a_b: { second: '' },
     }
     export const withNulls: BodyOf<typeof Widget> = {
-      metadata: { name: 'a', creationTimestamp: null },
+      metadata: { name: 'a', creationTimestamp: null, labels: null, annotations: null },
       spec: { size: 1, speed: null, limits: { cpu: null }, notes: null, pod: { metadata: { creationTimestamp: null } } },
       status: null,
     }

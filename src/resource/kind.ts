@@ -98,7 +98,18 @@ export type DraftOf<K extends Kind> = NonNullable<K['~types']>['object']
 export type ObjectOf<K extends Kind> = Frozen<DraftOf<K>>
 
 /** What you write for an object of a kind. `apiVersion` and `kind` are filled in, and defaulted fields may be left out. */
-export type BodyOf<K extends Kind> = Frozen<NonNullable<K['~types']>['body'] & { metadata?: MetadataInput }>
+export type BodyOf<K extends Kind> = Frozen<
+  NonNullable<K['~types']>['body'] & {
+    metadata?: K extends { readonly keptNulls: KeptNulls } ? ImportedMetadata : MetadataInput
+  }
+>
+
+/** The `metadata` of an imported kind's body, in which `null` stands for an absent field. */
+export interface ImportedMetadata extends Omit<MetadataInput, 'labels' | 'annotations'> {
+  labels?: Record<string, string> | null
+  annotations?: Record<string, string> | null
+  creationTimestamp?: string | null
+}
 
 /** The `status` of a kind's objects. */
 export type StatusOf<K extends Kind> = 'status' extends keyof DraftOf<K>
@@ -171,8 +182,8 @@ export function externalKind<T extends { kind: string }, S extends Scope = 'Name
 export type ImportedKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = ExternalKind<
   T,
   S,
-  WithNulls<Content<T>> & { metadata?: { creationTimestamp?: string | null } }
->
+  WithNulls<Content<T>>
+> & { readonly keptNulls: KeptNulls }
 
 /**
  * What `setpoint import` writes: an {@link externalKind} whose bodies may have `null` for an absent field, as manifests do.
