@@ -224,13 +224,15 @@ export class ChildClient {
         annotations: { ...wanted.annotations, ...outdated, [marks.retain]: retain ? 'true' : null },
       }
     }
-    return this.client.call({
-      verb: 'patch',
-      kind,
-      name,
-      namespace,
-      body: { metadata: { ...metadata, resourceVersion } },
-    })
+    const body = { metadata: { ...metadata, resourceVersion } }
+    try {
+      return await this.client.call({ verb: 'patch', kind, name, namespace, body })
+    } catch (error) {
+      // Parents that use one object race to label it, and those that lose have what they wanted.
+      const now = origin === 'used' && isApiError(error, 409) && (await this.client.find(kind, live.metadata))
+      if (now && now.metadata.labels?.[marks.child] === 'used') return now
+      throw error
+    }
   }
 
   /** Adopts the children that were restored with the parent, and brings the marks of earlier releases up to date. */

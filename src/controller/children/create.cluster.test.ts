@@ -49,6 +49,17 @@ describe.concurrent('ensure', () => {
     expect((await t.get(Secret, 'w')).metadata.ownerReferences).toBeUndefined()
   })
 
+  test("parents that begin to use one user's object at once do not make each other wait", async () => {
+    const reconcile = (_, context) => secrets.reconcile({ metadata: { name: 'shared' } }, context)
+    await using t = await runWidgets({ owns: [Secret], reconcile })
+    await t.stop()
+    await t.apply(Secret, 'shared', { stringData: { KEY: 'theirs' } })
+    for (const name of 'abc') await t.apply(Widget, name, {})
+    await t.start()
+    for (const name of 'abc') await t.ready(Widget, name)
+    expect(t.reconciles.filter(({ result }) => result !== 'success')).toEqual([])
+  })
+
   test('keeps a child that used to be applied, although the pass prunes', async () => {
     const reconcile = async ({ spec }, context) =>
       spec.size ? secrets.reconcile({ metadata: { name: 'w' } }, context) : context.apply(Secret, 'w', {})
