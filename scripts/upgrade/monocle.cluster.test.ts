@@ -5,6 +5,7 @@ import { expect, test } from 'vitest'
 import { Monocle } from '../../operators/monocle/src/monocle.ts'
 import { useOwnCluster } from '../../operators/monocle/test/fixtures/processes.ts'
 import { AUTH, OIDC_SECRET, reaches, start, workspace } from '../../operators/monocle/test/fixtures/scene.ts'
+import { serverIsAtLeast } from '../../src/testing/fixtures/server-version.ts'
 import { loadCommit } from './fixtures/release.ts'
 
 const ENTRY = `
@@ -70,7 +71,8 @@ test('upgrades Monocle instances of aa5957b in place', { timeout: 900_000 }, asy
       expect(client.create(Monocle, { metadata: key('new'), spec }, { dryRun: true })).rejects.toThrow('spec.'),
     )
     await t.patch(Monocle, name, { spec: { suspend: true, elasticsearch: { nodeSelector: { disk: 'ssd' } } } })
-    await reaches(t, 'SpecValid', reason, name)
+    // An older server checks the rules inside `spec` on a write of status too, so only an Event names the cause.
+    if (reason === 'HeapAboveLimit' || (await serverIsAtLeast('1.33'))) await reaches(t, 'SpecValid', reason, name)
     await t.delete(Monocle, name)
     await t.gone(Monocle, name)
   }

@@ -56,7 +56,7 @@ describe.concurrent('the inspector', () => {
     const condition = { type: 'Failed', status: 'True', reason: 'Refused', message }
     const value = { ...condition, lastTransitionTime: '2030-01-01T00:00:00Z' }
     const patch = JSON.stringify([{ op: 'add', path: '/status/conditions/0', value }])
-    for (const target of ['site/a', 'page/a-home'])
+    for (const target of ['sites.inspector.setpoint.test/a', 'pages.inspector.setpoint.test/a-home'])
       await t.cluster.kubectl(['-n', t.namespace, 'patch', target, '--subresource=status', '--type=json', '-p', patch])
     const metrics = async () => (await fetch(`${t.operator.urls.inspector}/api/metrics`)).text()
     await eventually(async () => {
