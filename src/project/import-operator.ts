@@ -16,7 +16,9 @@ export function authorsFrames(stack: string): string[] {
 /** The frames of a stack in the author's files and their packages: not in Node, Setpoint or the bundler's own code. */
 function projectFrames(stack: string, compiled: string): string[] {
   const hidden = [compiled, join(OWN_ROOT, 'src', sep), join(OWN_ROOT, 'dist', sep)]
+  // The frames from our own call onwards are those of the command that loads the project.
   return stack
+    .replace(/\n +at async importCompiled [^]*/, '')
     .split('\n')
     .filter((line) => /^ +at .*:\d+:\d+\)?$/.test(line) && !/[ (]node:/.test(line))
     .map((line) => line.replace(/file:\/\/\S+(?=:\d+:\d+\)?$)/, (url) => fileURLToPath(url)))
