@@ -130,13 +130,9 @@ export type Content<T> = { [P in keyof T as Exclude<P, 'apiVersion' | 'kind' | '
  * The kind that {@link externalKind} returns for objects of type `T`.
  * Its group comes from the type of `T`'s `apiVersion`. Without one it is `?`, which differs from every known group.
  */
-export type ExternalKind<
-  T extends { kind: string },
-  S extends Scope = 'Namespaced',
-  Body extends object = Content<T>,
-> = Kind<
+export type ExternalKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
   Stored<T['kind'], S> & Content<T>,
-  Body,
+  Content<T>,
   T extends { apiVersion: `${infer Group}/${string}` }
     ? `${T['kind']}.${Group}`
     : T extends { apiVersion: 'v1' }
@@ -179,10 +175,10 @@ export function externalKind<T extends { kind: string }, S extends Scope = 'Name
 }
 
 /** The kind that {@link importedKind} returns. Its bodies may hold `null`, and its stored objects only where `T` says so. */
-export type ImportedKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = ExternalKind<
-  T,
-  S,
-  WithNulls<Content<T>>
+export type ImportedKind<T extends { kind: string }, S extends Scope = 'Namespaced'> = Kind<
+  Stored<T['kind'], S> & Content<T>,
+  WithNulls<Content<T>>,
+  GroupKindOf<ExternalKind<T, S>>
 > & { readonly keptNulls: KeptNulls }
 
 /**
