@@ -164,7 +164,7 @@ test('a handler does all three with its derived RBAC, through the fault proxy', 
   await eventually(() => expect(seen[0]).toEqual(['in', 'listening\n', TEN_MB, 403]), patiently)
 
   // Behind a gateway that carries only WebSockets.
-  const gateway = t.proxy.answer(({ headers }) => headers.upgrade === 'SPDY/3.1', { code: 403, body: '' })
+  const gateway = t.proxy.answer(({ headers }) => headers.upgrade === 'SPDY/3.1', { code: 403, body: '' }, { times: 2 })
   await t.apply(ConfigMap, 'again', { metadata: { labels: { test: 'streams' } } })
   await eventually(() => expect([gateway.hits, seen[1]]).toEqual([1, seen[0]]), patiently)
   await t.apply(ConfigMap, 'unasked', { metadata: { labels: { test: 'streams' } } })
