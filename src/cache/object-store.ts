@@ -6,6 +6,7 @@
  */
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { isNewer } from '../resource/version.ts'
+import { Multimap } from './multimap.ts'
 
 /** Gives the values under which to index an object. Must not throw. */
 export type Indexer = (object: AnyObject) => readonly string[]
@@ -20,13 +21,8 @@ export interface Change {
   readonly current?: AnyObject
 }
 
-/** Keys by value. Most values have one key, which a set would make ten times as large. */
-type Index = Map<string, string | Set<string>>
-
-function keysOf(index: Index | undefined, value: string): Iterable<string> {
-  const keys = index?.get(value) ?? []
-  return typeof keys === 'string' ? [keys] : keys
-}
+/** Keys by value. */
+type Index = Multimap<string>
 
 /** A list in progress. The store goes on answering from its old objects until the swap. */
 export interface Listing {
@@ -44,19 +40,13 @@ interface Written {
 
 function updateIndexes(indexes: Map<Indexer, Index>, key: string, old?: AnyObject, current?: AnyObject): void {
   for (const [indexer, index] of indexes) {
-    for (const value of old ? indexer(old) : []) {
-      const keys = index.get(value)
-      if (typeof keys === 'object' ? keys.delete(key) && keys.size === 0 : keys === key) index.delete(value)
-    }
-    for (const value of current ? indexer(current) : []) {
-      const keys = index.get(value) ?? key
-      index.set(value, keys === key ? key : (typeof keys === 'string' ? new Set([keys]) : keys).add(key))
-    }
+    for (const value of old ? indexer(old) : []) index.delete(value, key)
+    for (const value of current ? indexer(current) : []) index.add(value, key)
   }
 }
 
 function buildIndex(indexer: Indexer, objects: ReadonlyMap<string, AnyObject>): Index {
-  const index: Index = new Map()
+  const index: Index = new Multimap()
   const indexes = new Map([[indexer, index]])
   for (const [key, object] of objects) updateIndexes(indexes, key, undefined, object)
   return index
@@ -131,10 +121,10 @@ export class ObjectStore {
   }
 
   lookUp(indexer: Indexer, value: string): AnyObject[] {
-    const keys = keysOf(this.#indexes.get(indexer), value)
+    const keys = this.#indexes.get(indexer)?.get(value) ?? []
     const written = this.#writtenIndexes.get(indexer)
     const objects: AnyObject[] = []
-    for (const key of written?.has(value) ? new Set([...keys, ...keysOf(written, value)]) : keys) {
+    for (const key of written?.has(value) ? new Set([...keys, ...written.get(value)]) : keys) {
       const object = this.get(key)
       // A write may have changed what the object is filed under.
       if (object && (!this.#written.has(key) || indexer(object).includes(value))) objects.push(object)
@@ -153,8 +143,7 @@ export class ObjectStore {
 
   /** About how many objects `lookUp` would visit. */
   count(indexer: Indexer, value: string): number {
-    const keys = this.#indexes.get(indexer)?.get(value)
-    return typeof keys === 'string' ? 1 : (keys?.size ?? 0)
+    return this.#indexes.get(indexer)?.count(value) ?? 0
   }
 
   /** The object that the store already holds for this version, to save a second copy. */
@@ -221,7 +210,7 @@ export class ObjectStore {
 
   /** Call before the list request is sent: the list then knows of every write recorded so far. */
   beginList(): Listing {
-    const indexes = new Map(Array.from(this.#indexes.keys(), (indexer): [Indexer, Index] => [indexer, new Map()]))
+    const indexes = new Map(Array.from(this.#indexes.keys(), (indexer): [Indexer, Index] => [indexer, new Multimap()]))
     return { epoch: ++this.#epoch, objects: new Map(), indexes }
   }
 

@@ -5,9 +5,10 @@
  * pod sees that pod on its next run, and needs no record of what it expects.
  */
 import { EventEmitter, once } from 'node:events'
+import { isFinallyDeleted } from '../../cache/cache.ts'
+import { Multimap } from '../../cache/multimap.ts'
 import { Reflector } from '../../cache/reflector.ts'
 import type { Client, Interceptor } from '../../client/api.ts'
-import { fieldOf } from '../../resource/json.ts'
 import { type DraftOf, type Kind, resourceName } from '../../resource/kind.ts'
 import { formatKey, type KubeObject, type ObjectKey } from '../../resource/object.ts'
 
@@ -39,7 +40,7 @@ export class Objects {
   readonly #stores: Map<string, Store> = new Map()
   readonly #outOfReach: Map<string, Store> = new Map()
   readonly #byUid: Map<string, Entry> = new Map()
-  readonly #dependents: Map<string, Set<string>> = new Map()
+  readonly #dependents: Multimap<string> = new Multimap()
   readonly #deletedOwners: Map<string, Entry> = new Map()
   readonly #progress: EventEmitter = new EventEmitter().setMaxListeners(0)
 
@@ -130,7 +131,7 @@ export class Objects {
 
   /** The objects with an owner reference to this UID. */
   dependentsOf(uid: string): Entry[] {
-    return [...(this.#dependents.get(uid) ?? [])].flatMap((each) => this.#byUid.get(each) ?? [])
+    return [...this.#dependents.get(uid)].flatMap((each) => this.#byUid.get(each) ?? [])
   }
 
   readonly readOwnWrites: Interceptor = {
@@ -153,10 +154,7 @@ export class Objects {
   #put({ kind, byKey }: Store, object: KubeObject, deleted: boolean): void {
     const { uid, ownerReferences = [] } = object.metadata
     const old = this.#byUid.get(uid)?.object
-    for (const owner of old?.metadata.ownerReferences ?? []) {
-      const dependents = this.#dependents.get(owner.uid)
-      if (dependents?.delete(uid) && dependents.size === 0) this.#dependents.delete(owner.uid)
-    }
+    for (const owner of old?.metadata.ownerReferences ?? []) this.#dependents.delete(owner.uid, uid)
     if (deleted) {
       byKey.delete(formatKey(object.metadata))
       this.#byUid.delete(uid)
@@ -164,8 +162,7 @@ export class Objects {
       delete object.metadata.managedFields
       byKey.set(formatKey(object.metadata), object)
       this.#byUid.set(uid, { kind, object })
-      for (const owner of ownerReferences)
-        this.#dependents.set(owner.uid, (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid))
+      for (const owner of ownerReferences) this.#dependents.add(owner.uid, uid)
     }
     if (deleted && this.#dependents.has(uid)) this.#deletedOwners.set(uid, { kind, object })
     else this.#deletedOwners.delete(uid)
@@ -181,7 +178,5 @@ function isGoing(object: KubeObject | undefined): boolean {
 
 /** Whether a write took the last thing that held a deleted object. A Namespace also has finalizers in its spec. */
 function isRemoved(object: KubeObject): boolean {
-  const { deletionTimestamp, finalizers } = object.metadata
-  const isHeld = finalizers?.length || fieldOf(object.metadata, 'deletionGracePeriodSeconds')
-  return deletionTimestamp !== undefined && !isHeld && object.kind !== 'Namespace'
+  return isFinallyDeleted(object) && object.kind !== 'Namespace'
 }
