@@ -93,7 +93,8 @@ describe.concurrent("Operator Framework's validators", () => {
   test("OLM's own schema knows every field of each ClusterServiceVersion", async () => {
     const crd = `--filename=${join(dirname(VALIDATOR), 'csv-crd.yaml')}`
     await kubectl(['apply', '--server-side', crd])
-    await kubectl(['wait', '--for=condition=Established', '--timeout=2m', crd])
+    // kubectl fails, and does not wait, if it sees a CRD that has no conditions yet.
+    await eventually(() => kubectl(['wait', '--for=condition=Established', '--timeout=2m', crd]))
     const namespace = await cluster.namespace()
     for (const folder of [committed('issue-tracker'), committed('monocle'), converting]) {
       const { csv } = await readBundle(folder)

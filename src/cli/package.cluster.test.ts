@@ -4,6 +4,7 @@ import { pathToFileURL } from 'node:url'
 import { expect, test } from 'vitest'
 import { OWN_ROOT, ownPackage } from '../project/project.ts'
 import { testCluster } from '../testing/cluster.ts'
+import { eventually } from '../testing/eventually.ts'
 import { freshClone, QUICK_NPM } from './fixtures/clone.ts'
 import { launch, read, succeed, tempFolder, unique } from './fixtures/command.ts'
 
@@ -25,7 +26,10 @@ async function runAlone(project, name) {
   const [alone, namespace] = [tempFolder(), await cluster.namespace()]
   cpSync(join(project, 'dist/operator.mjs'), join(alone, 'operator.mjs'))
   await cluster.kubectl(['apply', '-f', join(project, 'install/crds.yml'), '-f', join(project, 'install/operator.yml')])
-  await cluster.kubectl(['wait', '--for=condition=Established', '-f', join(project, 'install/crds.yml')])
+  // kubectl fails, and does not wait, if it sees a CRD that has no conditions yet.
+  await eventually(() =>
+    cluster.kubectl(['wait', '--for=condition=Established', '-f', join(project, 'install/crds.yml')]),
+  )
   const kubeconfig = await cluster.kubeconfigFor({ name: `${name}-controller-manager`, namespace: `${name}-system` })
   const servers = ['--metrics-bind-address=0', '--health-probe-bind-address=0', '--webhook-bind-address=127.0.0.1:0']
   const flags = [`--kubeconfig=${kubeconfig}`, '--leader-elect', '--webhook-url=https://127.0.0.1:0', ...servers]

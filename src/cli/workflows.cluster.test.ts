@@ -42,7 +42,8 @@ async function expectOneApply(folder, operator, image) {
   await kubectl(['apply', '--server-side', '-f', join(folder, 'dist/install.yml')])
   const deployment = [`deployment/${operator}-controller-manager`, `--namespace=${operator}-system`]
   await kubectl(['rollout', 'status', ...deployment, '--timeout=60s'])
-  await kubectl(['wait', '--for=condition=Established', '-f', join(folder, 'install/crds.yml')])
+  // kubectl fails, and does not wait, if it sees a CRD that has no conditions yet.
+  await eventually(() => kubectl(['wait', '--for=condition=Established', '-f', join(folder, 'install/crds.yml')]))
   expect(await kubectl(['get', ...deployment, '--output=jsonpath={..image}'])).toBe(
     `${image}@${(await succeed('crane', ['digest', image])).trim()}`,
   )

@@ -17,7 +17,8 @@ const { client, kubectl } = cluster
 async function install(operator, options = {}) {
   const folder = tempFolder(Object.fromEntries((await renderInstall(operator, options)).files))
   await kubectl(['apply', '-f', `${folder}/crds.yml`, '-f', `${folder}/operator.yml`])
-  await kubectl(['wait', '--for=condition=Established', '-f', `${folder}/crds.yml`])
+  // kubectl fails, and does not wait, if it sees a CRD that has no conditions yet.
+  await eventually(() => kubectl(['wait', '--for=condition=Established', '-f', `${folder}/crds.yml`]))
   await untilAuthorized(client, installObjects(operator, options))
   return { name: `${operator.name}-controller-manager`, namespace: options.namespace ?? `${operator.name}-system` }
 }

@@ -16,7 +16,10 @@ test(
     const manager = { namespace: 'monocle-operator-system', name: 'monocle-operator-controller-manager' }
     await client.create(Namespace, { metadata: { name: manager.namespace, labels: restricted } })
     await Promise.all([setpoint('build'), cluster.kubectl(['apply', '-k', join(PROJECT, 'install')])])
-    await cluster.kubectl(['wait', '--for=condition=Established', 'crd/monocles.monocle.monocle.change-metrics.io'])
+    // kubectl fails, and does not wait, if it sees a CRD that has no conditions yet.
+    await eventually(() =>
+      cluster.kubectl(['wait', '--for=condition=Established', 'crd/monocles.monocle.monocle.change-metrics.io']),
+    )
 
     const flags = ['--leader-elect', '--metrics-bind-address=0', '--health-probe-bind-address=0']
     const kubeconfig = `--kubeconfig=${await cluster.kubeconfigFor(manager)}`
