@@ -131,8 +131,10 @@ function handlerFor(callbacks: Callbacks, reconcile: Reconcile, handled?: AnyObj
   if (callbacks.sync) return calling('sync')
   const { observedGeneration = -1 } = (fieldOf(object, 'status') ?? {}) as StandardStatus
   const isCurrent = reconcile.keepsConditions && observedGeneration === object.metadata.generation
+  // Status vouches only for the generation, so it cannot show that no label has changed.
+  const isVouchedFor = isCurrent && (callbacks.updateOn ?? 'generation') === 'generation'
   const isSettled =
-    isCurrent && isReady(object) && triggers.every(({ cause }) => cause === 'start' || cause === 'changed')
+    isVouchedFor && isReady(object) && triggers.every(({ cause }) => cause === 'start' || cause === 'changed')
   // With no `sync`, only `update` can see to an edit that was made, or left unfinished, before this start.
   if (callbacks.update && !isSettled) return updating(object)
   return { ...calling('sync'), keepsStatus: isCurrent && failures === 0 }

@@ -113,6 +113,19 @@ describe.concurrent('a watcher', () => {
     expect(t.calls).toEqual(['add a', ...Array(updates).fill('update a a')])
   })
 
+  test.each([
+    ['generation', []],
+    ['labels', ['update a a']],
+  ])('with updateOn %s and no sync, a label edit made while it was down gives %j', async (updateOn, calls) => {
+    await using t = await watch({ updateOn, sync: undefined })
+    await t.set('a')
+    await t.stop()
+    await t.patch(Widget, 'w', { metadata: { labels: { a: 'b' } } })
+    await t.start()
+    await t.settled()
+    expect(t.calls).toEqual(['add a', ...calls])
+  })
+
   test('sees data edits of a kind that has no generation', async () => {
     await using t = await watch({ labels: { watched: 'yes' } }, ConfigMap)
     await t.set('a', { watched: 'yes' })
