@@ -27,7 +27,10 @@ export interface ExternalContext<Used extends Uses = NoServices, Read extends Ki
   readonly services: ServiceValues<Used>
   /** The Kubernetes object whose reconcile applied this external. */
   readonly parent: AnyObject
-  /** Reads a kind in `reads`, such as the Secret with the credentials that the parent names. */
+  /**
+   * Reads a kind in `reads`, such as the Secret with the credentials that the parent names. If a call fails during
+   * cleanup because that has been deleted too, the call is repeated with the copy that was last read.
+   */
   readonly get: Context<never, never, Read>['get']
 }
 

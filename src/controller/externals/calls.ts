@@ -16,6 +16,7 @@ import { valuesOf } from '../../services/uses.ts'
 import type { External, ExternalContext, ExternalOptions, ExternalWrite, Observation } from '../api/external.ts'
 import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { idOf } from './inventory.ts'
+import { withLastReads } from './last-reads.ts'
 import { type Side, sidesOf, stringsIn } from './shown.ts'
 
 export interface DefinedExternal extends External {
@@ -80,7 +81,7 @@ export class Calls {
   async observe(external: DefinedExternal, name: string, wanted?: object): Promise<Found | undefined> {
     await this.#waitForSlot(external)
     const found = await explained('observe', external, name, () =>
-      external.options.observe(name, this.#contextFor(external), structuredClone(wanted)),
+      this.#call(external, (context) => external.options.observe(name, context, structuredClone(wanted))),
     )
     if (found === undefined) return undefined
     if (!isJsonObject(found) || !isJsonObject(found.spec))
@@ -99,8 +100,7 @@ export class Calls {
     const { context, engine, writes, mask } = this.#reconcile
     const { options, reportedAs: kind } = external
     const verb = !found ? 'create' : wanted ? 'update' : 'delete'
-    const send = async (): Promise<unknown> => {
-      const given = this.#contextFor(external)
+    const sendWith = async (given: ExternalContext<Uses, Kind>): Promise<unknown> => {
       this.#checkOpen()
       engine.checkLease()
       if (!wanted) return found && options.delete(name, given, found)
@@ -108,6 +108,7 @@ export class Calls {
       const spec = structuredClone(wanted.spec)
       return found ? options.update(name, spec, marking, found) : options.create(name, spec, marking)
     }
+    const send = (): Promise<unknown> => this.#call(external, sendWith)
     const sides = sidesOf(kind, name, [found, wanted], options.sensitive ?? [], mask)
     const write = { kind, name, verb, external: true } as const
     if (!context.dryRun) {
@@ -126,15 +127,10 @@ export class Calls {
     writes.push({ ...write, ...sides })
   }
 
-  #contextFor({ uses }: DefinedExternal): ExternalContext<Uses, Kind> {
+  #call<T>({ uses }: DefinedExternal, call: (context: ExternalContext<Uses, Kind>) => Promise<T>): Promise<T> {
     const { object: parent, context, engine } = this.#reconcile
-    return {
-      parent,
-      services: valuesOf(uses, engine.options.services),
-      get: context.get,
-      log: context.log,
-      signal: context.signal,
-    }
+    const [{ log, signal }, services] = [context, valuesOf(uses, engine.options.services)]
+    return withLastReads(this.#reconcile, (get) => call({ parent, services, get, log, signal }))
   }
 
   #checkOpen(): void {

@@ -97,6 +97,33 @@ describe.concurrent('the life of an external', () => {
     expect(await t.because('w', 'BadToken')).toBe('The token is wrong.')
   })
 
+  test('is deleted with the credentials last read if they go first, and a live parent does not use those', async () => {
+    const labels = { team: randomUUID() }
+    const [stored, tokens] = [new Map(), []]
+    const logIn = async ({ get }) => {
+      const token = (await get(Secret, 'login'))?.data.token
+      if (!token) throw new TerminalError('Create the Secret.', { reason: 'NoToken' })
+      return atob(token)
+    }
+    const external = {
+      reads: [Secret],
+      observe: (name, context) => logIn(context).then(() => stored.get(name)),
+      create: (name, spec, context) => logIn(context).then(() => stored.set(name, { mark: context.mark, spec })),
+      delete: (name, context) => logIn(context).then((token) => (tokens.push(token), stored.delete(name))),
+    }
+    const declare = (system) => ({ ...keeping(system), watches: [watching(Secret, { metadataOnly: true })] })
+    await using t = await setUp({ declare, external, namespaceSelector: labels })
+    const { metadata: doomed } = await t.client.create(Namespace, { metadata: { generateName: 'doomed-', labels } })
+    const [w, login] = ['w', 'login'].map((name) => ({ namespace: doomed.name, name }))
+    await t.apply(Secret, login, { stringData: { token: 'hunter-token' } })
+    await t.make(w, { text: 'a' })
+    await t.delete(Secret, login)
+    await t.because(w, 'NoToken')
+    await t.client.delete(Namespace, doomed)
+    await t.gone(Widget, w, { timeout: '90s' })
+    expect([stored.size, tokens]).toEqual([0, ['hunter-token']])
+  })
+
   test('a dependent that cannot be deleted holds up its dependency, and the cleanup of the author comes first', async () => {
     const seen = []
     const declare = (system) => ({ ...keeping(system), finalize: () => void seen.push(system.buckets.size) })
