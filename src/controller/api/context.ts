@@ -43,7 +43,10 @@ export interface PruneOptions {
 
 /** The options of every call that makes a child. */
 export interface RetainOptions {
-  /** The child outlives its parent, and `prune` leaves it. A later parent of the same name takes it back. */
+  /**
+   * The child outlives its parent, and `prune` leaves it. A later parent of the same name takes it back. If users decide,
+   * pass their choice every time, as in `{ retain: spec.keep }`: it then counts even just before a deletion.
+   */
   readonly retain?: boolean
 }
 

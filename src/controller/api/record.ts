@@ -69,6 +69,10 @@ export interface ParentRecord {
   replicas?: Record<string, number>
   /** By child id. */
   jobs?: Record<string, JobRecord>
+  /** The resources of the children that a handler has asked for with a false `retain`. */
+  retainable?: readonly string[]
+  /** A hash of the version of the parent that last said which of those are retained. */
+  retainableFor?: string
   /** Dependencies first. */
   externals?: readonly ExternalRecord[]
   /** A hash of the version of the parent that `externals` is complete for. */

@@ -28,6 +28,10 @@ export interface Trigger {
     'requested' | 'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'external' | 'served'
   /** What was created, changed or deleted, if not the object itself. */
   readonly object?: ObjectId
+  /** The controller or watcher of this operator that made the change, if it wrote the object's status. */
+  readonly by?: string
+  /** How many such writes in a row have led to this one, itself included. @internal */
+  readonly round?: number
   /** Paths of the fields that changed. */
   readonly fields?: readonly string[]
   /** More fields changed than `fields` lists. */
@@ -38,9 +42,9 @@ export interface Trigger {
   readonly isUncached?: boolean
 }
 
-/** Whether someone else changed the object itself. */
-export function isEdit({ cause, object }: Trigger): boolean {
-  return cause === 'changed' && !object
+/** Whether someone other than the operator changed the object itself. */
+export function isEdit({ cause, object, by }: Trigger): boolean {
+  return cause === 'changed' && !object && !by
 }
 
 /** One write that a reconcile sent. `onReconcile` gets it with the values of Secrets masked, in objects of any kind. */

@@ -8,6 +8,7 @@ import { TerminalError } from '../../resource/errors.ts'
 import { equalJson } from '../../resource/json.ts'
 import { type Kind, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey } from '../../resource/object.ts'
+import type { AnyContext } from '../api/context.ts'
 import { isNamespaceTerminating } from '../api/errors.ts'
 import { namedParent, type Origin, wasWrittenBy } from '../api/marks.ts'
 import { heldFinalizer } from '../api/record.ts'
@@ -84,6 +85,8 @@ export class ChildClient {
   readonly warn: (reason: string, message: string) => void
   /** Asked before a child gets a new body, or with no argument before one is deleted. Where it says no, the child stays as it is. */
   mayChange?: (change?: ChildChange) => Promise<boolean>
+  /** Gives a context its `applyAll`, if the controller has run-time kinds. */
+  withApplyAll?: (context: AnyContext) => AnyContext
   /** Whether a child that the cache lacks may be created without looking for an object of its name first. */
   expectsFreeNames: boolean = false
   readonly #check: ParentCheck
@@ -218,7 +221,9 @@ export class ChildClient {
       const isMarked = equalJson([wanted.labels, wanted.annotations], [labels, annotations])
       if (isMarked && relationOf(parent, live) === 'child' && !hasOutdatedReference(live, parent.object)) return live
       await this.beforeWrite(kind, live.metadata, live)
-      const outdated = !hash && hasForeignHash(parent, live) && { [marks.hash]: null }
+      // The hash covers these marks, and `replace` would take one that no longer fits for a change of the body.
+      const isHashStale = hasForeignHash(parent, live) || (origin === 'replaced' && retain !== isRetained(live, marks))
+      const outdated = !hash && isHashStale && { [marks.hash]: null }
       metadata = {
         ...wanted,
         annotations: { ...wanted.annotations, ...outdated, [marks.retain]: retain ? 'true' : null },

@@ -1,9 +1,9 @@
 /** The part of a parent's record that lists its things outside the cluster, dependencies first. It never holds a spec. */
 import { TerminalError } from '../../resource/errors.ts'
-import { equalJson, hashJson } from '../../resource/json.ts'
+import { equalJson } from '../../resource/json.ts'
 import { ParentChangedError } from '../api/errors.ts'
 import { annotationBytes, type ExternalRecord, externalsIn, MOST_ANNOTATION_BYTES, ownRecord } from '../api/record.ts'
-import { inputOf, type Parent } from '../reconcile/parent.ts'
+import { inputHash, type Parent } from '../reconcile/parent.ts'
 import { withRecord } from '../reconcile/finalizers.ts'
 import type { Engine } from '../runtime/reconcile.ts'
 
@@ -35,7 +35,7 @@ export class Inventory {
 
   /** Whether the parent has been edited since a reconcile last went through all of it. */
   get isOutdated(): boolean {
-    return this.#parent.record.externalsFor !== this.#inputHash()
+    return this.#parent.record.externalsFor !== inputHash(this.#parent.object)
   }
 
   get(ref: Ref): ExternalRecord | undefined {
@@ -65,7 +65,8 @@ export class Inventory {
     if (!isOutdated && !this.#hasChanged) return
     const inOrder = [...applied].flatMap((id) => this.#entries.get(id) ?? []).reverse()
     const sorted = this.entries.map((entry) => (applied.has(idOf(entry)) ? (inOrder.pop() ?? entry) : entry))
-    if (sorted.length > 0) Object.assign(this.#parent.record, { externals: sorted, externalsFor: this.#inputHash() })
+    if (sorted.length > 0)
+      Object.assign(this.#parent.record, { externals: sorted, externalsFor: inputHash(this.#parent.object) })
   }
 
   /** Resolves once the API server has the record as it is now. */
@@ -92,10 +93,6 @@ export class Inventory {
     record.externals = this.#entries.size > 0 ? this.entries : undefined
     record.externalsFor = undefined
     this.#hasChanged = true
-  }
-
-  #inputHash(): string {
-    return hashJson([this.#parent.object.metadata.uid, inputOf(this.#parent.object)]).slice(0, 12)
   }
 
   #checkRoom(entry: ExternalRecord): void {

@@ -4,11 +4,12 @@ import type { AnyContext } from '../api/context.ts'
 import { type External, isExternal } from '../api/external.ts'
 import { type Result, succeeded } from '../api/middleware.ts'
 import { isNextStep } from '../api/next-step.ts'
+import { learnLastWishes, owesLastWishes } from '../runtime/last-wishes.ts'
 import { requeueIn } from '../runtime/next-run.ts'
 import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { ExternalClient } from './external-client.ts'
 import { idOf } from './inventory.ts'
-import { learnLastWishes } from './last-wishes.ts'
+import { listeningFor } from './last-wishes.ts'
 
 /** Each poll comes up to this share early, so that parents which started together drift apart. */
 const JITTER = 0.1
@@ -41,6 +42,14 @@ function extend(context: AnyContext, externals: ExternalClient): [AnyContext, is
   return [extended as AnyContext, () => isComplete]
 }
 
+async function beforeCleanup(reconcile: EngineReconcile, externals: ExternalClient): Promise<void> {
+  const [{ controller, children }, { inventory }] = [reconcile.engine, externals]
+  const isAtStake =
+    inventory.isOutdated && inventory.entries.some(({ keep }) => !keep) && !(await externals.isOrphaned())
+  if (isAtStake || owesLastWishes(reconcile, children))
+    await learnLastWishes(reconcile, controller, children, listeningFor(externals, isAtStake))
+}
+
 export async function keepingExternals(reconcile: EngineReconcile, next: () => Promise<Result>): Promise<Result> {
   const { phase, handler, engine } = reconcile
   if (phase !== 'live' && phase !== 'deleting') return next()
@@ -49,9 +58,7 @@ export async function keepingExternals(reconcile: EngineReconcile, next: () => P
 
   const run: typeof handler.run = async (object, given) => {
     const [context, isComplete] = extend(given, externals)
-    if (phase === 'live') await externals.anchor()
-    else if (inventory.isOutdated && inventory.entries.some(({ keep }) => !keep) && !(await externals.isOrphaned()))
-      await learnLastWishes(reconcile, given, externals)
+    await (phase === 'live' ? externals.anchor() : beforeCleanup(reconcile, externals))
     const returned = await handler.run(object, context)
     if (!isComplete() || engine.children.deferred.length > 0) return returned
     const { ready, stalled } = engine.status.health

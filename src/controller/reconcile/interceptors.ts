@@ -7,10 +7,10 @@ import type { StreamCall, StreamEnd } from '../../client/streams/api.ts'
 import { cloneJson, fieldOf, isJsonObject } from '../../resource/json.ts'
 import type { AnyObject, KubeObject, MetadataInput } from '../../resource/object.ts'
 import { type ObjectId, targetId } from '../api/report.ts'
-import type { EchoFilter } from '../watch/echo-filter.ts'
+import type { EchoFilter, Writer } from '../watch/echo-filter.ts'
 
 export interface ReconcileCall extends Call {
-  /** The version that a write of the parent's status or marks starts from. Its watch event must trigger nothing. */
+  /** The version that a write of the parent's status or marks starts from. Its watch event must not trigger the writer. */
   readonly quiet?: Pick<MetadataInput, 'uid' | 'resourceVersion'>
   /** Asks for a reply with its `managedFields`, which no cache may then hold. */
   readonly raw?: boolean
@@ -112,13 +112,13 @@ export function overlayingCache(cache: Cache): Interceptor {
 }
 
 /** Tells the echo filter of each guarded write to status or marks. */
-export function announcingEchoes(echoes: EchoFilter): Interceptor {
+export function announcingEchoes(echoes: EchoFilter, writer: Writer): Interceptor {
   return {
     call(call: ReconcileCall, next) {
       const reply = next(call)
       const { uid, resourceVersion } = call.quiet ?? ((fieldOf(call.body, 'metadata') ?? {}) as MetadataInput)
       if (uid && resourceVersion && (call.quiet || call.subresource === 'status'))
-        echoes.expect(uid, resourceVersion, reply)
+        echoes.expect(uid, resourceVersion, reply, writer)
       return reply
     },
   }

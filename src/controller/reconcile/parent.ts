@@ -6,7 +6,7 @@
  */
 import type { Client } from '../../client/api.ts'
 import { isApiError } from '../../client/errors.ts'
-import { equalJson, fieldOf, isJsonObject, mergePatch } from '../../resource/json.ts'
+import { equalJson, fieldOf, hashJson, isJsonObject, mergePatch } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { compareVersions } from '../../resource/version.ts'
@@ -35,6 +35,11 @@ const CONFLICT_TRIES = 10
 export function inputOf(object: AnyObject): object {
   const { labels, annotations } = withoutMarks(object).metadata
   return { ...object, metadata: { labels, annotations }, status: undefined }
+}
+
+/** Stands for that input in the record. A copy has another. */
+export function inputHash(object: AnyObject): string {
+  return hashJson([object.metadata.uid, inputOf(object)]).slice(0, 12)
 }
 
 /** In a merge patch `null` removes a field, so it cannot set one to `null`. */

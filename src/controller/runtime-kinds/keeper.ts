@@ -58,6 +58,7 @@ export class Keeper {
         ...given,
         applyAll: (objects, options) => applyAll(given.apply, object, finder, objects, options),
       })
+      children.withApplyAll = withApplyAll
       reconcile.handler = { ...handler, run: (each, given) => handler.run(each, withApplyAll(given)) }
 
       this.#running.add(key)

@@ -5,7 +5,7 @@ import { TerminalError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { AnyObject, ObjectKey } from '../../resource/object.ts'
 import { isSecret, type Masker } from '../../resource/secrets.ts'
-import type { AnyContext, PruneOptions } from '../api/context.ts'
+import type { AnyContext, PruneOptions, RetainOptions } from '../api/context.ts'
 import { trimEnsured } from '../api/ensured.ts'
 import { ParentChangedError, WaitingError } from '../api/errors.ts'
 import { childId } from '../api/report.ts'
@@ -13,6 +13,7 @@ import { apply, replace } from '../children/apply.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { create, ensure } from '../children/create.ts'
 import { prune, remove } from '../children/delete.ts'
+import { holdIfRetainable, noteRetention } from '../children/retention.ts'
 import type { EventQueue } from '../reconcile/events.ts'
 import { copyingReplies } from '../reconcile/interceptors.ts'
 import { keyOf, type Reader } from '../reconcile/reads.ts'
@@ -38,10 +39,10 @@ export function mostUrgent(errors: readonly unknown[]): unknown {
 }
 
 /** @returns The context, and a function to call when the handler has returned, which throws what was put off until then. */
-export function createContext(dependencies: Dependencies): [AnyContext, finish: () => void] {
+export function createContext(dependencies: Dependencies): [AnyContext, finish: (hasNextStep: boolean) => void] {
   const { client, children, reader, status, events, masker, isRetry, log, signal, dryRun } = dependencies
   const { object, record } = children.parent
-  const [applied, ensured] = [new Set<string>(), new Set<string>()]
+  const [applied, ensured, replaced] = [new Set<string>(), new Set<string>(), new Set<string>()]
   const deferred: unknown[] = []
 
   // Calls that the cache answers obey the signal too, and the masker learns the Secrets that they give.
@@ -61,18 +62,23 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     named?.add(childId(kind, key))
     return key
   }
+  const keeping = <Body, Options extends RetainOptions | undefined>(
+    keep: (children: ChildClient, kind: Kind, key: ObjectKey, body: Body, options: Options) => Promise<AnyObject>,
+    ...[kind, key, body, options]: [Kind, ObjectKey, Body, Options]
+  ): Promise<AnyObject> => {
+    const write = (): Promise<AnyObject> => keep(children, kind, key, body, options)
+    return holdIfRetainable(children.parent, kind, options)?.then(write) ?? write()
+  }
 
   const context: Erased<AnyContext> = {
     apply: guarded((kind, name, body, options) =>
-      apply(children, kind, childKey(kind, name, applied), seenBody(kind, body), options),
+      keeping(apply, kind, childKey(kind, name, applied), seenBody(kind, body), options),
     ),
     applyAll: () =>
       Promise.reject(new TerminalError('Cannot use applyAll: give the controller runtimeKinds: allowKinds([...]).')),
-    ensure: guarded((kind, name, make, options) =>
-      ensure(children, kind, childKey(kind, name, ensured), make, options),
-    ),
+    ensure: guarded((kind, name, make, options) => keeping(ensure, kind, childKey(kind, name, ensured), make, options)),
     replace: guarded((kind, name, body, options) =>
-      replace(children, kind, childKey(kind, name), seenBody(kind, body), options),
+      keeping(replace, kind, childKey(kind, name, replaced), seenBody(kind, body), options),
     ),
     create: guarded((kind, prefix, body, options) =>
       create(children, kind, childKey(kind, prefix), seenBody(kind, body), options),
@@ -126,10 +132,12 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     pods: dependencies.pods,
   }
 
-  const finish = (): void => {
+  const finish = (hasNextStep: boolean): void => {
     signal.throwIfAborted()
     for (const errors of [deferred, children.deferred]) if (errors.length > 0) throw mostUrgent(errors)
     trimEnsured(record, ensured)
+    const isComplete = !hasNextStep && status.health.ready !== false && !status.health.stalled
+    noteRetention(children, isComplete, (id) => applied.has(id) || ensured.has(id) || replaced.has(id))
   }
   return [context as AnyContext, finish]
 }

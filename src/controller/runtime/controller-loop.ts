@@ -25,6 +25,7 @@ import { addEventHandlers, type Enqueuer, mergeAndCountTriggers, mergeTriggers }
 import { ParentTracker } from '../watch/parent-tracker.ts'
 import { ReadTracker } from '../watch/read-tracker.ts'
 import { openSources, readableSources, type Sources } from '../watch/sources.ts'
+import { StatusRelay } from '../watch/status-relay.ts'
 import type { Target } from '../watch/target.ts'
 import { isWorkOwed, leaveToOtherInstall } from './lifecycle.ts'
 import type { LoopMetrics, MeasuredLoop } from './metrics.ts'
@@ -58,6 +59,7 @@ export class ControllerLoop implements MeasuredLoop {
   readonly #tracker: ParentTracker
   readonly #reconcile: Reconciler
   readonly #pacer: UpgradePacer | undefined
+  readonly #relay: StatusRelay
   readonly #reads: ReadTracker = new ReadTracker()
   readonly #states: Map<string, ObjectState> = new Map()
   /** By key: how often in a row a reconcile could not begin. */
@@ -121,10 +123,12 @@ export class ControllerLoop implements MeasuredLoop {
       enqueueAll: (trigger) => this.#enqueueAll(trigger, () => true),
       track: (work) => this.#track(work),
     }
+    this.#relay = new StatusRelay(options.clock, (key, trigger) => this.#enqueue(key, trigger, 'fresh'))
     addEventHandlers(sources, queue, {
       marks,
       reads,
       echoes,
+      relay: controller.adapter ? undefined : this.#relay,
       tracker,
       log,
       namesFields: options.onReconcile !== undefined,
@@ -136,6 +140,7 @@ export class ControllerLoop implements MeasuredLoop {
     const { signal } = turn.abort
     const known = this.#states.get(key)
     if (known && given.some(isEdit)) known.edited = true
+    if (given.some(isEdit)) this.#relay.cancel(key)
 
     // 1. Learn what became of the last reconcile's failed writes, and find the object as it is now.
     if (known?.failing?.unconfirmed) {
@@ -279,6 +284,7 @@ export class ControllerLoop implements MeasuredLoop {
   stop(): Promise<void> {
     const reason = new Error('The operator is stopping.')
     for (const each of [this.#stopping, ...this.#running.values()]) each.abort(reason)
+    this.#relay.stop()
     return this.#queue.stop()
   }
 
@@ -384,6 +390,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#postponed.delete(key)
     this.#tracker.forget(key)
     this.#queue.cancelAfter(key)
+    this.#relay.cancel(key)
     this.#reads.retain(key)
   }
 

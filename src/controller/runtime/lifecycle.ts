@@ -72,7 +72,7 @@ export async function reconcileLive(
   const { marks, record } = parent
   const { kind, finalize, marksFirstSuccess } = controller
   const hasCrossNamespace = children.crossNamespace().length > 0
-  const finalizer = finalize || hasCrossNamespace ? marks.finalizer : undefined
+  const finalizer = finalize || hasCrossNamespace || record.retainable ? marks.finalizer : undefined
   const saveMarks = async (wanted?: string | null): Promise<void> =>
     finalize || hasChildren(controller) ? parent.saveMarks(wanted) : undefined
 

@@ -98,7 +98,8 @@ export function dueAt(
   if (!written && attempts < UNSUSPICIOUS_ERRORS) return 0
   const { generation, deletionTimestamp } = object.metadata
   const soon = failedAt + LONGEST_WAIT_FOR_OTHERS
-  const timeOf = ({ cause, object: other }: Trigger): number => {
+  const timeOf = ({ cause, object: other, by }: Trigger): number => {
+    if (by) return soon
     if (other) return written?.has(childId(other.kind, other)) ? retryAt : soon
     const mayBeEcho = cause === 'changed' && wroteParent && wroteParent.generation === generation
     return mayBeEcho && !deletionTimestamp ? soon : 0

@@ -39,9 +39,11 @@ import type { Keeper } from '../runtime-kinds/keeper.ts'
 import type { EchoFilter } from '../watch/echo-filter.ts'
 import type { NoteRead, ReadTracker } from '../watch/read-tracker.ts'
 import { readableSources, type Sources } from '../watch/sources.ts'
+import { roundOf, warningOfStatusLoops } from '../watch/status-relay.ts'
 import type { Target } from '../watch/target.ts'
 import { classify } from './classify.ts'
 import { createContext } from './context.ts'
+import { learnLastWishes, owesLastWishes } from './last-wishes.ts'
 import { holdDeletion, reconcileDeleting, reconcileLeft, reconcileLive } from './lifecycle.ts'
 import { noLaterThan, requeueIn } from './next-run.ts'
 import type { ObjectState } from './object-state.ts'
@@ -144,7 +146,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   }
   const childOptions: ChildClientOptions = { owned: sources.owned, parents, cache, formerManagers }
   const readerOptions: ReaderOptions = { controller, sources: readableSources(sources), cache, namespaces }
-  const [overlay, echoes] = [overlayingCache(cache), announcingEchoes(options.echoes)]
+  const overlay = overlayingCache(cache)
   const timeout = timeoutOf(controller)
   const isOutage = (): boolean => cache.problems().length > 0
   const schedule: Schedule = { retry, resync: resyncOf(controller), clock, isOutage }
@@ -155,7 +157,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   ]
   const now = (): Date => new Date(clock.wall())
   const services = valuesOf(controller.uses, options.services)
-  const { runtimeKinds } = controller
+  const [{ runtimeKinds }, external] = [controller, controller.externals?.[0]]
   const keeper = runtimeKinds && new (runtimeKinds.Keeper as typeof Keeper)(runtimeKinds, sources)
   const innermost = [
     ...requiringServices(controller, options.services),
@@ -184,7 +186,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       notingSecrets(masker),
       writes,
       overlay,
-      echoes,
+      announcingEchoes(options.echoes, { controller: name, uid: object.metadata.uid, round: roundOf(triggers) }),
       retryingWithoutOwnerBlock,
       guard,
     ]
@@ -265,9 +267,12 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const closing: Middleware = (_, next) => next().finally(() => events.flush().then(() => guard.close()))
 
     const runHandler = async (): Promise<Result> => {
+      // The layer in `externals/` makes this run itself, for the children and its things at once.
+      if (phase === 'deleting' && !external && owesLastWishes(reconcile, children))
+        await learnLastWishes(reconcile, controller, children)
       const returned = await reconcile.handler.run(reconcile.object, context)
       askedFor = isNextStep(returned) ? undefined : requeueIn(returned)
-      finish()
+      finish(isNextStep(returned))
       return isNextStep(returned) ? nextStep() : (askedFor ?? { outcome: 'success' })
     }
     const runPhase = (): Promise<Result> => {
@@ -285,6 +290,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       pausing,
       ...adapters,
       dampingSteps,
+      warningOfStatusLoops,
       warningOfFights(warn, logWith, options.countFight),
       ...(pacer ? [pacer.middleware(children)] : []),
       showingFailure(
@@ -297,7 +303,6 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       ...innermost,
       ...(keeper ? [keeper.middleware(children)] : []),
     ]
-    const external = controller.externals?.[0]
     if (external) {
       const engine: Engine = {
         controller,

@@ -9,7 +9,16 @@ import type { AnyObject } from '../../resource/object.ts'
 /** An echo later than this causes one needless reconcile. */
 const KEPT_FOR = 30_000
 
-type Replies = Map<string, Promise<string | undefined>>
+/** The reconcile that made a write. */
+export interface Writer {
+  readonly controller: string
+  /** The UID of the object that it was for. */
+  readonly uid: string
+  /** How many status writes in a row had led to it. */
+  readonly round: number
+}
+
+type Replies = Map<string, Promise<{ readonly version: string; readonly writer: Writer } | undefined>>
 
 export class EchoFilter {
   #recent: Replies = new Map()
@@ -17,7 +26,7 @@ export class EchoFilter {
   #rotatedAt: number = performance.now()
 
   /** Call when the write starts, since its event may overtake its reply. */
-  expect(uid: string, from: string, reply: Promise<AnyObject>): void {
+  expect(uid: string, from: string, reply: Promise<AnyObject>, writer: Writer): void {
     if (performance.now() - this.#rotatedAt > KEPT_FOR) {
       this.#older = this.#recent
       this.#recent = new Map()
@@ -25,19 +34,18 @@ export class EchoFilter {
     }
     const id = `${uid}@${from}`
     const reached = reply.then(
-      ({ metadata }) => (metadata.resourceVersion === from ? undefined : metadata.resourceVersion),
+      ({ metadata: { resourceVersion: version } }) => (version === from ? undefined : { version, writer }),
       () => undefined,
     )
     // Two controllers may race from one version, and only one of them wins.
     const rival = this.#recent.get(id)
-    this.#recent.set(id, rival ? rival.then((version) => version ?? reached) : reached)
+    this.#recent.set(id, rival ? rival.then((won) => won ?? reached) : reached)
   }
 
-  /** `false` at once, unless a write of the operator's started from `old`. */
-  isEcho(old: AnyObject, current: AnyObject): false | Promise<boolean> {
+  /** Who made a change, if the operator did. `undefined` at once, unless a write of the operator's started from `old`. */
+  writerOf(old: AnyObject, current: AnyObject): undefined | Promise<Writer | undefined> {
     const id = `${old.metadata.uid}@${old.metadata.resourceVersion}`
     const reached = this.#recent.get(id) ?? this.#older.get(id)
-    if (!reached) return false
-    return reached.then((version) => version === current.metadata.resourceVersion)
+    return reached?.then((write) => (write?.version === current.metadata.resourceVersion ? write.writer : undefined))
   }
 }

@@ -12,10 +12,11 @@ import { isPaused, requestsRun } from '../api/pause.ts'
 import { ownRecord } from '../api/record.ts'
 import type { Trigger } from '../api/report.ts'
 import type { Query } from '../api/uses.ts'
-import type { EchoFilter } from './echo-filter.ts'
+import type { EchoFilter, Writer } from './echo-filter.ts'
 import type { ParentTracker } from './parent-tracker.ts'
 import { type ReadTracker, UNCACHED } from './read-tracker.ts'
 import { select, type Source, type Sources } from './sources.ts'
+import type { StatusRelay } from './status-relay.ts'
 import { hasLostMarks } from './target.ts'
 
 /** The controller's queue, as event handlers see it. */
@@ -30,6 +31,8 @@ interface Dependencies {
   readonly marks: Marks
   readonly reads: ReadTracker
   readonly echoes: EchoFilter
+  /** Absent for a watcher, whose callbacks are for other people's changes. */
+  readonly relay?: StatusRelay
   readonly tracker: ParentTracker
   readonly log: Logger
   /** Whether triggers name the fields that changed. That costs a comparison, and only reports show it. */
@@ -57,9 +60,10 @@ export function mergeAndCountTriggers(triggers: readonly Trigger[], next: Trigge
   return triggers.with(-1, { ...last, omitted: (last.omitted ?? 0) + 1 })
 }
 
-function isRepeat({ cause, object }: Trigger, next: Trigger): boolean {
+function isRepeat({ cause, object, by }: Trigger, next: Trigger): boolean {
   return (
     cause === next.cause &&
+    by === next.by &&
     object?.kind === next.object?.kind &&
     object?.name === next.object?.name &&
     object?.namespace === next.object?.namespace
@@ -73,7 +77,7 @@ function firstFields(all: readonly string[]): Pick<Trigger, 'fields' | 'hasMoreF
 export function addEventHandlers(
   { parents, held, watched, owned }: Sources,
   queue: Enqueuer,
-  { marks, reads, echoes, tracker, log, namesFields }: Dependencies,
+  { marks, reads, echoes, relay, tracker, log, namesFields }: Dependencies,
 ): void {
   const { kind } = parents.view
   const triggerOf = ({ old, current }: Change): Trigger => {
@@ -81,7 +85,15 @@ export function addEventHandlers(
     return namesFields ? { cause: 'changed', ...firstFields(changedFields(old, current)) } : { cause: 'changed' }
   }
 
-  // A change to one of the controller's own objects enqueues that object, unless it is the echo of our own write.
+  const relayStatus = (change: Change, { controller, uid, round }: Writer): void => {
+    const { key, old, current } = change
+    if (!relay || (controller === marks.names[0] && uid === current?.metadata.uid)) return
+    const fields = changedFields(old, current).filter((field) => /^status\b(?!\.operatorStates)/.test(field))
+    if (fields.length > 0 && passes(change, parents, log))
+      relay.wake(key, { cause: 'changed', by: controller, round: round + 1, ...firstFields(fields) })
+  }
+
+  // A change to one of the controller's own objects enqueues that object, unless it is the echo of a write for it.
   parents.view.onChange((change, initial) => {
     const { key, old, current } = change
     tracker.observe(change, parents.view.mayBeStale((current ?? old)?.metadata.namespace))
@@ -91,8 +103,8 @@ export function addEventHandlers(
       if (old && current && onlyBookkeepingDiffers(old, current, marks)) return
       if (isVital(change, marks) || passes(change, parents, log)) queue.enqueue(key, triggerOf(change), 'edited')
     }
-    const echo = old && current && echoes.isEcho(old, current)
-    if (echo) queue.track(echo.then((isOwn) => (isOwn ? undefined : enqueue())))
+    const echo = old && current && echoes.writerOf(old, current)
+    if (echo) queue.track(echo.then((writer) => (writer ? relayStatus(change, writer) : enqueue())))
     else enqueue()
   })
   held?.onChange((change) => {
