@@ -102,10 +102,7 @@ export function showDifference([path, old, current]: FieldDifference, redact: Re
     return typeof value === 'string' && value !== '' && !quoted ? value : JSON.stringify(value)
   })
   let [before, after] = [plainBefore && redact(plainBefore), plainAfter && redact(plainAfter)]
-  // If the new text holds a Secret's value, the old text may hold its former value, which we do not know and cannot mask.
-  const masks = (text: string = ''): number => text.split('(masked)').length
-  if (before && masks(after) > masks(before)) before = '(masked)'
-  else if (before && after) [before, after] = narrow(before, after)
+  if (before && after) [before, after] = narrow(before, after)
   return {
     path: clip(redact(path), LONGEST_PATH),
     before: before && clip(before, LONGEST_VALUE),

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { get } from 'node:http'
 import { describe, expect, test } from 'vitest'
-import { Deployment, Secret } from '../kinds/index.ts'
+import { ConfigMap, Deployment, Secret } from '../kinds/index.ts'
 import { eventually } from '../testing/index.ts'
 import { runSites, Site, TOKEN } from './fixtures/sites.ts'
 
@@ -70,6 +70,30 @@ describe.concurrent('the inspector', () => {
     expect((await t.overview({ q: 'rotated' })).matches).toBe(0)
   })
 
+  test('shows no old value of a Secret that changed while the operator was down', async () => {
+    await using t = await runSites()
+    for (const name of ['replaced', 'removed']) await t.apply(Site, name, { spec: { mode: 'copy' } })
+    await t.settled()
+    expect((await t.get(ConfigMap, 'removed')).data.copy).toBe(TOKEN)
+    await t.stop()
+    await t.patch(Secret, 'shared', { stringData: { token: 'rotated-value' } })
+    await t.apply(Site, 'removed', { spec: { text: 'A first text' } })
+    t.clear()
+    await t.start()
+    await t.settled()
+    const changesOf = async (name) =>
+      (await t.detail(name)).timeline.flatMap(({ writes }) => writes.flatMap(({ changes }) => changes))
+    expect(await changesOf('replaced')).toContainEqual({ path: 'data.copy', before: '(masked)', after: '(masked)' })
+    expect(await changesOf('removed')).toContainEqual({ path: 'data.copy', before: '(masked)' })
+    expect(t.reconciles.flatMap(({ writes }) => writes)).toContainEqual(expect.objectContaining({ verb: 'delete' }))
+    expect(JSON.stringify([await t.detail('replaced'), await t.detail('removed'), t.reconciles])).not.toContain(TOKEN)
+
+    // This process has now written the child, so it knows that the text is no Secret.
+    await t.apply(Site, 'removed', { spec: { text: 'Another' } })
+    await t.settled()
+    expect(await changesOf('removed')).toContainEqual({ path: 'data.text', before: 'A first text', after: 'Another' })
+  })
+
   test('flags a real unstable body, and a real fight by the name of the other manager', async () => {
     await using t = await runSites()
     await t.apply(Site, 'hot', { spec: { mode: 'hot' } })
@@ -107,7 +131,7 @@ describe.concurrent('the inspector', () => {
     await eventually(async () =>
       expect(await t.overview()).toMatchObject({
         rows: [{ key: `${t.namespace}/hung`, state: 'running' }],
-        queues: [{ name: 'site', running: 1 }, { name: 'page' }, { name: 'store' }],
+        queues: [{ name: 'site', running: 1 }, { name: 'page' }, { name: 'store' }, { name: 'store-audit' }],
         leases: [{ name: 'inspected.setpoint.dev', mine: true, holder: expect.any(String) }],
       }),
     )

@@ -3,7 +3,7 @@ import { runAt } from '../client/config/home.ts'
 import type { ManagerOptions } from '../controller/runtime/manager.ts'
 import type { Inspector, InspectorOptions } from '../inspector/inspector.ts'
 import { type Address, listen, type Listening } from './address.ts'
-import { maskReport } from './mask-report.ts'
+import { FormerValues, maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
 
 /** The inspector is loaded before the manager, whose reports it records, and served after it, since it reads its caches. */
@@ -20,12 +20,14 @@ export async function loadInspector(
   // The callback belongs to the embedding program, and so does any `connect()` in it.
   const tell: InspectorWiring['onReconcile'] =
     onReconcile && ((report, redact) => runAt(undefined, () => onReconcile(maskReport(report, redact))))
-  if (!address) return { onReconcile: tell }
+  const former = new FormerValues()
+  if (!address) return { onReconcile: tell && ((report, redact) => tell(former.mask(report, redact), redact)) }
   const { createInspector } = await import('../inspector/inspector.ts')
   const { host = '127.0.0.1', port } = address
   let inspector: Inspector | undefined
   return {
-    onReconcile(report, redact) {
+    onReconcile(unmasked, redact) {
+      const report = former.mask(unmasked, redact)
       try {
         inspector?.record(report, redact)
       } finally {

@@ -1,8 +1,10 @@
 /** Folds the writes of a plan into one change for each object, leaving out the server's and Setpoint's bookkeeping. */
 import type { WriteRecord } from '../controller/api/report.ts'
 import { maskObject } from '../operator/mask-report.ts'
+import { maskFormerValues } from '../resource/former-values.ts'
 import { cloneJson, equalJson, fieldOf, mergePatch, omit } from '../resource/json.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
+import { isSecret } from '../resource/secrets.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
 import { type DryRun, idOf, patched } from './dry-run.ts'
 
@@ -86,6 +88,7 @@ function changeOf(
   writes: readonly [WriteRecord, ...WriteRecord[]],
   { orphaning }: DryRun,
   mask: Mask,
+  isUsers: (id: string) => boolean,
 ): PlannedChange | undefined {
   const [{ kind, name, namespace, before }] = writes
   const id = idOf(kind, { name, namespace })
@@ -100,7 +103,10 @@ function changeOf(
   if (!before && !after && !deleted) return undefined
   const action = !after ? 'delete' : deleted ? 'recreate' : before ? 'update' : 'create'
   const hasOwnStatus = !deleted && writes.some(({ subresource }) => subresource === 'status')
-  const was = before && displayed(maskObject(before, mask, after), hasOwnStatus)
+  // The installed operator may have copied a Secret that this version does not read, or that has changed since.
+  const former =
+    before && !isSecret(kind) ? maskFormerValues(before, { successor: after, mask, isKnown: isUsers(id) }) : before
+  const was = former && displayed(maskObject(former, mask), hasOwnStatus)
   const will = after && displayed(maskObject(after, mask), hasOwnStatus)
   // Two values that are both masked may still differ.
   const [rawWas, rawWill] = [before, after].map((each) => each && displayed(each, hasOwnStatus))
@@ -137,7 +143,13 @@ export function streamsOf({ streams }: DryRun, mask: Mask): PlannedChange[] {
     }))
 }
 
-export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: Mask): PlannedChange[] {
+/** @param isUsers - Whether a user wrote the object with this id, and not a handler. */
+export function changesOf(
+  writes: readonly WriteRecord[],
+  dryRun: DryRun,
+  mask: Mask,
+  isUsers: (id: string) => boolean,
+): PlannedChange[] {
   const byObject = new Map<string, [WriteRecord, ...WriteRecord[]]>()
   for (const write of writes.filter(({ error }) => !error)) {
     const id = idOf(write.kind, write) + (write.subresource === 'scale' ? ' scale' : '')
@@ -146,6 +158,7 @@ export function changesOf(writes: readonly WriteRecord[], dryRun: DryRun, mask: 
     else byObject.set(id, [write])
   }
   return [...byObject.values()].flatMap(
-    (some) => (some[0].subresource === 'scale' ? scalingOf(some[0], dryRun) : changeOf(some, dryRun, mask)) ?? [],
+    (some) =>
+      (some[0].subresource === 'scale' ? scalingOf(some[0], dryRun) : changeOf(some, dryRun, mask, isUsers)) ?? [],
   )
 }

@@ -119,6 +119,35 @@ describe('beside the running operator', () => {
   })
 })
 
+test('shows no copy of a Secret that the new version would remove, although that version never reads it', async () => {
+  const version = (data) => {
+    const controller = defineController(Site, {
+      owns: [ConfigMap],
+      async reconcile(_, { apply, prune }) {
+        for (const [name, each] of Object.entries(data)) await apply(ConfigMap, name, { data: each })
+        await prune()
+      },
+    })
+    return defineOperator({ name: 'copies', controllers: [controller] })
+  }
+  const installed = version({
+    kept: { copy: 'hunter2-old', file: 'level info\nlogin hunter2-old' },
+    pruned: { copy: 'hunter2-old' },
+  })
+  await using t = await testOperator(installed)
+  await t.apply(Site, 'blog', { spec: { image: 'app:1' } })
+  await t.settled()
+  const next = version({ kept: { file: 'level debug\nlogin none' } })
+  const result = await planOperator(next, { kubeconfig: t.cluster.kubeconfig, namespaces: [t.namespace] })
+  expect(
+    result.changes.filter(({ kind }) => kind === 'ConfigMap').map(({ action, before }) => [action, before.data]),
+  ).toEqual([
+    ['update', { copy: '(masked)', file: 'level info\nlogin (masked)' }],
+    ['delete', { copy: '(masked)' }],
+  ])
+  expect(JSON.stringify(result)).not.toContain('hunter2')
+})
+
 test("predicts the takeover of another operator's object", async () => {
   const t = await testOperator(sites(), { start: false, timeout: '100s' })
   onTestFinished(() => t.close())

@@ -200,7 +200,13 @@ async function plan(
   const writes = reports.flatMap(({ result, writes: some }) =>
     result === 'error' || result === 'stalled' ? some.filter(({ subresource }) => subresource !== 'status') : some,
   )
-  const changes = changesOf([...tried, ...writes], dryRun, (text) => secrets.mask(text))
+  const users = new Set(tried.map((each) => idOf(each.kind, each)))
+  const changes = changesOf(
+    [...tried, ...writes],
+    dryRun,
+    (text) => secrets.mask(text),
+    (id) => users.has(id),
+  )
   changes.push(...streamsOf(dryRun, (text) => secrets.mask(text)))
   return { server: client.server, objects, changes, warnings: [...warnings], errors: [...errors] }
 }

@@ -5,7 +5,7 @@
  */
 import { FragmentIndex } from './fragment-index.ts'
 
-/** Shorter values, such as `true` or a port, would garble every message and hide nothing. */
+/** Shorter values, such as `true` or a port, would garble every message. They are found only if they are credentials. */
 export const SHORTEST: number = 5
 
 export interface Match {
@@ -54,6 +54,8 @@ export class SecretIndex {
   readonly #forms: Set<string> = new Set()
   /** The lengths of the forms that begin with each prefix. */
   readonly #lengths: Map<string, number[]> = new Map()
+  /** The lengths of the forms that are shorter than a prefix. */
+  readonly #shortLengths: Set<number> = new Set()
   readonly #ignored: RegExp | undefined
   #fragments: FragmentIndex | undefined
 
@@ -62,7 +64,7 @@ export class SecretIndex {
     this.#ignored = ignored
   }
 
-  /** @param isNeverIgnored - Whether it is to be found even if it matches `ignored`. */
+  /** @param isNeverIgnored - Whether it is to be found even if it is short or matches `ignored`. */
   add(base64: string, isNeverIgnored: boolean = false): void {
     if (this.#added.get(base64) || (this.#added.has(base64) && !isNeverIgnored)) return
     this.#added.set(base64, isNeverIgnored)
@@ -73,12 +75,14 @@ export class SecretIndex {
   find(text: string): Match[] {
     this.#index()
     const matches: Match[] = []
+    const check = (start: number, end: number): void => {
+      if (end <= text.length && this.#forms.has(text.slice(start, end)) && !isInsideWord(text, { start, end }))
+        matches.push({ start, end })
+    }
     for (let start = 0; start <= text.length - SHORTEST; start++)
-      for (const length of this.#lengths.get(text.slice(start, start + SHORTEST)) ?? []) {
-        const match = { start, end: start + length }
-        if (match.end <= text.length && this.#forms.has(text.slice(start, match.end)) && !isInsideWord(text, match))
-          matches.push(match)
-      }
+      for (const length of this.#lengths.get(text.slice(start, start + SHORTEST)) ?? []) check(start, start + length)
+    for (const length of this.#shortLengths)
+      for (let start = 0; start < text.length; start++) check(start, start + length)
     return matches
   }
 
@@ -105,7 +109,13 @@ export class SecretIndex {
   #index(): void {
     for (const base64 of this.#pending.splice(0)) {
       const value = Buffer.from(base64, 'base64').toString().trim()
-      if (value.length < SHORTEST) continue
+      if (value.length < SHORTEST) {
+        if (value === '' || !this.#added.get(base64)) continue
+        for (const form of [value, base64].filter(({ length }) => length < SHORTEST)) {
+          this.#forms.add(form)
+          this.#shortLengths.add(form.length)
+        }
+      }
       // Bytes that are not text can only be shown encoded, and would yield many parts that mean nothing.
       const forms = value.includes('\ufffd') ? [value] : formsOf(value)
       this.#values.push(value)

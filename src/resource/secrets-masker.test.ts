@@ -122,6 +122,11 @@ test('an operator remembers even a plain word that is stored as a password', () 
   expect(operator.mask('hunter 90210 letmein strict false')).toBe('(masked) (masked) (masked) strict false')
 })
 
+test('masks a credential of four characters, and no other value that short', () => {
+  const masker = knowing({ pin: '4711', port: '5432', useToken: 'true', password: 'a' })
+  expect(masker.mask('4711 is a PIN, true, and 5432 a port')).toBe('(masked) is a PIN, true, and 5432 a port')
+})
+
 test("an operator's memory is bounded, and a reconcile forgets nothing", () => {
   const operator = new Masker()
   const reconcile = knowing({ password: 'first-1st' }, {}, operator)

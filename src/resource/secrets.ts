@@ -1,7 +1,7 @@
 import { createHmac, randomBytes } from 'node:crypto'
 import { fieldOf, isJsonObject } from './json.ts'
 import type { AnyObject } from './object.ts'
-import { isInsideWord, SecretIndex, SHORTEST } from './secrets-index.ts'
+import { isInsideWord, SecretIndex } from './secrets-index.ts'
 import { findValues } from './secrets-search.ts'
 
 export const MASK: string = '(masked)'
@@ -11,18 +11,28 @@ const REMEMBERED = 256 * 1024
 /** A larger value, such as a Helm release, would push all the others out. */
 const LARGEST_REMEMBERED = 32 * 1024
 /** Values such as `false` or `admin` are masked only in the work that read them, or one Secret would garble all. */
-const PLAIN_WORD = /^([a-z]{1,8}|\d{1,5})$/
+export const PLAIN_WORD: RegExp = /^([a-z]{1,8}|\d{1,5})$/
 /** Under a key that ends so, even a plain word is a credential. A short ending must be a word, unlike that of `bypass`. */
 const CREDENTIAL_KEYS = [
   /(passw(or)?d|passphrase|secret|token|apikey|(^|[^a-z])(pass|pwd|key|pin))$/i,
   /[a-z](Pass|Pwd|Key|Pin)$/,
 ]
-const FALSE = btoa('false')
+/** That of a PIN. Anyone may make a Secret, and a password such as `a` would garble the messages of all objects. */
+const SHORTEST_CREDENTIAL = 4
 
 let maskKey: Buffer | undefined
 
 export function isSecret(object: { readonly apiVersion?: string; readonly kind?: string }): boolean {
   return object.kind === 'Secret' && object.apiVersion === 'v1'
+}
+
+export function isCredentialKey(key: string): boolean {
+  return CREDENTIAL_KEYS.some((each) => each.test(key))
+}
+
+function canBeCredential(base64: string): boolean {
+  const value = Buffer.from(base64, 'base64').toString().trim()
+  return value.length >= SHORTEST_CREDENTIAL && value !== 'true' && value !== 'false'
 }
 
 function valuesOf(object: object, field: string): [string, string][] {
@@ -107,13 +117,17 @@ export class Masker {
     for (const [key, value] of encodedValuesOf(secret)) {
       if (this.#publicKeys.includes(key)) continue
       if (this.#operator) (this.#current ??= new SecretIndex()).add(value)
-      ;(this.#operator ?? this).#remember(value, value !== FALSE && CREDENTIAL_KEYS.some((each) => each.test(key)))
+      const isCredential = isCredentialKey(key) && canBeCredential(value)
+      ;(this.#operator ?? this).#remember(value, isCredential)
     }
   }
 
-  /** Learns a value that is never forgotten, such as that of a secret setting. */
-  keep(value: string): void {
-    ;(this.#kept ??= new SecretIndex()).add(Buffer.from(value).toString('base64'))
+  /**
+   * Learns a value that is never forgotten, such as that of a secret setting.
+   * @param isCredential - Whether it is masked however short it is.
+   */
+  keep(value: string, isCredential: boolean = true): void {
+    ;(this.#kept ??= new SecretIndex()).add(Buffer.from(value).toString('base64'), isCredential)
   }
 
   /** Learns an object if it is a Secret, and returns it. */
@@ -123,7 +137,7 @@ export class Masker {
   }
 
   mask(text: string): string {
-    if (text.length < SHORTEST || this.size === 0) return text
+    if (this.size === 0) return text
     const matches = findValues(text, this.#indexes(), (value) => this.#isShown(value))
     let [masked, done] = ['', -1]
     for (const { start, end } of matches.sort((a, b) => a.start - b.start)) {

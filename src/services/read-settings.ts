@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring'
 import type { z } from 'zod'
 import { ConfigError, messageOf } from '../resource/errors.ts'
 import { fieldOf } from '../resource/json.ts'
-import type { Masker } from '../resource/secrets.ts'
+import { isCredentialKey, type Masker } from '../resource/secrets.ts'
 import type { NamedService, SettingSources } from './service.ts'
 import { type Setting, settingsOf } from './settings.ts'
 
@@ -142,13 +142,17 @@ function fromJson(text: string): unknown {
   }
 }
 
-/** The password in a URL is masked even if its setting is not secret. */
-function learn(masker: Masker, setting: Setting, value: unknown, depth: number = 4): void {
+/**
+ * The password in a URL is masked even if its setting is not secret.
+ * @param key - The value's name within an object. A short value there, such as a port, is masked only as a credential.
+ */
+function learn(masker: Masker, setting: Setting, value: unknown, key?: string, depth: number = 4): void {
   if (typeof value === 'object' && value !== null && !ArrayBuffer.isView(value) && depth > 0)
-    for (const each of Object.values(value)) learn(masker, setting, each, depth - 1)
+    for (const [name, each] of Object.entries(value))
+      learn(masker, setting, each, Array.isArray(value) ? key : name, depth - 1)
   if (typeof value !== 'string' && typeof value !== 'number') return
   const text = String(value)
-  if (setting.isSecret) masker.keep(text)
+  if (setting.isSecret) masker.keep(text, key === undefined || isCredentialKey(key))
   const password = URL.canParse(text) && new URL(text).password
   if (password) for (const each of [password, unescape(password)]) masker.keep(each)
 }

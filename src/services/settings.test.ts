@@ -134,6 +134,16 @@ describe('a secret setting', () => {
     expect(refusal(argv, env)).not.toContain(TOKEN)
   })
 
+  test.each(['x', '42', 'a-b', '1234'])('is masked however short it is, but not within a word: %s', (token) => {
+    const masker = new Masker()
+    read(['--backend-endpoint=postgres://me:pw@db/'], { MY_APP_BACKEND_TOKEN: token }, [], masker)
+    expect([token, `"${token}" or me:pw@db`, 'next 1420 912345'].map((each) => masker.mask(each))).toEqual([
+      '(masked)',
+      '"(masked)" or me:(masked)@db',
+      'next 1420 912345',
+    ])
+  })
+
   test('stays masked however many Secrets are seen later, as does the password in a URL', () => {
     const masker = new Masker()
     read(['--backend-endpoint=postgres://me:s3cr%40t@db/x'], {}, [], masker)
