@@ -32,6 +32,9 @@ test('a slow fight is named and not delayed, and edits that are far apart or to 
 
 test('only the fields that were fought over are named', () => {
   expect(play([changed('a'), changed('a'), changed('b', 'a')]).at(-1).fields).toEqual(['a'])
+  const named = (fields) => play(fields.split('').map((field) => changed(field))).map((round) => round.fields?.join())
+  expect(named('aabc')).toEqual([undefined, undefined, 'a', undefined])
+  expect(named('abca')).toEqual([undefined, undefined, undefined, 'a'])
 })
 
 test('each manager is named only for the fields that it took', () => {
@@ -42,8 +45,8 @@ test('each manager is named only for the fields that it took', () => {
     fights.count(ConfigMap, key, round, undefined)
     return fights.found.map(({ against, fields }) => `${against}: ${fields.join()}`)
   }
-  expect([named({ a: 'argo' }), named({}, 'b'), named({}, 'b'), named({}, 'b')]).toEqual([[], [], [], ['unknown: b']])
-  expect(named({ a: 'argo', b: 'hpa' })).toEqual(['hpa: b'])
+  expect([named({ a: 'argo' }), named({}, 'b'), named({}, 'b')]).toEqual([[], [], ['unknown: b']])
+  expect(named({ b: 'hpa' })).toEqual(['hpa: b'])
   expect(named({ a: 'argo', b: 'hpa' })).toEqual(['argo: a', 'hpa: b'])
 })
 

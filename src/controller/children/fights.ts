@@ -26,6 +26,8 @@ export interface Round {
 export interface FightState extends Pick<Round, 'cause' | 'hash'> {
   /** By field, how often it has been put back. */
   readonly rounds: ReadonlyMap<string, number>
+  /** How often the child has been put back, whatever the fields. */
+  readonly total: number
   /** By field, who changed it last, if that is known. */
   readonly against: ReadonlyMap<string, string | undefined>
   /** Whether the round deleted the child, to make it anew. */
@@ -80,10 +82,9 @@ export class Fights {
   /** The error that says so, if this round has to wait. */
   pauseBefore(kind: Kind, key: ObjectKey, round: Round): FightError | undefined {
     const known = this.#knownFor(kind, key, round)
-    const [fight, left] = [
-      known && fightsOf(kind, key, round, known)[0],
-      (known?.lastAt ?? 0) + (known?.pause ?? 0) - this.#clock.now(),
-    ]
+    if (!known) return undefined
+    const fought = fieldsOf(round).filter((field) => (known.rounds.get(field) ?? 0) >= FREE_ROUNDS[round.cause])
+    const [[fight], left] = [fightsOf(kind, key, round, known, fought), known.lastAt + known.pause - this.#clock.now()]
     return fight && left > 0 ? new FightError(`${fight.message} ${fight.remedy}`, left) : undefined
   }
 
@@ -98,9 +99,10 @@ export class Fights {
     }
     const beyond = Math.max(...fieldsOf(round).map((field) => rounds.get(field) ?? 0)) - FREE_ROUNDS[cause]
     const pause = beyond < 0 ? 0 : Math.min(FIRST_PAUSE * 2 ** beyond, LONGEST_PAUSE)
-    const state = { cause, hash, rounds, against, isRecreating, pause, lastAt: this.#clock.now() }
+    const total = (known?.total ?? 0) + 1
+    const state = { cause, hash, rounds, total, against, isRecreating, pause, lastAt: this.#clock.now() }
     ;(this.#state.fights ??= new Map()).set(childId(kind, key), state)
-    this.found.push(...fightsOf(kind, key, round, state))
+    this.found.push(...fightsOf(kind, key, round, state, foughtFields(round, state)))
   }
 
   /** Notes a fight that is over at once, because the operator gives way. */
@@ -135,11 +137,20 @@ function fieldsOf({ cause, fields }: Round): readonly string[] {
   return cause === 'changed' ? fields : ['']
 }
 
+/**
+ * Once a child's free rounds are used up, the fight is over the fields that were put back more than once. The round
+ * that uses them up names all of those, even if it was about another field itself.
+ */
+function foughtFields(round: Round, { rounds, total }: FightState): string[] {
+  const free = FREE_ROUNDS[round.cause]
+  if (total < free) return []
+  return [...(total === free ? rounds.keys() : fieldsOf(round))].filter((field) => (rounds.get(field) ?? 0) > 1)
+}
+
 /** One for each other side, so that nobody is named for a field that someone else changed. */
-function fightsOf(kind: Kind, key: ObjectKey, round: Round, state: FightState): Fight[] {
+function fightsOf(kind: Kind, key: ObjectKey, round: Round, state: FightState, fought: readonly string[]): Fight[] {
   const { cause } = round
   const roundsOf = (field: string): number => state.rounds.get(field) ?? 0
-  const fought = fieldsOf(round).filter((field) => roundsOf(field) >= FREE_ROUNDS[cause])
   return [...new Set(fought.map((field) => state.against.get(field)))].map((against) => {
     const theirs = fought.filter((field) => state.against.get(field) === against)
     const fields = cause === 'changed' ? theirs : round.fields
