@@ -61,11 +61,16 @@ export function createInspector(options: InspectorOptions): Inspector {
     if (!object && !departure && !history.get(subject)) return undefined
     const common = answer()
     const row = rowOf(history, loop, key, object, common.now, redact)
+    const controllers = manager.loops.flatMap((each) => {
+      const same = each.sources.parents.view.get(parseKey(key))
+      if (!same || same.metadata.uid !== object?.metadata.uid) return []
+      return { controller: each.name, state: rowOf(history, each, key, same, common.now, redact).state }
+    })
     const [conditions, deletedAt] = [conditionsOf(object), object?.metadata.deletionTimestamp]
     return {
       ...common,
       ...treeOf(manager.loops, history, loop, key, common.now, redact),
-      row,
+      row: controllers.length > 1 ? { ...row, controllers } : row,
       departure,
       deletingSince: deletedAt ? Date.parse(deletedAt) : undefined,
       conditions: conditions.slice(0, MOST_CONDITIONS).map((each) => quoteCondition(each, redact)),

@@ -77,21 +77,43 @@ describe.skipIf(skipBrowser)('on a phone and on a desktop, the page', () => {
   })
 
   test('names the field that was fought over, whatever was changed last', async () => {
-    const patch = async (manager, spec) => {
-      await t.client.patch(Deployment, { name: 'blog' }, { spec }, { fieldManager: manager })
+    const patch = async (spec, ...flags) => {
+      await kubectl('patch', 'deployment', 'blog', '-p', JSON.stringify({ spec }), ...flags)
       await replicasAreBack('blog')
       await t.settled()
     }
     const image = { template: { spec: { containers: [{ name: 'web', image: 'other' }] } } }
+    const fight = /^Fight\. "kubectl-patch" keeps changing \S+ \S+ \(spec\.replicas\), (?!.*(Fight|image))/
     await openObject('blog')
-    for (const replicas of [3, 4]) await patch('autoscaler', { replicas })
-    await patch('bystander', image)
-    await shows('.cause[open]', 'Undid a change by bystander')
+    for (const replicas of [3, 4]) await patch({ replicas })
+    await shows('.cause[open]', 'Undid a change by kubectl-patch')
     await shows('.banner.flag', /^$/)
-    await patch('autoscaler', { replicas: 5 })
-    await patch('latecomer', image)
+    await patch(image)
+    await shows('.banner.flag', fight)
+    await patch({ replicas: 5 })
+    await patch(image, '--field-manager=latecomer')
     await shows('.cause[open]', 'Undid a change by latecomer')
-    await shows('.banner.flag', /^Fight\. "autoscaler" keeps changing \S+ \S+ \(spec\.replicas\), (?!.*(Fight|image))/)
+    await shows(
+      '.banner.flag',
+      /^Fight\. "latecomer" keeps changing \S+ \S+ \(\S+image\), .*"kubectl-patch" keeps changing \S+ \S+ \(spec\.replicas\)/,
+    )
+  })
+
+  test('lists an object of two controllers once, in the worse state, and links to the work of each', async () => {
+    await t.apply(Store, 'games', { spec: { text: 'The audit failed.' } })
+    await t.settled()
+    await open('q=games')
+    await shows(
+      'tbody',
+      /^stalled Store \S+\/games controllers store-audit: stalled · store: ready The audit failed\.[^/]*$/,
+    )
+    await shows('.filters', /^all 1 stalled 1$/)
+    await onBoth((page) => page.click('tbody a[data-stop]'))
+    await shows('[aria-label=Controllers] [aria-current]', 'store-audit stalled')
+    await onBoth((page) => page.click('[aria-label=Controllers] a:not([aria-current])'))
+    await shows('.tree', 'Deployment games')
+    await t.apply(Store, 'games', { spec: { text: '' } })
+    await t.settled()
   })
 
   test('counts the triggers that it does not list', async () => {

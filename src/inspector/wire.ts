@@ -43,6 +43,8 @@ export interface Row extends ControllerKey {
   readonly runs: number
   readonly lastAt?: number
   readonly nextAt?: number
+  /** If several controllers work on the object: each of them, this row's own included. */
+  readonly controllers?: readonly Pick<Row, 'controller' | 'state'>[]
 }
 
 export interface Queue {

@@ -38,9 +38,9 @@ function filters({ counts }: Overview, query: URLSearchParams): HTMLElement {
 }
 
 function tableRow(row: Row, { now, queues }: Overview): HTMLElement {
-  const { controller, key, kind, state, message, flags, runs, lastAt } = row
+  const { controller, key, kind, state, message, flags, runs, lastAt, controllers } = row
   const nameStart = key.indexOf('/') + 1
-  const by = queues.length > 1 && controller !== kind.toLowerCase() && ` (${controller})`
+  const by = !controllers && queues.length > 1 && controller !== kind.toLowerCase() && ` (${controller})`
   const [flag] = flags
   const figure = (label: string, text?: string | false): HTMLElement =>
     element('td.number', { 'data-label': text && label }, text)
@@ -57,6 +57,8 @@ function tableRow(row: Row, { now, queues }: Overview): HTMLElement {
         tag('span.dim', key.slice(0, nameStart)),
         tag('b', key.slice(nameStart)),
       ),
+      controllers &&
+        tag('small', 'controllers ', controllers.map((each) => `${each.controller}: ${each.state}`).join(' · ')),
     ),
     tag(
       'td.message',

@@ -1,4 +1,4 @@
-import type { Branch, Child, Detail, ShownCondition } from '../wire.ts'
+import type { Branch, Child, Detail, Row, ShownCondition } from '../wire.ts'
 import { type Content, element, tag } from './dom.ts'
 import { andMore, linkTo, moment, named, nextRun, panel, plural, relative, stateBadge, warning } from './parts.ts'
 import { timeline } from './timeline.ts'
@@ -30,6 +30,20 @@ function condition({ type, status, reason, message }: ShownCondition): HTMLEleme
   return tag('li', tag('span', tag('b', type), ` ${status}`), tag('span.dim', reason), message && tag('small', message))
 }
 
+/** Each controller has its own children and reconciles, so the reader chooses one. */
+function controllerChoice({ key, controller: chosen, controllers }: Row): Content {
+  const links = controllers?.map(({ controller, state }) =>
+    element(
+      'a',
+      { href: linkTo({ controller, key }), 'data-key': controller, 'aria-current': controller === chosen && 'true' },
+      tag('b', controller),
+      ' ',
+      stateBadge(state),
+    ),
+  )
+  return links && element('nav.filters', { 'aria-label': 'Controllers' }, links)
+}
+
 export function deletion({ row, departure, deletingSince, now }: Detail): HTMLElement | undefined {
   if (deletingSince) return tag('p.banner.busy', tag('b', 'Being deleted'), ` since ${moment(deletingSince, now)}.`)
   if (row.state !== 'gone') return undefined
@@ -58,6 +72,7 @@ export function objectView(detail: Detail, back: string, isNew: boolean): HTMLEl
     element('a.back', { href: back }, '← Objects'),
     tag('div.title', tag('h1', named({ kind, name: key })), stateBadge(state)),
     tag('p.dim', facts.filter(Boolean).join(' · ')),
+    controllerChoice(row),
     tag(
       'div',
       flags.map((flag) => warning(flag, now)),
