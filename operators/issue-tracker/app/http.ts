@@ -27,6 +27,21 @@ export function requireOwnSite({ headers: { host = '', origin } }: IncomingMessa
     throw new Refusal(403, 'The issue tracker takes no requests from other sites. Use its own page.')
 }
 
+/** What one path answers, by method. */
+export type Route = Readonly<Record<string, (request: IncomingMessage, response: ServerResponse) => Promise<void>>>
+
+/** HEAD is answered as GET is, and Node leaves out the body. */
+export async function dispatch(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { method = '' } = request
+  const handler = route[method === 'HEAD' ? 'GET' : method]
+  if (handler) return handler(request, response)
+  const allowed = Object.keys(route)
+    .flatMap((each) => (each === 'GET' ? ['GET', 'HEAD'] : each))
+    .join(', ')
+  response.setHeader('allow', allowed)
+  throw new Refusal(405, `This path does not take ${method}. Use one of ${allowed}.`)
+}
+
 export function readIfMatch({ headers }: IncomingMessage): string {
   const etag = headers['if-match']
   if (!etag?.startsWith('"'))
@@ -56,7 +71,8 @@ export async function readJson(request: IncomingMessage): Promise<unknown> {
 }
 
 export function send(response: ServerResponse, code: number, type: string, body: string): void {
-  response.writeHead(code, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body)
+  const content = { 'content-type': `${type}; charset=utf-8`, 'content-length': Buffer.byteLength(body) }
+  response.writeHead(code, { ...HEADERS, ...content }).end(body)
 }
 
 export function sendJson(response: ServerResponse, code: number, body: object): void {
@@ -71,6 +87,7 @@ export async function sendEvents(
   const left = new AbortController()
   response.on('close', () => left.abort())
   response.writeHead(200, { ...HEADERS, 'content-type': 'text/event-stream' })
+  if (response.req.method === 'HEAD') return void response.end()
   const write = (event: FeedEvent): boolean => response.write(`data: ${JSON.stringify(event)}\n\n`)
   const heartbeat = setInterval(() => response.writableNeedDrain || write({ type: 'heartbeat' }), HEARTBEAT)
   try {

@@ -7,7 +7,7 @@ import type { ObjectOf } from 'setpoint'
 import { type Client, createStore } from 'setpoint/client'
 import { Issue } from '../src/issue.ts'
 import { followIssues } from './feed.ts'
-import { readIfMatch, readJson, requireOwnSite, send, sendEvents, sendJson } from './http.ts'
+import { dispatch, readIfMatch, readJson, requireOwnSite, type Route, send, sendEvents, sendJson } from './http.ts'
 import { changeIssue, createIssue, deleteIssue, getIssue, IssueChange, NewIssue, viewOf } from './issues.ts'
 import { Refusal, refusalOf } from './refusal.ts'
 
@@ -20,38 +20,43 @@ export interface App {
 export async function serveIssues(client: Client, namespace: string, port: number): Promise<App> {
   const issues = createStore(client, Issue, { namespace })
 
+  const routes = new Map<string, Route>([
+    ['/', file('index.html', 'text/html')],
+    ['/main.js', file('main.js', 'text/javascript')],
+    ['/style.css', file('style.css', 'text/css')],
+    ['/icon.svg', file('icon.svg', 'image/svg+xml')],
+    ['/events', { GET: (_, response) => sendEvents(response, (signal) => followIssues(client, namespace, signal)) }],
+    [
+      '/issues',
+      {
+        GET: async (_, response) => sendJson(response, 200, (await issues.list()).map(viewOf)),
+        async POST(request, response) {
+          sendIssue(response, 201, await createIssue(issues, NewIssue.parse(await readJson(request))))
+        },
+      },
+    ],
+  ])
+
+  const issueRoute = (name: string): Route => ({
+    GET: async (_, response) => sendIssue(response, 200, await getIssue(issues, name)),
+    async PATCH(request, response) {
+      const change = IssueChange.parse(await readJson(request))
+      sendIssue(response, 200, await changeIssue(issues, name, readIfMatch(request), change))
+    },
+    async DELETE(request, response) {
+      await deleteIssue(issues, name, readIfMatch(request))
+      // Only accepted: the issue stays until the operator has removed its finalizer.
+      sendJson(response, 202, {})
+    },
+  })
+
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     requireOwnSite(request)
     const [path = ''] = (request.url ?? '').split('?')
-    const [, name = ''] = /^\/issues\/([^/%.][^/%]*)$/.exec(path) ?? []
-    switch (`${request.method} ${name ? '/issues/<name>' : path}`) {
-      case 'GET /':
-        return sendFile(response, 'index.html', 'text/html')
-      case 'GET /main.js':
-        return sendFile(response, 'main.js', 'text/javascript')
-      case 'GET /style.css':
-        return sendFile(response, 'style.css', 'text/css')
-      case 'GET /icon.svg':
-        return sendFile(response, 'icon.svg', 'image/svg+xml')
-      case 'GET /events':
-        return sendEvents(response, (signal) => followIssues(client, namespace, signal))
-      case 'GET /issues':
-        return sendJson(response, 200, (await issues.list()).map(viewOf))
-      case 'POST /issues':
-        return sendIssue(response, 201, await createIssue(issues, NewIssue.parse(await readJson(request))))
-      case 'GET /issues/<name>':
-        return sendIssue(response, 200, await getIssue(issues, name))
-      case 'PATCH /issues/<name>': {
-        const change = IssueChange.parse(await readJson(request))
-        return sendIssue(response, 200, await changeIssue(issues, name, readIfMatch(request), change))
-      }
-      case 'DELETE /issues/<name>':
-        await deleteIssue(issues, name, readIfMatch(request))
-        // Only accepted: the issue stays until the operator has removed its finalizer.
-        return sendJson(response, 202, {})
-      default:
-        throw new Refusal(404, 'Use GET or POST on /issues, or GET, PATCH or DELETE on /issues/<name>.')
-    }
+    const [, name] = /^\/issues\/([^/%.][^/%]*)$/.exec(path) ?? []
+    const found = name ? issueRoute(name) : routes.get(path)
+    if (!found) throw new Refusal(404, 'There is nothing at this path. Use /issues, /issues/<name> or /events.')
+    await dispatch(found, request, response)
   }
 
   const server = createServer((request, response) => {
@@ -80,6 +85,7 @@ function sendIssue(response: ServerResponse, code: number, issue: ObjectOf<typeo
   sendJson(response.setHeader('etag', view.etag), code, view)
 }
 
-async function sendFile(response: ServerResponse, name: string, type: string): Promise<void> {
-  send(response, 200, type, await readFile(new URL(`page/${name}`, import.meta.url), 'utf8'))
+function file(name: string, type: string): Route {
+  const url = new URL(`page/${name}`, import.meta.url)
+  return { GET: async (_, response) => send(response, 200, type, await readFile(url, 'utf8')) }
 }

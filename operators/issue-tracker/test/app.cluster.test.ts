@@ -137,6 +137,26 @@ describe('the API', () => {
     expect(body.problems[0].message).toMatch(message)
   })
 
+  test('answers HEAD as it does GET, and another method with 405 and those that are allowed', async () => {
+    await put('a')
+    await t.settled()
+    const answer = async (method: string, path: string) => {
+      const response = await fetch(url + path, { method })
+      await response.body?.cancel()
+      return [response.status, ...['content-type', 'content-length', 'etag'].map((name) => response.headers.get(name))]
+    }
+    for (const path of ['/', '/main.js', '/events', '/issues', '/issues/a', '/issues/none', '/none'])
+      expect(await answer('HEAD', path)).toEqual(await answer('GET', path))
+    for (const [method, path, allow] of [
+      ['POST', '/', 'GET, HEAD'],
+      ['OPTIONS', '/events', 'GET, HEAD'],
+      ['DELETE', '/issues', 'GET, HEAD, POST'],
+      ['PUT', '/issues/a', 'GET, HEAD, PATCH, DELETE'],
+    ] as const)
+      expect(await call(method, path)).toMatchObject({ code: 405, headers: { allow } })
+    expect((await call('POST', '/none')).code).toBe(404)
+  })
+
   test('refuses other hosts and origins, and bodies that are too large or not JSON', async () => {
     const { host, port } = new URL(url)
     const post = async (headers: object, body: unknown = { title: 'A' }) =>
