@@ -10,6 +10,7 @@ import { readSamples } from '../dist/project/samples.js'
 import cronJobs from '../examples/cron-job/src/operator.ts'
 import { Issue } from '../operators/issue-tracker/src/issue.ts'
 import { ROOT, run } from './fixtures/commands.ts'
+import { issuesOn } from './fixtures/issues.ts'
 import { kinds, olmInstall, readBundle } from './fixtures/olm.ts'
 import { buildImage, installed } from './fixtures/operators.ts'
 import { patiently } from './fixtures/pods.ts'
@@ -112,14 +113,7 @@ describe.concurrent('the issue tracker', async () => {
   const [a, b, outside] = await Promise.all([1, 2, 3].map(() => cluster.namespace()))
   let bundle, ignored
 
-  const open = (namespace, title, options?) =>
-    client.create(
-      Issue,
-      { metadata: { generateName: 'issue-', namespace }, spec: { title, description: '', status: 'open' } },
-      options,
-    )
-  const processed = ({ metadata }) =>
-    eventually(async () => (await client.get(Issue, metadata)).status?.processedTimestamp ?? null, patiently)
+  const { open, processed } = issuesOn(cluster)
   const admitting = (namespace) =>
     eventually(async () => {
       expect((await open(namespace, 'A trial', { dryRun: true })).metadata.labels).toEqual({ status: 'open' })

@@ -8,6 +8,7 @@ import { eventually, testCluster } from 'setpoint/testing'
 import { describe, expect, test } from 'vitest'
 import { Issue } from '../operators/issue-tracker/src/issue.ts'
 import { ROOT } from './fixtures/commands.ts'
+import { issuesOn } from './fixtures/issues.ts'
 import { buildImage, helm, installed, signalOperator } from './fixtures/operators.ts'
 import { IMAGE, patiently } from './fixtures/pods.ts'
 
@@ -34,16 +35,9 @@ describe.concurrent('the issue tracker', () => {
   const release = ['issue-tracker', `${project}/install/chart`, '--namespace=default']
   let namespace
 
-  const open = (title, options?) =>
-    client.create(
-      Issue,
-      { metadata: { generateName: 'issue-', namespace }, spec: { title, description: '', status: 'open' } },
-      options,
-    )
-  const processed = ({ metadata }) =>
-    eventually(async () => (await client.get(Issue, metadata)).status?.processedTimestamp ?? null, patiently)
+  const { open, processed } = issuesOn(cluster)
   // The API server learns of a ready pod a moment after we do.
-  const admitting = () => eventually(() => open('A trial', { dryRun: true }), patiently)
+  const admitting = () => eventually(() => open(namespace, 'A trial', { dryRun: true }), patiently)
 
   scenario("runs from its manifests, with its pod's credentials and Lease", own, async () => {
     namespace = await cluster.namespace()
@@ -51,7 +45,7 @@ describe.concurrent('the issue tracker', () => {
     await kubectl(['apply', '--server-side', ...manifests(project)])
     const [pod] = await own.rolledOut()
     await admitting()
-    await processed(await open('The first'))
+    await processed(await open(namespace, 'The first'))
     expect((await own.leader()).pod).toBe(pod.metadata.name)
     expect(restartsOf(pod)).toBe(0)
   })
@@ -64,8 +58,8 @@ describe.concurrent('the issue tracker', () => {
   })
 
   scenario('mutates and validates through its Service', own, async () => {
-    expect((await open('Labelled')).metadata.labels).toEqual({ status: 'open' })
-    await expect(open(' ')).rejects.toThrow('Give the issue a title')
+    expect((await open(namespace, 'Labelled')).metadata.labels).toEqual({ status: 'open' })
+    await expect(open(namespace, ' ')).rejects.toThrow('Give the issue a title')
   })
 
   scenario('installs from its chart into default with two replicas, and keeps its Lease there', inDefault, async () => {
@@ -75,7 +69,7 @@ describe.concurrent('the issue tracker', () => {
     await helm(cluster, 'install', ...release, ...values)
     const pods = await inDefault.rolledOut()
     await admitting()
-    await processed(await open('After the move'))
+    await processed(await open(namespace, 'After the move'))
     expect(pods.map(({ metadata }) => metadata.name)).toContain((await inDefault.leader()).pod)
     expect(pods.map(restartsOf)).toEqual([0, 0])
   })
@@ -86,7 +80,9 @@ describe.concurrent('the issue tracker', () => {
     let upgrading = true
     const writer = async () => {
       for (; upgrading; await sleep(50))
-        answers.push(await open('During', { dryRun: true }).then(({ metadata }) => metadata.labels?.status, String))
+        answers.push(
+          await open(namespace, 'During', { dryRun: true }).then(({ metadata }) => metadata.labels?.status, String),
+        )
     }
     const writers = [writer(), writer()]
     try {
@@ -99,11 +95,11 @@ describe.concurrent('the issue tracker', () => {
     }
     expect(answers.filter((answer) => answer !== 'open')).toEqual([])
     expect(answers.length).toBeGreaterThan(20)
-    await processed(await open('After the upgrade'))
+    await processed(await open(namespace, 'After the upgrade'))
   })
 
   scenario('shows the inspector through a port-forward, and not to the network', inDefault, async () => {
-    const issue = await open('Inspected')
+    const issue = await open(namespace, 'Inspected')
     await processed(issue)
     const { pod } = await inDefault.leader()
     const args = [`--kubeconfig=${cluster.kubeconfig}`, 'port-forward', '--namespace=default', pod, ':8082']
@@ -125,7 +121,7 @@ describe.concurrent('the issue tracker', () => {
     const killed = await inDefault.leader()
     await signalOperator(killed.pod, 'KILL')
     // The Service names the dead process until the kubelet reports its end.
-    await processed(await eventually(() => open('After the kill'), patiently))
+    await processed(await eventually(() => open(namespace, 'After the kill'), patiently))
     expect((await inDefault.leader()).identity).not.toBe(killed.identity)
     await eventually(async () => {
       const [container] = (await client.get(Pod, { name: killed.pod, namespace: 'default' })).status.containerStatuses
