@@ -43,6 +43,12 @@ describe('a hot loop', () => {
     expect(flagsAfter(30, reconcile)).toEqual([expect.stringContaining('a change to Site ns/a (status.theirs)')])
   })
 
+  test("is not hidden by the status that another of the operator's controllers writes meanwhile", () => {
+    const beside = (trigger) => (i) => ({ triggers: [echo, trigger], writes: [change(i)] })
+    expect(flagsAfter(11, beside({ cause: 'changed', by: 'audit', fields: ['status.audited'] }))).toHaveLength(1)
+    expect(flagsAfter(11, beside({ cause: 'changed', fields: ['spec.text'] }))).toEqual([])
+  })
+
   test('ends with a quiet reconcile, or some time after the last', () => {
     expect(flagsAfter(21, (i) => (i < 20 ? selfWoken(i) : { triggers: [echo] }))).toEqual([])
     expect(flagsAfter(20, selfWoken, { later: 20_000 })).toEqual([])

@@ -55,7 +55,7 @@ export function followStreak(before: Streak | undefined, report: ReconcileReport
 
   const echo = news.find((trigger) => last?.wrote.includes(about(trigger)))
   const edit = news.find((trigger) => about(trigger) === last?.source) ?? news[0]
-  const isEdited = news.some((trigger) => !trigger.object && !last?.wrote.includes(about(trigger)))
+  const isEdited = news.some((trigger) => !trigger.object && !trigger.by && !last?.wrote.includes(about(trigger)))
   const wrote = writes.filter(({ subresource }) => subresource !== 'status').map(labelOf)
   const echoes = echo && !isEdited && wrote.length > 0 ? (last?.echoes ?? 0) + 1 : 0
   const source = edit && about(edit)

@@ -116,6 +116,17 @@ describe.skipIf(skipBrowser)('on a phone and on a desktop, the page', () => {
     await t.settled()
   })
 
+  test("names the controller whose status write woke another, and does not show that as someone's edit", async () => {
+    await t.apply(Store, 'games', { spec: { text: 'The audit failed again.' } })
+    await t.settled()
+    await openObject('games', 'store')
+    await shows('.cause[open] > summary', /Changed spec\.text/)
+    await onBoth((page) => page.locator('.effects > summary').first().click())
+    await shows('.effects[open]', /Status written by controller store-audit status\.conditions/)
+    await t.apply(Store, 'games', { spec: { text: '' } })
+    await t.settled()
+  })
+
   test('counts the triggers that it does not list', async () => {
     let proceed
     barrier.opened = new Promise((resolve) => (proceed = resolve))

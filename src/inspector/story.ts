@@ -70,9 +70,10 @@ export function storyOf(report: ReconcileReport, { role, triggers }: Judgement, 
     result: report.result,
     message: report.message && abridge(report.message, LONGEST_MESSAGE),
     role,
-    triggers: triggers.map(({ cause, object, fields, hasMoreFields }) => ({
+    triggers: triggers.map(({ cause, object, by, fields, hasMoreFields }) => ({
       cause,
       object: object && named(object),
+      by,
       fields: fields?.map((field) => clip(field, 200)),
       hasMoreFields,
     })),

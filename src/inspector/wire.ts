@@ -144,6 +144,8 @@ export interface Reason {
   readonly cause:
     'start' | 'created' | 'changed' | 'deleted' | 'retry' | 'requeue' | 'resync' | 'requested' | 'external' | 'served'
   readonly object?: Named
+  /** The controller or watcher of this operator whose write of the object's status this was. */
+  readonly by?: string
   readonly fields?: readonly string[]
   readonly hasMoreFields?: true
 }

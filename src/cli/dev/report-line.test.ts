@@ -28,6 +28,12 @@ test('says which object, why, what was written and how long it took', () => {
   )
 })
 
+test('names the controller whose status write woke this one', () => {
+  expect(line({ triggers: [{ cause: 'changed', by: 'audit', fields: ['status.audited'] }] })).toContain(
+    '[status changed by controller audit]',
+  )
+})
+
 test('names the namespace of an object in another one', () => {
   const far = { ...child, namespace: 'other' }
   expect(line({ triggers: [{ cause: 'deleted', object: far }], writes: [{ ...far, verb: 'apply' }] })).toBe(

@@ -46,10 +46,10 @@ function nameOf(object: ObjectId, self: ObjectId): string {
   return `${object.kind.kind} ${object.namespace === self.namespace ? object.name : formatKey(object)}`
 }
 
-function why({ cause, object, fields = [] }: Trigger, self: ObjectId): string {
+function why({ cause, object, by, fields = [] }: Trigger, self: ObjectId): string {
   const subject = object && !isSame(object, self) ? `${nameOf(object, self)} ` : ''
   const paths = fields.map((path) => path.replace(/^(status)\..*|^metadata\.(\w+).*/, '$1$2'))
-  return `${subject}${paths.length > 0 ? `${firstFew(paths, 2)} ` : ''}${CAUSES[cause]}`
+  return `${subject}${paths.length > 0 ? `${firstFew(paths, 2)} ` : ''}${CAUSES[cause]}${by ? ` by controller ${by}` : ''}`
 }
 
 /** Such as `Ready` or `not ready: Progressing`, if the object has a Ready condition. */

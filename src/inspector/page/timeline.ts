@@ -35,9 +35,9 @@ const ACTION_TONES: Readonly<Record<Write['action'], Tone>> = {
 /** A longer diff starts folded. */
 const SHORT_DIFF = 6
 
-function trigger({ cause, object, fields = [], hasMoreFields }: Reason, most: number = fields.length): Content {
+function trigger({ cause, object, by, fields = [], hasMoreFields }: Reason, most: number = fields.length): Content {
   return [
-    object ? [named(object), ` ${cause}`] : CAUSES[cause],
+    object ? [named(object), ` ${cause}`] : by ? `Status written by controller ${by}` : CAUSES[cause],
     fields.slice(0, most).map((path) => [' ', tag('code', breakable(path))]),
     (hasMoreFields || fields.length > most) && tag('span.dim', ' and more fields'),
   ]
