@@ -118,7 +118,7 @@ function upgradeFact({ controller, concurrency, rolling, queued, stuck }: Upgrad
 }
 
 function watchFact({ resource, scope, objects, health, problem }: Watch): HTMLElement {
-  const label = element('span', { title: scope }, status(WATCH_TONES[health]), breakable(resource))
+  const label = element('span.resource', { title: scope }, status(WATCH_TONES[health]), breakable(resource))
   return fact(label, health === 'live' ? count(objects) : health, problem)
 }
 

@@ -41,7 +41,7 @@ function controllerChoice({ key, controller: chosen, controllers }: Row): Conten
       stateBadge(state),
     ),
   )
-  return links && element('nav.filters', { 'aria-label': 'Controllers' }, links)
+  return links && element('nav.filters.controllers', { 'aria-label': 'Controllers' }, links)
 }
 
 export function deletion({ row, departure, deletingSince, now }: Detail): HTMLElement | undefined {
