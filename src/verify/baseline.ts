@@ -4,6 +4,7 @@ import { ConfigError } from '../resource/errors.ts'
 import type { AnyObject } from '../resource/object.ts'
 import type { ProxiedRequest } from '../testing/proxy/proxy.ts'
 import { type Case, type Difference, RunAborted, type Symptom } from './case.ts'
+import { warnOfUncomparedKinds } from './coverage.ts'
 import { leftBehind } from './deletion.ts'
 import { Masks } from './masks.ts'
 import { outsideOf, snapshotOf } from './observe.ts'
@@ -92,6 +93,7 @@ export class Baseline {
       throw new ConfigError(
         `Scenario "${script.name}" gives the operator nothing to do. Put an object of its kind in samples/.`,
       )
+    warnOfUncomparedKinds(target, run.kit.writes.filter(succeeded))
     const clean = { snapshots, writes, exit: await leftBehind(run, untouched) }
     this.firstRun ??= clean
     return clean

@@ -1,7 +1,9 @@
 /** Says what a run of `verify` did not look at, so that "No findings" is not taken for more than it is. */
+import * as builtIn from '../kinds/index.ts'
 import { type Kind, resourceName } from '../resource/kind.ts'
+import type { ProxiedRequest } from '../testing/proxy/proxy.ts'
 import type { Baseline } from './baseline.ts'
-import { distinct, parentKinds, type VerifyTarget } from './target.ts'
+import { changedKinds, distinct, parentKinds, type VerifyTarget } from './target.ts'
 import type { Check } from './verification.ts'
 
 /** Why a check that was asked for can have no case. */
@@ -31,4 +33,13 @@ export function warnOfUnusedKinds({ operator, warn }: VerifyTarget, baselines: r
       `The operator declares ${kind}, but writes none in any scenario, so no fault or edit met one. ` +
         'Add a sample or a step that needs one.',
     )
+}
+
+/** Warns of each custom kind that is written but not declared, as by `applyAll`. No run watches such a kind. */
+export function warnOfUncomparedKinds({ operator, warn }: VerifyTarget, writes: readonly ProxiedRequest[]): void {
+  const compared = changedKinds(operator)
+  const builtInGroups = new Set(Object.values<Kind>(builtIn).map(({ group }) => group))
+  for (const { group = '', resource } of writes)
+    if (!builtInGroups.has(group) && !compared.some((kind) => kind.group === group && kind.plural === resource))
+      warn(`The operator writes ${resource}.${group}, which no check compares. List that kind in a controller's owns.`)
 }

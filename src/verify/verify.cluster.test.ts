@@ -1,6 +1,13 @@
 import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { defineController, defineConversion, defineKind, defineOperator, defineValidator } from '../index.ts'
+import {
+  allowKinds,
+  defineController,
+  defineConversion,
+  defineKind,
+  defineOperator,
+  defineValidator,
+} from '../index.ts'
 import { ConfigMap } from '../kinds/index.ts'
 import { testCluster } from '../testing/cluster.ts'
 import {
@@ -58,6 +65,23 @@ test.concurrent('says why a check did not run, and warns of a declared kind that
   expect(text).toMatch(
     /Repair +not run: no scenario ends[^]*warning: The operator declares Secret[^]*see the 1 warning/,
   )
+})
+
+test.concurrent.for([false, true])('warns of a custom kind from applyAll unless it is owned: %s', async (isOwned) => {
+  const Gadget = defineKind({ group: 'loose.verify.example.com', version: 'v1', kind: 'Gadget', spec: z.object({}) })
+  const gadget = { apiVersion: Gadget.apiVersion, kind: 'Gadget', metadata: { name: 'demo' }, spec: {} }
+  const options = widgets(() => ({
+    owns: isOwned ? [Gadget] : [],
+    runtimeKinds: allowKinds([{ apiGroups: [Gadget.group], resources: ['gadgets'] }]),
+    async reconcile(_, { applyAll }) {
+      await applyAll([gadget])
+    },
+  }))
+  const prepare = (cluster) => cluster.installCrds(Gadget)
+  const { findings, warnings, notRun } = await verify({ ...options, prepare, only: ['repair'] })
+  expect(findings).toEqual([])
+  expect(warnings).toEqual(isOwned ? [] : [expect.stringContaining('gadgets.loose.verify.example.com, which no check')])
+  expect('repair' in notRun).toBe(!isOwned)
 })
 
 test.concurrent('does not pass a check that had no clean run to compare with', async () => {
