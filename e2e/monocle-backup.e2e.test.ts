@@ -91,6 +91,13 @@ async function backUp(name: string) {
 
 const filesInRepository = async () => (await onNode(['find', REPOSITORY, '-type', 'f'])).trim().split('\n')
 
+/** Every file of the repository with its checksum, as those in `folder` and the rest. */
+async function checksums(folder: string) {
+  const lines = (await onNode(['md5sum', ...(await filesInRepository()).sort()])).trim().split('\n')
+  const isInside = (line: string) => line.includes(`${REPOSITORY}/${folder}/`)
+  return { inside: lines.filter(isInside), outside: lines.filter((line) => !isInside(line)) }
+}
+
 const removeCrds = () =>
   cluster.kubectl(['delete', '--ignore-not-found', `--filename=${join(ROOT, 'operators/monocle/install/crds.yml')}`])
 
@@ -119,7 +126,7 @@ afterAll(async () => {
   await removeCrds()
 })
 
-let first: string, saved: Awaited<ReturnType<typeof contentOf>>
+let first: string, copyFolder: string, saved: Awaited<ReturnType<typeof contentOf>>
 
 test('takes the first scheduled backup, though the operator dies after each step', async () => {
   await t.apply(ConfigMap, 'reviews-api', { data: { 'config.yaml': CONFIG } })
@@ -134,6 +141,9 @@ test('takes the first scheduled backup, though the operator dies after each step
   await search('reviews', 'PUT', '/monocle.config/_doc/config?refresh', '{"version":7}')
   saved = await crawl(500)
   expect(Object.keys(saved.documents)).toHaveLength(501)
+  // The record of an earlier build, which wrote to the path itself. The instance must go on in that folder.
+  const earlier = { backup: { repository: { path: `${here}/reviews` }, uid: null } }
+  await client.patch(Monocle, { name: 'reviews', namespace: here }, { status: earlier }, { subresource: 'status' })
 
   const steps = await dyingAtEachStep(t, async () => {
     await t.apply(Secret, 'tokens', { stringData: { CRAWLERS_API_KEY: TOKEN, GITHUB_TOKEN: TOKEN } })
@@ -181,7 +191,7 @@ test('a full repository fails the backup and keeps the last success, and works a
   expect(await snapshots()).toEqual([`${first} SUCCESS`])
 })
 
-test('a damaged snapshot starts no API, and a good one then fills an instance in another namespace', async () => {
+test('a damaged snapshot starts no API, and a good one fills an instance that then backs up beside the original', async () => {
   const before = await filesInRepository()
   expect(await backUp('damaged')).toMatchObject({ phase: 'Succeeded' })
   const data = (await filesInRepository()).filter((file) => /\/__/.test(file) && !before.includes(file))
@@ -191,9 +201,12 @@ test('a damaged snapshot starts no API, and a good one then fills an instance in
   const live = await contentOf('reviews')
 
   const copy = { name: 'copy', namespace: elsewhere }
+  // As in another cluster, the operator cannot tell that the two namespaces' claims are one volume.
+  const restoreFrom = { claim: 'backups', path: `${here}/reviews` }
+  const backup = { ...restoreFrom, schedule: '@yearly', keep: 1 }
+  const original = (await checksums('none')).outside
   const steps = await dyingAtEachStep(t, async () => {
-    const restoreFrom = { claim: 'backups', path: `${here}/reviews` }
-    await client.create(Monocle, { metadata: copy, spec: { ...IMAGES, restoreFrom } })
+    await client.create(Monocle, { metadata: copy, spec: { ...IMAGES, restoreFrom, backup } })
     const { message } = await reaches(Monocle, 'copy', 'Stalled', 'RestoreFailed', elsewhere)
     expect(message).toMatch(/snapshot "damaged".*(checksum|verification) failed/)
     expect(await search('copy', 'GET', '/_cat/indices?format=json', undefined, elsewhere)).toEqual([])
@@ -216,7 +229,11 @@ test('a damaged snapshot starts no API, and a good one then fills an instance in
   )
   expect(await contentOf('copy', elsewhere)).toEqual(saved)
   expect((await client.get(ConfigMap, { ...copy, name: 'copy-api' })).data).toEqual({ 'config.yaml': CONFIG })
-  expect(JSON.stringify((await client.get(Pod, { ...copy, name: 'copy-elastic-0' })).spec)).not.toContain('"backups"')
+  await reaches(Monocle, 'copy', 'BackedUp', 'Succeeded', elsewhere)
+  copyFolder = (await client.get(Monocle, copy)).status.backup.repository.path
+  const { inside, outside } = await checksums(copyFolder)
+  expect(inside.join()).toContain(`${copyFolder}/index.latest`)
+  expect(outside).toEqual(original)
   expect(await contentOf('reviews')).toEqual(live)
   await client.delete(Monocle, copy)
   // Later snapshots would share its files.
@@ -240,13 +257,15 @@ test("the guide's recovery drill works as written", async () => {
   expect(output.match(new RegExp(`^${INDEX} +1500$`, 'gm'))).toHaveLength(2)
   expect(output).toContain(CONFIG)
   expect(await contentOf('drill')).toEqual(await contentOf('reviews'))
+  expect(JSON.stringify((await t.get(Pod, 'drill-elastic-0')).spec)).not.toContain('"backups"')
   await shell(cleanUp)
   expect(
     await cluster.kubectl(['get', '-n', here, 'monocles,monoclebackups,pvc,cm,secrets', '-o', 'name']),
   ).not.toMatch(/drill/)
 })
 
-test('prunes the older backup once the next has succeeded', async () => {
+test('prunes the older backup once the next has succeeded, and nothing of the other instance', async () => {
+  const { inside } = await checksums(copyFolder)
   await t.patch(Monocle, 'reviews', { spec: { backup: { schedule: '@every 1s', keep: 1 } } })
   await t.gone(MonocleBackup, first)
   await t.patch(Monocle, 'reviews', { spec: { backup: { schedule: '@yearly' } } })
@@ -255,6 +274,8 @@ test('prunes the older backup once the next has succeeded', async () => {
     expect(backups).toMatchObject([{ status: { phase: 'Succeeded' } }])
     expect(await snapshots()).toEqual([`${backups[0].metadata.name} SUCCESS`])
   }, patiently)
+  expect(inside).not.toEqual([])
+  expect((await checksums(copyFolder)).inside).toEqual(inside)
 })
 
 test('the backup outlives its instance, and is not restored over the data on its claim', async () => {

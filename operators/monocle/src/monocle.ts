@@ -45,8 +45,11 @@ const status = z.object({
       lastSuccessTime: z.iso.datetime().optional().describe('When its snapshot began.'),
       lastScheduleTime: z.iso.datetime().optional().describe('The last scheduled time for which a backup was made.'),
       dueTime: z.iso.datetime().describe('When the next success is due, or was.'),
-      repository: repository.optional().describe('The repository last seen in use.'),
+      repository: repository
+        .optional()
+        .describe('Where the backups go. Keep its path: a restore in another cluster needs it.'),
       repositoryUid: z.string().optional().describe('The UID of its claim.'),
+      uid: z.string().optional().describe('Of this instance. A copy of it has another, and takes a folder of its own.'),
       moveTime: z.iso.datetime().optional().describe("When it took another's place, until its first backup is made."),
     })
     .describe('How the backups stand.'),

@@ -63,10 +63,7 @@ const podOptions = z.object({
 
 const SEGMENT = '[A-Za-z0-9_][-A-Za-z0-9_.]*'
 
-const path = z
-  .string()
-  .max(253)
-  .regex(new RegExp(`^${SEGMENT}(/${SEGMENT})*$`))
+const path = z.string().regex(new RegExp(`^${SEGMENT}(/${SEGMENT})*$`))
 
 /** A folder of snapshots, with its defaults filled in. */
 export const repository = z.object({
@@ -86,17 +83,15 @@ export const repository = z.object({
     })
     .optional()
     .describe("A bucket. Elasticsearch's image needs the plugin repository-s3."),
-  path: path.describe('The folder in the claim or the bucket.'),
-})
-
-const place = repository.extend({
-  path: path
-    .optional()
-    .describe('The folder in the claim or the bucket. Default: <namespace>/<name> of this instance.'),
+  path: path.max(300).describe('The folder in the claim or the bucket.'),
 })
 
 const backup = withRule(
-  place.extend({
+  repository.extend({
+    path: path
+      .max(253)
+      .optional()
+      .describe('Under it the instance gets a folder of its own. Default: <namespace>/<name>.'),
     schedule: z.string().min(1).max(200).optional().describe('As in a CronJob. Default @daily.'),
     timeZone: z.string().min(1).max(64).optional().describe('Of the schedule, such as Europe/Paris. Default UTC.'),
     keep: z.int().min(1).max(1000).optional().describe('How many good scheduled backups stay. Default 7.'),
@@ -105,7 +100,11 @@ const backup = withRule(
 )
 
 const restoreFrom = withRule(
-  place.extend({
+  repository.extend({
+    path: path
+      .max(300)
+      .optional()
+      .describe('With claim or s3: status.backup.repository.path of the instance that was backed up.'),
     backup: objectName.optional().describe('A MonocleBackup in this namespace. It stands for all the other fields.'),
     snapshot: objectName.optional().describe("The name that its MonocleBackup had. Default: the folder's newest."),
   }),
@@ -113,7 +112,7 @@ const restoreFrom = withRule(
     rule:
       'has(self.backup) ? !has(self.claim) && !has(self.s3) && !has(self.path) && !has(self.snapshot) ' +
       ': has(self.claim) != has(self.s3)',
-    message: 'give either backup alone, or claim or s3 with perhaps path and snapshot',
+    message: 'give either backup alone, or claim or s3 with path and perhaps snapshot',
   },
 )
 

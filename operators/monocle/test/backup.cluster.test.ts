@@ -37,6 +37,17 @@ async function lastSuccess(t: TestOperator) {
   return (await t.get(Monocle, 'm')).status?.backup?.lastSuccess
 }
 
+async function folderOf(t: TestOperator, name = 'm') {
+  const { status } = await t.waitFor(Monocle, name, ({ status }) => status?.backup?.repository !== undefined)
+  return status!.backup!.repository!.path
+}
+
+/** Writes the record that an earlier build left. */
+async function recordFolder(t: TestOperator, name: string, path: string) {
+  const status = { backup: { repository: { path }, uid: null } }
+  await t.client.patch(Monocle, { name, namespace: t.namespace }, { status }, { subresource: 'status' })
+}
+
 describe.concurrent('backups', { timeout: 300_000 }, () => {
   test('follow the schedule, and only good scheduled ones push out older ones', async ({ expect }) => {
     await using t = await start()
@@ -157,33 +168,104 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     await t.clock.advance('2s')
     await t.patch(Monocle, 'm', { spec: { backup: { path: 'fresh' } } })
     await reaches(t, 'BackedUp', 'Succeeded')
-    expect((await t.get(MonocleBackup, (await lastSuccess(t))!)).status?.repository?.path).toBe('fresh')
+    expect((await t.get(MonocleBackup, (await lastSuccess(t))!)).status?.repository?.path).toMatch(
+      /^fresh\/\d{8}-\w{8}$/,
+    )
   })
 
-  test('of a later instance take over no snapshot whose object was lost', async ({ expect }) => {
+  test('of the same manifest in another cluster go to another folder', async ({ expect }) => {
     await using t = await start()
-    const search = await backedUp(t)
-    const first = await lastSuccess(t)
+    const spec = { backup: { claim: 'backups', schedule: '@yearly' } }
+    const search = await backedUp(t, spec)
+    const [first, theirs] = [await lastSuccess(t), await folderOf(t)]
+    // Another cluster has the manifest and the repository, and none of the objects.
     await remove(t, 'm')
     await t.delete(MonocleBackup, first!)
     await t.clock.advance('2s')
-    await t.apply(Monocle, 'm', { spec: { backup: { claim: 'backups', schedule: '@yearly' } } })
+    search.registrations.length = 0
+    await t.apply(Monocle, 'm', { spec })
     await reaches(t, 'BackedUp', 'Succeeded')
+    const ours = await folderOf(t)
+    expect(ours).not.toBe(theirs)
+    expect(ours).toMatch(new RegExp(`^${t.namespace}/m/\\d{8}-\\w{8}$`))
+    for (const each of search.registrations)
+      expect(each).toMatchObject({ settings: { location: `/repositories/backups/${ours}` } })
     expect([...search.snapshots.keys()]).toEqual([first, await lastSuccess(t)])
   })
 
-  test('wait while two instances name one folder', async ({ expect }) => {
+  test.for(['with', 'without'])(
+    'that are copied %s their status write neither to the folder nor under the name of the original',
+    async (how, { expect }) => {
+      await using t = await start()
+      const search = await backedUp(t)
+      const [name, theirs] = [(await lastSuccess(t))!, await folderOf(t)]
+      await t.settled()
+      const [monocle, backup] = [await t.get(Monocle, 'm'), await t.get(MonocleBackup, name)]
+      await remove(t, 'm')
+      await t.delete(MonocleBackup, name)
+      await t.clock.advance('2s')
+      await t.stop()
+      // The canned server has one folder, which from here on stands for the new one.
+      search.snapshots.clear()
+      search.registrations.length = 0
+      const { namespace, labels, annotations } = backup.metadata
+      await t.client.create(MonocleBackup, { metadata: { name, namespace, labels, annotations }, spec: backup.spec })
+      await t.client.create(Monocle, { metadata: { name: 'm', namespace }, spec: monocle.spec })
+      if (how === 'with') {
+        await t.client.patch(MonocleBackup, { name, namespace }, { status: backup.status }, { subresource: 'status' })
+        await t.client.patch(Monocle, { name: 'm', namespace }, { status: monocle.status }, { subresource: 'status' })
+      }
+      await t.start()
+      await t.waitFor(Monocle, 'm', ({ status }) => (status?.backup?.lastSuccess ?? name) !== name)
+      const ours = await folderOf(t)
+      expect(ours).not.toBe(theirs)
+      for (const each of search.registrations)
+        expect(each).toMatchObject({ settings: { location: `/repositories/backups/${ours}` } })
+      expect([...search.snapshots.keys()]).toEqual([await lastSuccess(t)])
+      if (how === 'with') {
+        expect((await t.get(MonocleBackup, name)).status).toMatchObject({ repository: { path: theirs } })
+        return
+      }
+      await backupReaches(t, name, 'Copied')
+      await t.apply(Monocle, 'copy', { spec: { restoreFrom: { backup: name } } })
+      const { message } = await reaches(t, 'Stalled', 'BackupUnusable', 'copy')
+      expect(message).toContain(`path "${theirs}" and snapshot "${name}"`)
+    },
+  )
+
+  test("of an earlier build stay in their folder, where the instance's successor prunes them", async ({ expect }) => {
+    await using t = await start()
+    const spec = { backup: { claim: 'backups', schedule: '@yearly', keep: 1 } }
+    const search = await backedUp(t, spec)
+    const [first, path] = [(await lastSuccess(t))!, `${t.namespace}/m`]
+    await remove(t, 'm')
+    const status = { repository: { path } }
+    await t.client.patch(MonocleBackup, { name: first, namespace: t.namespace }, { status }, { subresource: 'status' })
+    await t.clock.advance('2s')
+    await t.apply(Monocle, 'm', { spec })
+    await t.gone(MonocleBackup, first)
+    expect(await folderOf(t)).toBe(path)
+    expect(search.snapshots.has(first)).toBe(false)
+  })
+
+  test('wait while two instances of an earlier build share a folder', async ({ expect }) => {
     await using t = await start()
     const search = await backedUp(t)
-    await t.apply(Monocle, 'copy', { spec: { backup: { claim: 'backups', path: `${t.namespace}/m` } } })
-    expect((await reaches(t, 'BackedUp', 'FolderShared', 'copy')).message).toContain(`"${t.namespace}/m" also`)
-    await backUp(t, 'held', 'FolderShared')
-    expect(search.snapshots.size).toBe(1)
+    const path = `${t.namespace}/m`
+    await t.apply(Monocle, 'copy', { spec: { backup: { claim: 'backups', path } } })
+    expect(await folderOf(t, 'copy')).not.toBe(await folderOf(t))
+    await t.stop()
+    for (const name of ['m', 'copy']) await recordFolder(t, name, path)
+    await t.start()
+    expect(JSON.stringify(await backUp(t, 'held', 'FolderShared'))).toContain(`${t.namespace}/copy`)
+    expect(search.snapshots.has('held')).toBe(false)
     await t.patch(Monocle, 'copy', { spec: { backup: { path: 'own' } } })
     await backupReaches(t, 'held', 'Succeeded')
   })
 
-  test('a restore guesses at no volume, and keeps no config that drops the saved auth', async ({ expect }) => {
+  test('a restore guesses at no folder or volume, and keeps no config that drops the saved auth', async ({
+    expect,
+  }) => {
     await using t = await start()
     const search = await backedUp(t)
     await editConfig(t, workspace('team') + AUTH)
@@ -192,7 +274,9 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     await backUp(t, 'empty')
 
     await t.apply(ConfigMap, 'copy-api', { data: { 'config.yaml': workspace('mine') } })
-    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { claim: 'backups', path: `${t.namespace}/m` } } })
+    await t.apply(Monocle, 'copy', { spec: { restoreFrom: { claim: 'backups' } } })
+    expect((await reaches(t, 'Stalled', 'PathMissing', 'copy')).message).toContain('status.backup.repository.path')
+    await t.patch(Monocle, 'copy', { spec: { restoreFrom: { path: await folderOf(t) } } })
     expect((await reaches(t, 'Stalled', 'SnapshotAmbiguous', 'copy')).message).toContain('empty, good.')
     await t.patch(Monocle, 'copy', { spec: { restoreFrom: { snapshot: 'good' } } })
     await reaches(t, 'Stalled', 'AuthMissing', 'copy')
@@ -247,7 +331,7 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
     expect((await reaches(t, 'BackedUp', 'SnapshotRefused')).message).toContain('is not known')
     search.refusal = undefined
     await backUp(t, 'again')
-    const settings = { bucket: 'backups', base_path: `${t.namespace}/m`, endpoint: 'store:9000', protocol: 'http' }
+    const settings = { bucket: 'backups', base_path: await folderOf(t), endpoint: 'store:9000', protocol: 'http' }
     expect(search.registrations[0]).toMatchObject({ type: 's3', settings })
     const shown = [t.logs, search.registrations, await t.events(), await t.list(MonocleBackup), await t.list(Monocle)]
     expect(JSON.stringify([shown, await t.list(StatefulSet)])).not.toMatch(/the-key-id|hush-hush/)
@@ -265,6 +349,8 @@ describe.concurrent('backups', { timeout: 300_000 }, () => {
       [{ backup: { claim: 'a', path: '../other' } }, 'spec.backup.path'],
       [{ backup: { claim: 'a' }, elasticsearch: { url: 'http://search:9200' } }, 'external Elasticsearch'],
       [{ restoreFrom: { backup: 'a', claim: 'b' } }, 'give either backup alone'],
+      [{ restoreFrom: { backup: 'a', path: 'b' } }, 'give either backup alone'],
+      [{ restoreFrom: { path: 'b' } }, 'claim or s3 with path'],
     ]
     for (const [spec, message] of refused) await expect(t.apply(Monocle, 'm', { spec })).rejects.toThrow(message)
 

@@ -5,8 +5,9 @@ import type { Condition } from '../condition.ts'
 import type { Monocle, MonocleObject } from '../monocle.ts'
 import type { Observed } from '../observe.ts'
 import { deletedJustNow } from '../user-data.ts'
+import { backupRepository } from './folder.ts'
 import type { MonocleBackup } from './kind.ts'
-import { attach, backupRepository, type PodParts, podPartsOf } from './repository.ts'
+import { attach, type PodParts, podPartsOf } from './repository.ts'
 import { type Source, sourceOf } from './restore-source.ts'
 
 type Attacher = ContextWith<{

@@ -5,8 +5,9 @@ import { type Condition, progressing, recheck, stalled } from '../condition.ts'
 import { checkConfig } from '../config.ts'
 import { Monocle, type MonocleObject } from '../monocle.ts'
 import { namesOf } from '../names.ts'
+import { backupRepository, folderInUse } from './folder.ts'
 import type { BackupObject, MonocleBackup } from './kind.ts'
-import { attach, backupRepository, folderInUse, placeOf, type Repository } from './repository.ts'
+import { attach, isSamePlace, placeOf, type Repository } from './repository.ts'
 import { type Search, searchIn, serverOf } from './search.ts'
 import type { Subject } from './take.ts'
 
@@ -40,6 +41,8 @@ export async function reachInstance(
   if (!repository) return stalled('NoRepository', `${its} has no spec.backup. Give it one, with a claim or a bucket.`)
   const { condition, isUsable, claim } = await attach('backup', repository, instance, context)
   if (!isUsable) return condition
+  if (!isSamePlace(monocle.status?.backup?.repository, repository))
+    return waiting(`The folder of ${its} has not been chosen yet.`)
   const folder = folderInUse(monocle)
   const writers = folder ? await context.list(Monocle, { index: { folder } }) : []
   const rival = writers.find(({ metadata }) => metadata.uid !== monocle.metadata.uid)?.metadata

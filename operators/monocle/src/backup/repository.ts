@@ -8,7 +8,6 @@ import { type ContextWith, digest, type ObjectOf } from 'setpoint'
 import { type Container, PersistentVolumeClaim, type Pod, Secret, type Volume } from 'setpoint/kinds'
 import type { z } from 'zod'
 import { type Condition, ok, recheck, stalled, warning } from '../condition.ts'
-import type { MonocleObject } from '../monocle.ts'
 import { namesOf } from '../names.ts'
 import type { repository } from '../spec.ts'
 
@@ -30,28 +29,12 @@ export interface Attachment {
 const KEYS = { access_key: 'AWS_ACCESS_KEY_ID', secret_key: 'AWS_SECRET_ACCESS_KEY' } as const
 const KEYSTORE = 'elasticsearch.keystore'
 
-/** Each instance has a folder of its own, since two that write to one would corrupt it. */
-export function repositoryOf({ claim, s3, path }: Partial<Repository>, { metadata }: MonocleObject): Repository {
-  return { claim, s3, path: path ?? `${metadata.namespace}/${metadata.name}` }
-}
-
-export function backupRepository(monocle: MonocleObject): Repository | undefined {
-  return monocle.spec?.backup && repositoryOf(monocle.spec.backup, monocle)
-}
-
 export function placeOf({ claim, s3, path }: Repository): string {
   return `"${path}" of ${s3 ? `bucket "${s3.bucket}"` : `claim "${claim}"`}`
 }
 
 export function isSamePlace(a: Repository | undefined, b: Repository | undefined): boolean {
   return a !== undefined && b !== undefined && placeOf(a) === placeOf(b) && a.s3?.endpoint === b.s3?.endpoint
-}
-
-/** Is the same for two instances that would write to one folder. A claim's name holds only within its namespace. */
-export function folderInUse(monocle: MonocleObject): string | undefined {
-  const repository = monocle.spec?.suspend ? undefined : backupRepository(monocle)
-  if (!repository) return undefined
-  return `${placeOf(repository)} at ${repository.s3 ? repository.s3.endpoint : monocle.metadata.namespace}`
 }
 
 function mountPathOf(claim: string | undefined): string {

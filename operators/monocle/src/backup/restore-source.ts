@@ -2,8 +2,10 @@
 import type { ContextWith } from 'setpoint'
 import { type Condition, progressing, recheck, stalled } from '../condition.ts'
 import type { Monocle, MonocleObject, Status } from '../monocle.ts'
+import { howToRestoreOriginal, isCopy } from './copies.ts'
+import { parentPathOf } from './folder.ts'
 import { isFinished, MonocleBackup } from './kind.ts'
-import { type Repository, repositoryOf } from './repository.ts'
+import type { Repository } from './repository.ts'
 
 export interface Source {
   readonly repository: Repository
@@ -24,6 +26,13 @@ export function snapshotInUse(monocle: MonocleObject): string | undefined {
   return wantsRestore(monocle, restore) ? (restoreFrom?.backup ?? restoreFrom?.snapshot) : undefined
 }
 
+export function howToFindFolder(monocle: MonocleObject): string {
+  return (
+    'Set spec.restoreFrom.path to status.backup.repository.path of the instance that was backed up. If that is lost, list ' +
+    `the claim or the bucket for a folder that holds the file index.latest, such as "${parentPathOf(monocle)}/<date>-<id>".`
+  )
+}
+
 export async function sourceOf(
   monocle: MonocleObject,
   restore: Status['restore'],
@@ -32,16 +41,24 @@ export async function sourceOf(
   const { restoreFrom = {} } = monocle.spec ?? {}
   if (restore?.phase === 'Restoring' && restore.repository)
     return { repository: restore.repository, snapshot: restore.snapshot }
-  const { backup: name, snapshot } = restoreFrom
-  if (!name) return { repository: repositoryOf(restoreFrom, monocle), snapshot }
+  const { backup: name, claim, s3, path, snapshot } = restoreFrom
+  if (path) return { repository: { claim, s3, path }, snapshot }
+  // Any default could be the folder of another cluster, or of an instance that came back empty.
+  if (!name) return stalled('PathMissing', `spec.restoreFrom names no folder. ${howToFindFolder(monocle)}`)
   const backup = await get(MonocleBackup, name)
   const its = `MonocleBackup "${name}"`
   if (!backup) {
     const remedy = 'Name another in spec.restoreFrom, or give the claim or the bucket there.'
     return recheck('10s', stalled('BackupMissing', `There is no ${its} in this namespace. ${remedy}`))
   }
-  if (!isFinished(backup)) return recheck('2s', progressing('WaitingForBackup', `${its} has not finished yet.`))
   const { phase, repository } = backup.status ?? {}
+  // It would wait for its instance's API, which may in turn be waiting for this restore.
+  if (isCopy(backup) && !repository)
+    return recheck(
+      '10s',
+      stalled('BackupUnusable', `${its} is a copy without its status. ${howToRestoreOriginal(backup)}`),
+    )
+  if (!isFinished(backup)) return recheck('2s', progressing('WaitingForBackup', `${its} has not finished yet.`))
   return phase === 'Succeeded' && repository
     ? { repository, snapshot: name }
     : recheck('10s', stalled('BackupUnusable', `${its} is ${phase}. Name another in spec.restoreFrom.`))

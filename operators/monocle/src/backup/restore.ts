@@ -14,7 +14,7 @@ import { isOlder, versionOf } from '../versions.ts'
 import { placeOf } from './repository.ts'
 import { restoreConfig } from './restore-config.ts'
 import { type Begun, markClaim } from './restore-record.ts'
-import { type Source, wantsRestore } from './restore-source.ts'
+import { howToFindFolder, type Source, wantsRestore } from './restore-source.ts'
 import { quote, Refusal, type Search, searchIn, serverOf } from './search.ts'
 import { isMonocles, readShards, type Shards } from './shards.ts'
 import {
@@ -88,7 +88,7 @@ async function prepare({ monocle, image, search, shards }: Work, source: Source)
     const names = good.slice(0, 10).map(({ snapshot }) => snapshot)
     const remedy = names.length
       ? `The newest there are ${names.join(', ')}. Name one in spec.restoreFrom.`
-      : 'Check spec.restoreFrom.path, which is <namespace>/<name> of the instance that was backed up unless that set another.'
+      : howToFindFolder(monocle)
     return blocked(
       'SnapshotMissing',
       `There is no good snapshot ${name ? `"${name}" ` : ''}in ${placeOf(repository)}. ${remedy}`,

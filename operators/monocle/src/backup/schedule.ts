@@ -10,8 +10,9 @@ import { isApiError } from 'setpoint/client'
 import { PersistentVolumeClaim, Secret } from 'setpoint/kinds'
 import { Monocle, type MonocleObject, type Status } from '../monocle.ts'
 import { labelsOf } from '../names.ts'
+import { backupRepository } from './folder.ts'
 import { type BackupObject, isFinished, isKept, isScheduled, MonocleBackup, SCHEDULED } from './kind.ts'
-import { attach, type Attachment, backupRepository, isSamePlace } from './repository.ts'
+import { attach, type Attachment, isSamePlace } from './repository.ts'
 import { expired, newestFirst, successesOf } from './retention.ts'
 
 type Verdict = Required<ConditionInput<boolean | 'Unknown'>>
@@ -71,13 +72,14 @@ async function watchClaim({ claim }: Attachment, { store }: Pick<Scheduler, 'sto
 
 /** Records which repository is in use, and when it took another's place, which names its first backup. */
 async function noteRepository(
-  stored: Status['backup'],
+  { metadata: { uid }, status }: MonocleObject,
   { repository, claim, isUsable }: Attachment,
   time: Date,
   { setStatus }: Pick<Scheduler, 'setStatus'>,
 ): Promise<Status['backup']> {
+  const stored = status?.backup
   const repositoryUid = claim?.metadata.uid
-  const record = { ...stored, dueTime: stored?.dueTime ?? time.toISOString(), repository, repositoryUid }
+  const record = { ...stored, dueTime: stored?.dueTime ?? time.toISOString(), repository, repositoryUid, uid }
   if (!isUsable) return stored
   if (!stored?.repository || (isSamePlace(stored.repository, repository) && stored.repositoryUid === repositoryUid))
     return record
@@ -102,14 +104,14 @@ export const scheduleController: Controller<typeof Monocle> = defineController(M
     const { list, store, setStatus, event, now } = context
     const { metadata, spec = {}, status = {} } = monocle
     const { name, namespace } = metadata
-    const repository = backupRepository(monocle)
+    const backups = await list(MonocleBackup, { namespace, index: { instance: name } })
+    const repository = backupRepository(monocle, backups)
     if (!repository) return setStatus({ backup: undefined }, { conditions: { BackedUp: undefined } })
     const { schedule = '@daily', timeZone, keep = 7 } = spec.backup ?? {}
     const time = now()
     const attachment = await attach('backup', repository, name, context)
     await watchClaim(attachment, context)
-    const record = await noteRepository(status.backup, attachment, time, context)
-    const backups = await list(MonocleBackup, { namespace, index: { instance: name } })
+    const record = await noteRepository(monocle, attachment, time, context)
     const repositoryUid = attachment.claim?.metadata.uid
     const successes = successesOf(backups, { repository, repositoryUid, volume: status.claim?.volume })
     // The last good backup stays even if it is to be discarded.

@@ -5,6 +5,7 @@
  * never mistakes an earlier one of that name for it.
  */
 import { type Condition, ok, progressing, recheck, stalled } from '../condition.ts'
+import { howToRestoreOriginal, isCopy } from './copies.ts'
 import { type BackupObject, isScheduled } from './kind.ts'
 import { isSamePlace, placeOf, type Repository } from './repository.ts'
 import { quote, Refusal, type Search } from './search.ts'
@@ -86,6 +87,11 @@ async function advance(backup: BackupObject, subject: Subject): Promise<Step> {
     return failed(
       'SnapshotExists',
       `An earlier snapshot "${name}" is in ${placeOf(repository)}, and stays there. Give a new backup another name.`,
+    )
+  if (isCopy(backup))
+    return failed(
+      'Copied',
+      `This is a copy of another MonocleBackup, so it takes no snapshot. ${howToRestoreOriginal(backup)}`,
     )
   if (hasBegun)
     return failed('SnapshotLost', `Elasticsearch restarted during the snapshot, or could not record it. ${CHECK}`)

@@ -126,8 +126,8 @@ spec:
                       description: A bucket. Elasticsearch's image needs the plugin repository-s3.
                     path:
                       type: string
-                      maxLength: 253
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                      maxLength: 300
                       description: The folder in the claim or the bucket.
                   description: Where the snapshot is.
                 time:

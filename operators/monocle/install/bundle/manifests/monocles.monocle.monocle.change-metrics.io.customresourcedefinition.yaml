@@ -131,9 +131,9 @@ spec:
                       description: A bucket. Elasticsearch's image needs the plugin repository-s3.
                     path:
                       type: string
-                      maxLength: 253
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
-                      description: "The folder in the claim or the bucket. Default: <namespace>/<name> of this instance."
+                      maxLength: 253
+                      description: "Under it the instance gets a folder of its own. Default: <namespace>/<name>."
                     schedule:
                       type: string
                       minLength: 1
@@ -194,9 +194,9 @@ spec:
                       description: A bucket. Elasticsearch's image needs the plugin repository-s3.
                     path:
                       type: string
-                      maxLength: 253
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
-                      description: "The folder in the claim or the bucket. Default: <namespace>/<name> of this instance."
+                      maxLength: 300
+                      description: "With claim or s3: status.backup.repository.path of the instance that was backed up."
                     backup:
                       type: string
                       maxLength: 253
@@ -209,7 +209,7 @@ spec:
                       description: "The name that its MonocleBackup had. Default: the folder's newest."
                   x-kubernetes-validations:
                     - rule: "has(self.backup) ? !has(self.claim) && !has(self.s3) && !has(self.path) && !has(self.snapshot) : has(self.claim) != has(self.s3)"
-                      message: give either backup alone, or claim or s3 with perhaps path and snapshot
+                      message: give either backup alone, or claim or s3 with path and perhaps snapshot
                   description: The backup that fills a new instance before its API first starts.
                 secretName:
                   type: string
@@ -5083,13 +5083,16 @@ spec:
                           description: A bucket. Elasticsearch's image needs the plugin repository-s3.
                         path:
                           type: string
-                          maxLength: 253
                           pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                          maxLength: 300
                           description: The folder in the claim or the bucket.
-                      description: The repository last seen in use.
+                      description: "Where the backups go. Keep its path: a restore in another cluster needs it."
                     repositoryUid:
                       type: string
                       description: The UID of its claim.
+                    uid:
+                      type: string
+                      description: Of this instance. A copy of it has another, and takes a folder of its own.
                     moveTime:
                       type: string
                       format: date-time
@@ -5150,8 +5153,8 @@ spec:
                           description: A bucket. Elasticsearch's image needs the plugin repository-s3.
                         path:
                           type: string
-                          maxLength: 253
                           pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.]*(/[A-Za-z0-9_][-A-Za-z0-9_.]*)*$
+                          maxLength: 300
                           description: The folder in the claim or the bucket.
                       description: Where the snapshot is.
                     snapshot:
