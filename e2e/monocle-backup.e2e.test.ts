@@ -162,7 +162,10 @@ test('takes the first scheduled backup, though the operator dies after each step
   expect(await snapshots()).toEqual([`${first} SUCCESS`])
   const { status } = await t.get(MonocleBackup, first)
   expect(status).toMatchObject({ version: '1.11.2', indices: ['monocle.backup', INDEX, 'monocle.config'] })
-  expect(await t.metric('monocle_backup_last_success_timestamp_seconds')).toBe(Date.parse(status.time) / 1000)
+  // The operator has only just started again, and may not have seen the instance yet.
+  await eventually(async () => {
+    expect(await t.metric('monocle_backup_last_success_timestamp_seconds')).toBe(Date.parse(status.time) / 1000)
+  }, patiently)
 })
 
 test('a full repository fails the backup and keeps the last success, and works again once it has room', async () => {
