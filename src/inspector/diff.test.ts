@@ -61,3 +61,10 @@ test("masks a Secret's value wherever it was copied to", () => {
   ])
   expect(diff({}, { cut: `${'x'.repeat(594)}new-password` }, {}, mask)[0].after).not.toContain('new')
 })
+
+test('leaves out the fields that a conversion keeps in annotations', () => {
+  const annotations = { 'v1.0a.conversion.setpoint.dev/kept': '{"value":"old"}', team: 'x' }
+  expect(diff({ metadata: {} }, { metadata: { annotations } })).toEqual([
+    { path: 'metadata.annotations.team', after: 'x' },
+  ])
+})

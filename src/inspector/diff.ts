@@ -1,6 +1,7 @@
 /** What a write changed, field by field, as short text. Secret values are masked before anything is cut. */
 import type { WriteRecord } from '../controller/api/report.ts'
 import { equalJson, fieldOf, isJsonObject } from '../resource/json.ts'
+import { isKeptField } from '../resource/kept-annotation.ts'
 import type { FieldChange } from './wire.ts'
 
 export type Redact = (text: string) => string
@@ -45,7 +46,7 @@ function isListOfObjects(value: unknown): value is unknown[] {
 }
 
 function* differences(before: unknown, after: unknown, path: string): Generator<FieldDifference> {
-  if (BOOKKEEPING.test(path) || equalJson(before, after)) return
+  if (BOOKKEEPING.test(path) || isKeptField(path) || equalJson(before, after)) return
   const [oldList, newList, oldObject, newObject] = [before ?? [], after ?? [], before ?? {}, after ?? {}]
   if (isJsonObject(oldObject) && isJsonObject(newObject) && !equalJson(oldObject, newObject)) {
     // What the author wrote comes before what every child has.

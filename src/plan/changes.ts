@@ -3,6 +3,7 @@ import type { WriteRecord } from '../controller/api/report.ts'
 import { maskObject } from '../operator/mask-report.ts'
 import { maskFormerValues } from '../resource/former-values.ts'
 import { cloneJson, equalJson, fieldOf, mergePatch, omit } from '../resource/json.ts'
+import { isKeptField } from '../resource/kept-annotation.ts'
 import { type AnyObject, formatKey } from '../resource/object.ts'
 import { isSecret } from '../resource/secrets.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
@@ -57,7 +58,7 @@ function displayed(object: AnyObject, hasOwnStatus: boolean): object {
   const shown = {
     metadata: {
       ...omit(metadata, (key) => SERVER_FIELDS.includes(key)),
-      annotations: unlessEmpty(omit(metadata.annotations, (key) => NOISY_ANNOTATION.test(key))),
+      annotations: unlessEmpty(omit(metadata.annotations, (key) => NOISY_ANNOTATION.test(key) || isKeptField(key))),
       ownerReferences: metadata.ownerReferences?.map((owner) => omit(owner, (key) => /^(uid|block)/.test(key))),
     },
     ...content,

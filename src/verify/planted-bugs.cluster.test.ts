@@ -99,7 +99,7 @@ const bugs = [
     options: planted.specErased,
     only: 'convert',
     case: 'convert/Route',
-    shows: 'Route demo, in v2\n- spec.domain: "a.test"',
+    shows: '- spec.retries: 2',
   },
   {
     bug: 'drift made while the operator was down',
@@ -178,6 +178,7 @@ describe.concurrent.each(bugs)('$bug', { timeout: 600_000 }, ({ options, only, c
 
 // Mended, each of these is the operator whose conversion erases the spec.
 test.concurrent.for([
+  ['forgets a renamed field', planted.renamedFieldLost, '- spec.host'],
   ['loses a zero', planted.zeroLost, '- spec.retries: 0'],
   ["loses a field of a list's items", planted.nestedFieldLost, '- spec.backends[verify].tls: true'],
   ['keeps only the first item', planted.secondItemLost, '- spec.backends[verify.example.com].name'],

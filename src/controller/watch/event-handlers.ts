@@ -3,6 +3,7 @@ import type { Change } from '../../cache/object-store.ts'
 import type { Priority } from '../../queue/work-queue.ts'
 import { changedFields } from '../../resource/json.ts'
 import { messageOf } from '../../resource/errors.ts'
+import { isKeptField } from '../../resource/kept-annotation.ts'
 import { type Kind, sameKind } from '../../resource/kind.ts'
 import { type AnyObject, formatKey, type ObjectKey, parseKey } from '../../resource/object.ts'
 import type { Logger } from '../../telemetry/logger.ts'
@@ -171,7 +172,9 @@ function onlyBookkeepingDiffers(old: AnyObject, current: AnyObject, marks: Marks
   if (hasLostMarks(old, current, marks)) return false
   const record = before !== after && ownRecord(current, marks) && `metadata.annotations.${marks.record}`
   const fields = changedFields(old, current)
-  return fields.length > 0 && fields.every((field) => field === record || field.startsWith('status.operatorStates'))
+  const isBookkeeping = (field: string): boolean =>
+    field === record || field.startsWith('status.operatorStates') || isKeptField(field)
+  return fields.length > 0 && fields.every(isBookkeeping)
 }
 
 /** The parent by owner reference, for a child whose annotation is gone or that another operator made. */

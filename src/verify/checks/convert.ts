@@ -1,18 +1,22 @@
 /**
  * Round trips: what is written in one version is still there after a client of any other version has rewritten it.
  *
- * The objects go through the API server, so a field that a conversion returns and a schema prunes counts as lost too.
+ * The objects go through the API server, and a field that only survives in an annotation counts as lost if the other
+ * version has a place for it.
  * The whole operator first says which made-up objects are valid. The trips then run with only its conversions, so that
  * no mutator or controller changes an object on its way.
  */
 import { isApiError } from '../../client/errors.ts'
 import type { ManifestObject } from '../../documents/read.ts'
-import { cloneJson, fieldOf } from '../../resource/json.ts'
+import { cloneJson, equalJson, fieldOf } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
-import type { KubeObject } from '../../resource/object.ts'
+import type { AnyObject, KubeObject } from '../../resource/object.ts'
 import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
+import { hasTypeOf } from '../../schema/prune.ts'
 import { convert } from '../../webhook/conversion/convert.ts'
 import type { Versions } from '../../webhook/conversion/conversion.ts'
+import { keptIn } from '../../webhook/conversion/kept.ts'
+import { type Loss, schemaAt, withRestored } from '../../webhook/conversion/losses.ts'
 import type { Baseline } from '../baseline.ts'
 import { type Case, type Difference, fieldDifferences, type Symptom } from '../case.ts'
 import { Run } from '../run.ts'
@@ -23,6 +27,10 @@ import { settingsOf, variantsOf } from './made-up-objects.ts'
 import { rootOf } from './spec-fields.ts'
 import { leastObject } from './values.ts'
 
+const LOST = 'A conversion loses or changes a field. Make up and down agree on it.'
+const FORGOTTEN =
+  'A conversion drops a field that the other version has a place for, so clients of that version do not see it. ' +
+  'Return it from both up and down.'
 const MOST_NAMES = 5
 /** These carry over whatever a conversion returns. */
 const STANDARD_STATUS = /^[^.]+\.status\.(observedGeneration|conditions|operatorStates)\b/
@@ -102,6 +110,30 @@ function contentOf(object: object): Map<string, string> {
   return leaves
 }
 
+/**
+ * The fields that survive a trip only in annotations, although the other version could hold them: it has a field at
+ * the same path, or the way there makes use of them.
+ */
+function forgottenOf(versions: Versions, object: KubeObject, kind: Kind, other: Kind): Loss[] {
+  const viewOf = (source: KubeObject): AnyObject | undefined => {
+    try {
+      return convert(versions, cloneJson(source), other.apiVersion)
+    } catch {
+      return undefined
+    }
+  }
+  const view = viewOf(object)
+  if (!view) return []
+  const root = rootOf(other) ?? {}
+  return keptIn(view.metadata, kind.version).filter((loss) => {
+    if (loss.seen || loss.value === undefined) return false
+    const place = schemaAt(root, loss.path)
+    if (place && hasTypeOf(loss.value, place)) return true
+    const without = viewOf(withRestored(object, [{ ...loss, value: undefined }]))
+    return without !== undefined && !equalJson([...contentOf(without)], [...contentOf(view)])
+  })
+}
+
 /** Variants of a stored object that set every field of its status. */
 async function withStatuses(run: Run, kind: Kind, stored: KubeObject): Promise<KubeObject[]> {
   const settings = settingsOf(`${kind.kind}.status`, [partOf(kind, 'status')]).filter(
@@ -127,12 +159,11 @@ async function travel(
   const key = { name: object.metadata?.name ?? '' }
   const subject = { kind, ...key, label: `${kind.kind} ${key.name}, in ${kind.version}` }
   const told = run.story.length
-  const lossOf = (written: object, read: object): Symptom | undefined => {
+  const lossOf = (written: object, read: object, problem: string = LOST): Symptom | undefined => {
     // What was absent may come back as the other version's default.
     const lost = fieldDifferences(subject.label, contentOf(written), contentOf(read)).filter(
       ({ expected, path }) => expected !== undefined && !baseline.masks.isIgnored(subject, path),
     )
-    const problem = 'A conversion loses or changes a field. Keep what the other version cannot hold in an annotation.'
     return lost.length > 0 ? run.symptom(problem, () => lost) : undefined
   }
   const throughOthers = async (written: object, stored: KubeObject): Promise<Symptom | undefined> => {
@@ -146,7 +177,9 @@ async function travel(
         'verify.setpoint.dev/via': `${other.version}-${view.metadata.resourceVersion}`,
       }
       await client.update(other, { ...view, metadata: { ...view.metadata, labels } })
-      const loss = lossOf(stored, await client.get(kind, key))
+      const forgotten = forgottenOf(versions, stored, kind, other).map((loss) => ({ ...loss, value: undefined }))
+      const loss =
+        lossOf(stored, await client.get(kind, key)) ?? lossOf(stored, withRestored(stored, forgotten), FORGOTTEN)
       if (loss) return loss
       run.story.pop()
     }

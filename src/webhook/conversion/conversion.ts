@@ -9,11 +9,11 @@ import type { Webhook } from '../webhook.ts'
  * and so does all of `status` if you leave it out.
  */
 export type Converted<K extends Kind> = Frozen<Omit<DraftOf<K>, 'apiVersion' | 'kind' | 'metadata'>> & {
-  /** Merged into the object's own, where `undefined` removes one: the place for what the other version cannot hold. */
+  /** Merged into the object's own, where `undefined` removes one. What the other version cannot hold is kept without this. */
   readonly annotations?: Readonly<Record<string, string | undefined>>
 }
 
-/** The options of {@link defineConversion}. Both functions are pure, and each undoes the other. */
+/** The options of {@link defineConversion}. Both functions are pure. What one of them leaves out is kept for the way back. */
 export interface ConversionOptions<Lower extends Kind, Upper extends Kind> {
   /** Converts an object of the lower version to the upper one. */
   up(object: ObjectOf<Lower>): Converted<Upper>

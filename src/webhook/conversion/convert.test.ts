@@ -23,9 +23,12 @@ test('a converted object holds only what its version can, or the API server woul
     spec: { ports: [{ name: 'http', url: 'u' }], free: { any: { thing: 1 } } },
     status: { phase: 'Up', size: 1, url: 'u', observedGeneration: 1 },
   }
-  expect(convert(versions, site, Old.apiVersion)).toEqual({
+  const old = convert(versions, site, Old.apiVersion)
+  expect(convert(versions, old, Site.apiVersion)).toMatchObject({ spec: site.spec, status: site.status })
+  expect(old).toEqual({
     ...site,
     apiVersion: Old.apiVersion,
+    metadata: { name: 'a', annotations: expect.any(Object) },
     spec: { ports: [{ name: 'http' }], free: site.spec.free },
     status: { phase: 'Up', observedGeneration: 1 },
   })

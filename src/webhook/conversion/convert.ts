@@ -1,11 +1,13 @@
 /** Converts objects between versions. Metadata and the standard status fields survive whatever the functions return. */
 import { messageOf } from '../../resource/errors.ts'
-import { deepFreeze, fieldOf, isJsonObject, type JsonObject } from '../../resource/json.ts'
+import { cloneJson, deepFreeze, fieldOf, isJsonObject, type JsonObject, omit } from '../../resource/json.ts'
 import type { Kind } from '../../resource/kind.ts'
 import { formatKey, type AnyObject } from '../../resource/object.ts'
 import { type OpenApiSchema, propertyOf } from '../../schema/open-api.ts'
 import { hasTypeOf, pruned } from '../../schema/prune.ts'
-import { stepsUp, type Versions } from './conversion.ts'
+import { type Conversion, stepsUp, type Versions } from './conversion.ts'
+import { whyNotKept, withoutKept } from './kept.ts'
+import { type Convertible, losslessStep, type Side, withAnnotations } from './lossless.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { conversionPath } from '../names.ts'
 import { BadReview, type Endpoint, type Review } from '../server/review.ts'
@@ -14,8 +16,8 @@ import type { WebhookHost } from '../webhook.ts'
 /** A list arrives as one review. */
 const MAX_BYTES = 64 * 2 ** 20
 const STANDARD_STATUS = ['observedGeneration', 'conditions', 'operatorStates']
-
-type Convertible = AnyObject & { readonly spec?: unknown; readonly status?: unknown }
+/** Marks an object that lacks some of its fields. It is a label because the annotations may be full. */
+const INCOMPLETE = 'setpoint.dev/incomplete'
 
 export function conversionEndpoint(versions: Versions, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = conversionPath(versions.storage)
@@ -51,7 +53,11 @@ function isConvertible(value: unknown): value is Convertible {
 }
 
 /** Goes up only as far as the two versions' paths to the upper end meet, and then down. */
-export function convert({ versions, conversions }: Versions, object: Convertible, desired: string): Convertible {
+export function convert(
+  { storage, versions, conversions }: Versions,
+  object: Convertible,
+  desired: string,
+): Convertible {
   try {
     const [ups = [], downs = []] = [object.apiVersion, desired].map((apiVersion) => {
       const kind = versions.find((each) => each.apiVersion === apiVersion)
@@ -59,17 +65,56 @@ export function convert({ versions, conversions }: Versions, object: Convertible
       return stepsUp(conversions, kind.version)
     })
     let current = object
-    for (const step of ups) if (!downs.includes(step)) current = applyStep(current, step.lower, step.kind, step.up)
+    for (const step of ups) if (!downs.includes(step)) current = losslessStep(current, lowerOf(step), upperOf(step))
     for (const step of downs.toReversed())
-      if (!ups.includes(step)) current = applyStep(current, step.kind, step.lower, step.down)
-    const schema = conversions.map(({ schemas }) => schemas.get(desired)).find(Boolean)
-    return schema ? fitted(current, schema) : current
+      if (!ups.includes(step)) current = losslessStep(current, upperOf(step), lowerOf(step))
+    return withinLimits(current, object.apiVersion, storage)
   } catch (error) {
     const what = `${object.kind} "${formatKey(object.metadata)}"`
     throw new Error(`Cannot convert ${what} from ${object.apiVersion} to ${desired}: ${messageOf(error)}`, {
       cause: error,
     })
   }
+}
+
+function lowerOf({ lower, kind, schemas, down }: Conversion): Side {
+  return sideOf(lower, kind, schemas, down)
+}
+
+function upperOf({ lower, kind, schemas, up }: Conversion): Side {
+  return sideOf(kind, lower, schemas, up)
+}
+
+function sideOf(kind: Kind, other: Kind, schemas: Conversion['schemas'], step: Conversion['up']): Side {
+  const schema = schemas.get(kind.apiVersion) ?? {}
+  return { kind, schema, convert: (object) => fitted(cloneJson(applyStep(object, other, kind, step)), schema) }
+}
+
+/** An object whose losses cannot be kept can be read without them, so that lists go on working, but never stored. */
+function withinLimits(object: Convertible, source: string, storage: Kind): Convertible {
+  const { metadata } = object
+  const problem = whyNotKept(metadata)
+  const isMarked = fieldOf(metadata.labels, INCOMPLETE) !== undefined
+  if (object.apiVersion === storage.apiVersion) {
+    if (problem)
+      throw new Error(
+        `${storage.version} has no place for some of its fields, and ${problem}. ` +
+          'Make them smaller, or store the kind in a version that has them.',
+      )
+    if (isMarked)
+      throw new Error(
+        `it has the label ${INCOMPLETE}, since some of its fields could not be kept when it was read. ` +
+          `Edit it as ${storage.apiVersion}.`,
+      )
+  }
+  if (problem) {
+    const labels = { ...metadata.labels, [INCOMPLETE]: 'true' }
+    return withAnnotations({ ...object, metadata: { ...metadata, labels } }, withoutKept(metadata))
+  }
+  // What is stored is complete, whatever label someone has put on it.
+  if (!isMarked || source !== storage.apiVersion) return object
+  const labels = omit(metadata.labels, (key) => key === INCOMPLETE) as Record<string, string>
+  return { ...object, metadata: { ...metadata, labels } }
 }
 
 /**

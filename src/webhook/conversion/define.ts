@@ -7,6 +7,7 @@ import type { Conversion, ConversionOptions } from './conversion.ts'
 
 /**
  * Declares how two versions of a kind convert. Conversions may form a chain.
+ * A field that one version cannot hold is kept in an annotation, so an edit through that version does not lose it.
  * Objects are stored in the version at its upper end, unless another has `storage: true`.
  *
  * @example
