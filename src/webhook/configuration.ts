@@ -103,16 +103,16 @@ export function conversionOf(install: WebhookInstall, { storage, conversions }: 
 }
 
 export function entryOf(install: WebhookInstall, admission: Admission): object {
-  const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [] } = admission
+  const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [], scalePath } = admission
   const { matchConditions = kind.definition && subresources.length === 0 ? CONTENT_CHANGED : {} } = admission
   const failurePolicy = admission.failurePolicy ?? (kind.definition ? 'Fail' : 'Ignore')
   const mayBlockFinalizers =
-    failurePolicy === 'Fail' && operations.includes('UPDATE') && matchConditions !== CONTENT_CHANGED
+    failurePolicy === 'Fail' && operations.includes('UPDATE') && !scalePath && matchConditions !== CONTENT_CHANGED
   const conditions = Object.entries({ ...matchConditions, ...(mayBlockFinalizers && NOT_FINALIZER_REMOVAL) }).map(
     ([name, expression]) => ({ name, expression }),
   )
   const namespaces = namespaceRequirements(install, admission)
-  const labels = requirementsOf(admission.labels)
+  const labels = scalePath ? [] : requirementsOf(admission.labels)
   const matchLabels = install.namespaceSelector
   return {
     name: webhookName(install.operator, admission),
@@ -122,7 +122,9 @@ export function entryOf(install: WebhookInstall, admission: Admission): object {
       {
         apiGroups: [kind.group],
         apiVersions: [kind.version],
-        resources: [kind.plural, ...subresources.map((subresource) => `${kind.plural}/${subresource}`)],
+        resources: scalePath
+          ? [`${kind.plural}/scale`]
+          : [kind.plural, ...subresources.map((subresource) => `${kind.plural}/${subresource}`)],
         operations: [...operations],
         scope: kind.scope,
       },

@@ -3,6 +3,7 @@ import { CustomResourceDefinition } from '../kinds/extension.ts'
 import { resourceName, type Kind } from '../resource/kind.ts'
 import type { Permission } from '../resource/permission.ts'
 import { isAdmission } from './admission/admission.ts'
+import { scaleReviewOf } from './admission/scale.ts'
 import { configurationsOf, type InstallObject, type WebhookInstall } from './configuration.ts'
 import { groupVersions } from './conversion/conversion.ts'
 import { INSTANCE_ANNOTATION, secretName, serviceName } from './names.ts'
@@ -64,6 +65,8 @@ export function webhookPermissions(install: WebhookInstall): WebhookPermissions 
     ],
     // Limited by name, `create` allows only a server-side apply of that name.
     own: [byName({ group: '', plural: 'secrets' }, [secretName(operator)], 'create')],
-    reads: webhooks.filter(isAdmission).flatMap(({ reads = [] }) => reads),
+    reads: webhooks
+      .filter(isAdmission)
+      .flatMap((admission) => [...(admission.reads ?? []), ...scaleReviewOf(admission).map(({ kind }) => kind)]),
   }
 }

@@ -2,6 +2,7 @@ import { ConfigError } from '../resource/errors.ts'
 import { resourceName, type Kind } from '../resource/kind.ts'
 import { childName } from '../resource/names.ts'
 import { isAdmission, type Admission } from './admission/admission.ts'
+import { scaleReviewOf } from './admission/scale.ts'
 import type { Webhook } from './webhook.ts'
 
 /** On the certificate Secret: what the configurations are named after, when that is not the operator. */
@@ -33,10 +34,10 @@ export function conversionPath(kind: Kind): string {
   return `/convert/${resourceName(kind)}`
 }
 
-/** The validators or the mutators. Refuses two of one name. */
+/** The validators, with their reviews of `scale`, or the mutators. Refuses two of one name. */
 export function admissionsOf(webhooks: readonly Webhook[], type: Admission['type']): Admission[] {
   const admissions = webhooks.filter(isAdmission).filter((admission) => admission.type === type)
   const twin = admissions.find(({ name }, i) => admissions.findIndex((other) => other.name === name) !== i)
   if (twin) throw new ConfigError(`Two ${type}s are named "${twin.name}". Give one of them another \`name\`.`)
-  return admissions
+  return admissions.flatMap((admission) => [admission, ...scaleReviewOf(admission)])
 }

@@ -158,6 +158,8 @@ export interface Admission extends Webhook, AdmissionOptions {
   readonly type: 'validator' | 'mutator'
   readonly name: string
   readonly timeoutSeconds: number
+  /** On the webhook that reviews writes to `scale` for a validator: the path of the field that they set. */
+  readonly scalePath?: string
   handle(object: object, context: AdmissionContext<Kind, Kind>): unknown
 }
 

@@ -11,6 +11,7 @@ import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
 import { isFilteredOut } from './filter.ts'
+import { asEdit } from './scale.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { admissionPath } from '../names.ts'
 import type { Endpoint, Review } from '../server/review.ts'
@@ -57,13 +58,14 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
         if (traceId) log = handlerLogger(log, secrets, { trace_id: traceId })
         return inTime(admission, review, async (signal): Promise<AdmissionResponse> => {
           if (host.filter && (await isFilteredOut(admission, host, request, review, signal))) return { allowed: true }
-          if (await isBookkeeping(request, review, signal)) return { allowed: true }
           const { client, services } = host
+          const edit = admission.scalePath ? await asEdit(request, admission, client, signal) : request
+          if (!edit || (await isBookkeeping(edit, review, signal))) return { allowed: true }
           await services.tried(used)
           const unavailable = services.whyUnavailable(used)
           if (unavailable) throw new Error(unavailable)
-          const context = admissionContext(request, { admission, client, services, log, signal, warnings, secrets })
-          return decide(admission, request, review, async (given) => admission.handle(given, context))
+          const context = admissionContext(edit, { admission, client, services, log, signal, warnings, secrets })
+          return decide(admission, edit, review, async (given) => admission.handle(given, context))
         }).catch((error: unknown) => {
           log.error({ err: error }, `The ${type} failed`)
           throw new Error(mask(messageOf(error)))

@@ -29,7 +29,8 @@ interface ReviewDependencies {
   readonly secrets: Masker
 }
 
-export function readRequest(request: JsonObject, { kind }: Admission): AdmissionRequest {
+export function readRequest(request: JsonObject, admission: Admission): AdmissionRequest {
+  const kind = admission.scalePath ? { apiVersion: 'autoscaling/v1', kind: 'Scale' } : admission.kind
   const { operation, oldObject } = request
   if (operation !== 'CREATE' && operation !== 'UPDATE' && operation !== 'DELETE')
     throw new BadReview('request.operation must be CREATE, UPDATE or DELETE.')
@@ -47,7 +48,7 @@ export function readRequest(request: JsonObject, { kind }: Admission): Admission
     object,
     old: operation === 'UPDATE' || oldObject ? checked('oldObject') : undefined,
     name: text(object.metadata.name) ?? text(object.metadata.generateName) ?? '',
-    namespace: kind.scope === 'Namespaced' ? text(request.namespace) : undefined,
+    namespace: admission.kind.scope === 'Namespaced' ? text(request.namespace) : undefined,
     subresource: text(request.subResource),
     user: { username: '', groups: [], ...user },
     dryRun: request.dryRun === true,
