@@ -6,7 +6,7 @@ import type { Redact } from './diff.ts'
 import { fightFlags } from './fight.ts'
 import type { History, ObjectHistory } from './history.ts'
 import { hotLoopFlags } from './hot-loop.ts'
-import { progressOf, quote, stateOf } from './status.ts'
+import { conditionsOf, progressOf, quote, stateOf } from './status.ts'
 import { stageOf } from './upgrades.ts'
 import type { Row, State } from './wire.ts'
 
@@ -14,6 +14,11 @@ import type { Row, State } from './wire.ts'
 const LONG_RUN = 3000
 
 const BY_RESULT: Partial<Record<string, State>> = { error: 'failing', stalled: 'stalled', waiting: 'waiting' }
+
+/** Where another controller keeps `Ready`, the object's state is that one's, and this one has only its own condition. */
+function isWellInItself({ conditions }: ControllerLoop, object: AnyObject): boolean {
+  return !!conditions && conditions !== 'standard' && !conditionsOf(object).some(({ type }) => type === conditions)
+}
 
 function currentState(
   loop: ControllerLoop,
@@ -37,6 +42,7 @@ function currentState(
   // Waiting for a turn does not explain why an object is not ready.
   if (stage && (stage.state !== 'upgrade queued' || state === 'ready'))
     return { state: stage.state, message: quote(stage.message, redact) }
+  if (last && state !== 'deleting' && isWellInItself(loop, object)) return { state: 'ready' }
   return { state: last || state === 'deleting' ? state : 'pending', message: progressOf(object, redact) }
 }
 

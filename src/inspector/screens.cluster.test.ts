@@ -112,6 +112,12 @@ describe.skipIf(skipBrowser)('on a phone and on a desktop, the page', () => {
     await shows('[aria-label=Controllers] [aria-current]', 'store-audit stalled')
     await onBoth((page) => page.click('[aria-label=Controllers] a:not([aria-current])'))
     await shows('.tree', 'Deployment games')
+    await t.apply(Store, 'games', { spec: { text: '', mode: 'closed' } })
+    await open('q=games')
+    await shows(
+      'tbody',
+      /^stalled Store \S+\/games controllers store: stalled · store-audit: ready The store is closed/,
+    )
     await t.apply(Store, 'games', { spec: { text: '' } })
     await t.settled()
   })

@@ -50,6 +50,7 @@ export class ControllerLoop implements MeasuredLoop {
   readonly controller: Controller
   readonly name: string
   readonly concurrency: number
+  readonly conditions: KeptConditions
   readonly sources: Sources
   readonly marks: Marks
   readonly #options: ControllerLoopOptions
@@ -84,6 +85,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.controller = controller
     this.name = controller.name
     this.concurrency = controller.concurrency ?? DEFAULT_CONCURRENCY
+    this.conditions = conditions
     this.sources = sources
     this.marks = marks
     this.#options = options
