@@ -11,6 +11,7 @@ import { defineOperator, type Operator } from '../operator/define-operator.ts'
 import { resourceName } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput } from '../resource/object.ts'
 import { type LabelRequirement, type Labels, type LabelSelector, requirementsOf } from '../resource/selector.ts'
+import { isAdmission } from '../webhook/admission/admission.ts'
 
 /** Its value is the name of the test's namespace. */
 export const TEST_LABEL = 'test.setpoint.dev/namespace'
@@ -19,13 +20,18 @@ function narrowed(labels: Labels | undefined, test: string): { matchExpressions:
   return { matchExpressions: [...requirementsOf(labels), ...requirementsOf({ [TEST_LABEL]: test })] }
 }
 
-/** The operator, with its controllers and watchers of cluster-scoped kinds limited to one test's objects. */
+/** The operator, with its controllers, watchers and webhooks of cluster-scoped kinds limited to one test's objects. */
 export function limitedTo(test: string, operator: Operator): Operator {
-  const { controllers, watchers } = operator
-  if ([...controllers, ...watchers].every(({ kind }) => kind.scope === 'Namespaced')) return operator
-  const limit = <Loop extends LoopDeclaration>(loop: Loop): Loop =>
-    loop.kind.scope === 'Cluster' ? { ...loop, labels: narrowed(loop.labels, test) } : loop
-  const limited = defineOperator({ ...operator, controllers: controllers.map(limit), watchers: watchers.map(limit) })
+  const { controllers, watchers, webhooks } = operator
+  if ([...controllers, ...watchers, ...webhooks].every(({ kind }) => kind.scope === 'Namespaced')) return operator
+  const limit = <Part extends Pick<LoopDeclaration, 'kind' | 'labels'>>(part: Part): Part =>
+    part.kind.scope === 'Cluster' ? { ...part, labels: narrowed(part.labels, test) } : part
+  const limited = defineOperator({
+    ...operator,
+    controllers: controllers.map(limit),
+    watchers: watchers.map(limit),
+    webhooks: webhooks.map((each) => (isAdmission(each) ? limit(each) : each)),
+  })
   const copyOf = (loop: LoopDeclaration): LoopDeclaration =>
     [...limited.controllers, ...limited.watchers].find(({ name }) => name === loop.name) ?? loop
   return {
@@ -58,9 +64,23 @@ export function claiming(test: string, operator: OperatorDeclaration, client: Cl
   })
 }
 
+interface InstalledWebhook {
+  readonly rules: readonly { scope: string; resources: readonly string[] }[]
+  readonly objectSelector?: LabelSelector
+  readonly failurePolicy?: string
+}
+
+function isolatedWebhook(webhook: InstalledWebhook, test: string): InstalledWebhook {
+  const rule = webhook.rules.find(({ scope }) => scope === 'Cluster')
+  if (!rule) return webhook
+  // A Scale has no labels, so the operator has to pick out the test's own, and others must not depend on its running.
+  if (rule.resources.some((each) => each.endsWith('/scale'))) return { ...webhook, failurePolicy: 'Ignore' }
+  return { ...webhook, objectSelector: narrowed(webhook.objectSelector, test) }
+}
+
 interface Installed extends InstallObject {
   readonly roleRef?: { readonly kind: string; readonly name: string }
-  readonly webhooks?: readonly { rules: { scope: string }[]; objectSelector?: LabelSelector }[]
+  readonly webhooks?: readonly InstalledWebhook[]
 }
 
 /** What `setpoint generate` would install, for a process that runs here: no Deployment, and no Service. */
@@ -86,11 +106,7 @@ export function isolatedInstall(
     .filter(({ webhooks }) => webhooks)
     .map((configuration) => ({
       ...configuration,
-      webhooks: configuration.webhooks?.map((webhook) =>
-        webhook.rules.some(({ scope }) => scope === 'Cluster')
-          ? { ...webhook, objectSelector: narrowed(webhook.objectSelector, test) }
-          : webhook,
-      ),
+      webhooks: configuration.webhooks?.map((webhook) => isolatedWebhook(webhook, test)),
     }))
   return [...rest, ...configurations]
 }

@@ -103,16 +103,16 @@ export function conversionOf(install: WebhookInstall, { storage, conversions }: 
 }
 
 export function entryOf(install: WebhookInstall, admission: Admission): object {
-  const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [], scalePath } = admission
+  const { kind, type, operations = ['CREATE', 'UPDATE'], subresources = [], scaled } = admission
   const { matchConditions = kind.definition && subresources.length === 0 ? CONTENT_CHANGED : {} } = admission
   const failurePolicy = admission.failurePolicy ?? (kind.definition ? 'Fail' : 'Ignore')
   const mayBlockFinalizers =
-    failurePolicy === 'Fail' && operations.includes('UPDATE') && !scalePath && matchConditions !== CONTENT_CHANGED
+    failurePolicy === 'Fail' && operations.includes('UPDATE') && !scaled && matchConditions !== CONTENT_CHANGED
   const conditions = Object.entries({ ...matchConditions, ...(mayBlockFinalizers && NOT_FINALIZER_REMOVAL) }).map(
     ([name, expression]) => ({ name, expression }),
   )
   const namespaces = namespaceRequirements(install, admission)
-  const labels = scalePath ? [] : requirementsOf(admission.labels)
+  const labels = scaled ? [] : requirementsOf(admission.labels)
   const matchLabels = install.namespaceSelector
   return {
     name: webhookName(install.operator, admission),
@@ -121,8 +121,8 @@ export function entryOf(install: WebhookInstall, admission: Admission): object {
     rules: [
       {
         apiGroups: [kind.group],
-        apiVersions: [kind.version],
-        resources: scalePath
+        apiVersions: [(scaled ?? kind).version],
+        resources: scaled
           ? [`${kind.plural}/scale`]
           : [kind.plural, ...subresources.map((subresource) => `${kind.plural}/${subresource}`)],
         operations: [...operations],

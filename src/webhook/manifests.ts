@@ -67,6 +67,9 @@ export function webhookPermissions(install: WebhookInstall): WebhookPermissions 
     own: [byName({ group: '', plural: 'secrets' }, [secretName(operator)], 'create')],
     reads: webhooks
       .filter(isAdmission)
-      .flatMap((admission) => [...(admission.reads ?? []), ...scaleReviewOf(admission).map(({ kind }) => kind)]),
+      .flatMap((admission) => [
+        ...(admission.reads ?? []),
+        ...scaleReviewOf(admission, webhooks).map(({ kind }) => kind),
+      ]),
   }
 }

@@ -39,5 +39,5 @@ export function admissionsOf(webhooks: readonly Webhook[], type: Admission['type
   const admissions = webhooks.filter(isAdmission).filter((admission) => admission.type === type)
   const twin = admissions.find(({ name }, i) => admissions.findIndex((other) => other.name === name) !== i)
   if (twin) throw new ConfigError(`Two ${type}s are named "${twin.name}". Give one of them another \`name\`.`)
-  return admissions.flatMap((admission) => [admission, ...scaleReviewOf(admission)])
+  return admissions.flatMap((admission) => [admission, ...scaleReviewOf(admission, webhooks)])
 }

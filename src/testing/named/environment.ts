@@ -16,6 +16,7 @@ import { type AnyObject, formatKey } from '../../resource/object.ts'
 import { childKinds } from '../child-kinds.ts'
 import type { TestCluster } from '../cluster.ts'
 import type { TestEnvironment } from '../environment.ts'
+import { admissionsOf } from '../../webhook/names.ts'
 import { isolatedInstall, TEST_LABEL } from '../isolation.ts'
 import type { TestOptions } from '../kit-api.ts'
 import { MADE_BY_TEST } from './footprint.ts'
@@ -38,7 +39,8 @@ function webhookOptions(
 
 /** An image cannot be told to see only a test's objects of a cluster-scoped kind, so there must be no others. */
 async function refuseStrangers({ client }: TestCluster, operator: OperatorDeclaration): Promise<void> {
-  for (const { kind } of [...operator.controllers, ...operator.watchers]) {
+  const scaling = admissionsOf(operator.webhooks, 'validator').filter(({ scaled }) => scaled)
+  for (const { kind } of [...operator.controllers, ...operator.watchers, ...scaling]) {
     if (kind.scope !== 'Cluster') continue
     const [stranger] = (await client.list(kind, { metadataOnly: true }).catch(ignoreStatus(404))) ?? []
     if (stranger)

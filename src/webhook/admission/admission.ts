@@ -158,8 +158,8 @@ export interface Admission extends Webhook, AdmissionOptions {
   readonly type: 'validator' | 'mutator'
   readonly name: string
   readonly timeoutSeconds: number
-  /** On the webhook that reviews writes to `scale` for a validator: the path of the field that they set. */
-  readonly scalePath?: string
+  /** On the webhook that reviews writes to `scale` for a validator: a version of its kind that has that subresource. */
+  readonly scaled?: Kind
   handle(object: object, context: AdmissionContext<Kind, Kind>): unknown
 }
 

@@ -11,7 +11,7 @@ import type { Admission } from './admission.ts'
 import { bookkeepingCheck } from './bookkeeping.ts'
 import { admissionContext, readRequest, type AdmissionRequest } from './context.ts'
 import { isFilteredOut } from './filter.ts'
-import { asEdit } from './scale.ts'
+import { scaleAsEdit } from './scale-edit.ts'
 import { countResult, type WebhookMetrics } from '../server/metrics.ts'
 import { admissionPath } from '../names.ts'
 import type { Endpoint, Review } from '../server/review.ts'
@@ -34,7 +34,7 @@ interface TypeFault {
 
 export function admissionEndpoint(admission: Admission, host: WebhookHost, metrics: WebhookMetrics): Endpoint {
   const path = admissionPath(admission)
-  const { type, name, kind } = admission
+  const { type, name, kind, scaled } = admission
   const used = usedBy(admission)
   const isBookkeeping = bookkeepingCheck(host)
 
@@ -59,7 +59,7 @@ export function admissionEndpoint(admission: Admission, host: WebhookHost, metri
         return inTime(admission, review, async (signal): Promise<AdmissionResponse> => {
           if (host.filter && (await isFilteredOut(admission, host, request, review, signal))) return { allowed: true }
           const { client, services } = host
-          const edit = admission.scalePath ? await asEdit(request, admission, client, signal) : request
+          const edit = scaled ? await scaleAsEdit(request, scaled, admission, host, signal) : request
           if (!edit || (await isBookkeeping(edit, review, signal))) return { allowed: true }
           await services.tried(used)
           const unavailable = services.whyUnavailable(used)

@@ -30,7 +30,7 @@ interface ReviewDependencies {
 }
 
 export function readRequest(request: JsonObject, admission: Admission): AdmissionRequest {
-  const kind = admission.scalePath ? { apiVersion: 'autoscaling/v1', kind: 'Scale' } : admission.kind
+  const kind = admission.scaled ? { apiVersion: 'autoscaling/v1', kind: 'Scale' } : admission.kind
   const { operation, oldObject } = request
   if (operation !== 'CREATE' && operation !== 'UPDATE' && operation !== 'DELETE')
     throw new BadReview('request.operation must be CREATE, UPDATE or DELETE.')

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { defineKind } from '../../resource/define-kind.ts'
-import { eventually } from '../../testing/eventually.ts'
+import { defineOperator } from '../../operator/define-operator.ts'
+import { eventually, testOperator } from '../../testing/index.ts'
 import { install, unique } from '../fixtures/installation.ts'
-import { defineValidator, deny } from '../index.ts'
+import { defineConversion, defineValidator, deny } from '../index.ts'
 
 test.each([false, true])('a validator reviews scaling as an edit of the count (filter: %s)', async (filter) => {
   const Pool = defineKind({
@@ -47,4 +48,31 @@ test.each([false, true])('a validator reviews scaling as an edit of the count (f
     ['scale', 3, specOf(5)],
   ])
   expect((await admin.list(Pool)).map(({ spec }) => spec.workers.count)).toEqual([5, 0])
+})
+
+test('a validator of a version without scale reviews it too, also on a cluster-scoped kind in the test kit', async () => {
+  const common = { group: `${unique('scale')}.test`, kind: 'Fleet', scope: 'Cluster' }
+  const Old = defineKind({ ...common, version: 'v1', spec: z.object({ size: z.int() }) })
+  const Fleet = defineKind({
+    ...common,
+    version: 'v2',
+    spec: z.object({ replicas: z.int() }),
+    status: z.object({ replicas: z.int() }),
+    scale: { specReplicas: '.spec.replicas', statusReplicas: '.status.replicas' },
+  })
+  const webhooks = [
+    defineConversion(Old, Fleet, {
+      up: ({ spec }) => ({ spec: { replicas: spec?.size } }),
+      down: ({ spec }) => ({ spec: { size: spec?.replicas } }),
+    }),
+    defineValidator(Old, {
+      validate: ({ spec }, { old }) => (spec.size > 5 ? deny(`Not from ${old.spec.size} to ${spec.size}.`) : undefined),
+    }),
+  ]
+  await using t = await testOperator(defineOperator({ name: 'fleets', webhooks }))
+  await t.apply(Fleet, t.namespace, { spec: { replicas: 1 } })
+  const scale = (replicas) =>
+    t.client.patch(Fleet, { name: t.namespace }, { spec: { replicas } }, { subresource: 'scale' })
+  await scale(5)
+  await expect(scale(9)).rejects.toThrow('Not from 5 to 9.')
 })
