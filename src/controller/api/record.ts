@@ -69,7 +69,7 @@ export interface ParentRecord {
   replicas?: Record<string, number>
   /** By child id. */
   jobs?: Record<string, JobRecord>
-  /** The resources of the children that a handler has asked for with a false `retain`. */
+  /** The resources of the children, and the names of the externals, that a handler has asked for with a false `retain`. */
   retainable?: readonly string[]
   /** A hash of the version of the parent that last said which of those are retained. */
   retainableFor?: string

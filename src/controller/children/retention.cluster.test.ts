@@ -1,3 +1,4 @@
+import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
 import { allowKinds, defineOperator, defineWatcher, TerminalError } from '../../index.ts'
 import { ConfigMap, Secret } from '../../kinds/index.ts'
@@ -69,14 +70,19 @@ describe.concurrent('an edit just before the deletion', () => {
 
   const failing = {
     owns: [ConfigMap, Secret],
-    async reconcile({ spec }, { apply }) {
-      if (spec.size > 0) throw new TerminalError('Too large.')
+    async reconcile({ spec }, { apply, get, prune, remove, signal }) {
+      if (spec.text === 'throws') throw new TerminalError('No.')
+      if (spec.text === 'hangs') await once(signal, 'abort')
+      if (spec.text === 'returns') return
+      if (spec.text === 'removed') return remove(ConfigMap, 'data')
       await apply(Secret, 'plain', body)
-      if (spec.text !== 'dropped') await apply(ConfigMap, 'data', body, { retain: keep(spec) })
+      if (spec.text === 'skips') return prune({ keep: [await get(ConfigMap, 'data')] })
+      if (spec.text !== 'pruned') await apply(ConfigMap, 'data', body, { retain: keep(spec) })
+      await prune()
     },
   }
 
-  test.for(['other', 'dropped'])('to the text "%s" retains nothing', async (text) => {
+  test.for(['other', 'pruned', 'removed'])('to the text "%s" retains nothing', async (text) => {
     await using t = await runWidgets(failing)
     await make(t)
     await editAndDeleteWhileDown(t, { text })
@@ -84,15 +90,30 @@ describe.concurrent('an edit just before the deletion', () => {
     expect(await t.events()).toEqual([])
   })
 
-  test('that the handler cannot read leaves the children that it might retain, and says so', async () => {
-    await using t = await runWidgets(failing)
-    await make(t)
-    await editAndDeleteWhileDown(t, { size: 1 })
-    await t.gone(Secret, 'plain', collected)
-    await t.settled()
-    expect(await ownersOf(t, ConfigMap, 'data')).toBeUndefined()
-    expect(await t.events()).toMatchObject([{ reason: 'ChildLeft', message: expect.stringContaining('/data"') }])
-  })
+  test.for([
+    ['throws', 'down'],
+    ['hangs', 'down'],
+    ['returns', 'down'],
+    ['returns', 'up'],
+    ['skips', 'down'],
+    ['skips', 'up'],
+  ])(
+    'for which the handler %s, with the operator %s, leaves what it might retain, and says so',
+    async ([text, state]) => {
+      await using t = await runWidgets({ ...failing, timeout: text === 'hangs' ? '3s' : undefined })
+      await make(t)
+      if (state === 'down') await editAndDeleteWhileDown(t, { text })
+      else {
+        await make(t, { text })
+        await t.delete(Widget, 'w')
+      }
+      await t.gone(Secret, 'plain', collected)
+      await t.settled()
+      expect(await ownersOf(t, ConfigMap, 'data')).toBeUndefined()
+      const left = (await t.events()).filter(({ reason }) => reason === 'ChildLeft')
+      expect(left).toMatchObject([{ reason: 'ChildLeft', message: expect.stringContaining('/data"') }])
+    },
+  )
 
   test("leaves a watcher's child, since there is no reconcile to ask", async () => {
     const add = ({ spec }, { apply }) => apply(ConfigMap, 'data', body, { retain: keep(spec) })

@@ -20,24 +20,30 @@ interface Child {
   readonly origin: Origin
 }
 
-function retainableKinds({ retainable }: ParentRecord): readonly string[] {
-  return Array.isArray(retainable) ? retainable : []
+/** @param name - A kind's resource, or an external's name. */
+export function isRetainable({ retainable }: ParentRecord, name: string): boolean {
+  return Array.isArray(retainable) && retainable.includes(name)
+}
+
+/** Records that the handler has passed a false `retain`. @returns Whether that is news. */
+export function noteRetainable(record: ParentRecord, name: string, options?: RetainOptions): boolean {
+  if (!options || !('retain' in options) || options.retain || isRetainable(record, name)) return false
+  record.retainable = [...(Array.isArray(record.retainable) ? record.retainable : []), name].sort()
+  return true
 }
 
 /** Call before a child is written. It gives a promise only if the finalizer has yet to be stored. */
 export function holdIfRetainable(parent: Parent, kind: Kind, options?: RetainOptions): Promise<void> | undefined {
   const { record, marks } = parent
-  if (!options || !('retain' in options) || options.retain || parent.isDeleting) return undefined
-  if (retainableKinds(record).includes(resourceName(kind))) return undefined
-  record.retainable = [...retainableKinds(record), resourceName(kind)].sort()
+  if (!options || parent.isDeleting || !noteRetainable(record, resourceName(kind), options)) return undefined
   return parent.saveMarks(heldFinalizer(parent.latest, marks) ? undefined : marks.finalizer)
 }
 
 /** The children that would go with the parent, and that an edit could retain. A child of `create` is never asked for again. */
-function atStake(children: ChildClient): Child[] {
+export function atStake(children: ChildClient): Child[] {
   const { record, marks } = children.parent
   return children.views
-    .filter(({ kind }) => retainableKinds(record).includes(resourceName(kind)))
+    .filter(({ kind }) => isRetainable(record, resourceName(kind)))
     .flatMap(({ kind }) =>
       children.list(kind).map((object) => ({ kind, object, origin: object.metadata.labels?.[marks.child] as Origin })),
     )
@@ -46,15 +52,15 @@ function atStake(children: ChildClient): Child[] {
 }
 
 /**
- * Call when a handler has returned, to record that this version of the parent has been seen.
+ * Call when a handler has returned, to record that this version of the parent has been seen. One that has skipped a
+ * child, or returned before it, has not said what becomes of that child.
  *
- * @param isComplete - False if the handler may have returned early, to wait for something.
  * @param wasAskedFor - Whether it asked for the child with this id.
  */
-export function noteRetention(children: ChildClient, isComplete: boolean, wasAskedFor: (id: string) => boolean): void {
+export function noteRetention(children: ChildClient, wasAskedFor: (id: string) => boolean): void {
   const { record, object, isDeleting } = children.parent
   if (!record.retainable || isDeleting) return
-  if (isComplete || atStake(children).every((child) => wasAskedFor(childId(child.kind, child.object.metadata))))
+  if (atStake(children).every((child) => wasAskedFor(childId(child.kind, child.object.metadata))))
     record.retainableFor = inputHash(object)
 }
 
@@ -67,17 +73,17 @@ export function mayRetainMore(children: ChildClient): boolean {
 /**
  * Takes the owner reference off the children that are wanted, and off those of which that is not known.
  *
- * @param wishes - By id, whether the last spec retains each child that the handler reached.
- * @param doubt - Why the others may be wanted too. Absent if the handler has said all.
+ * @param wishes - By id, whether the last spec retains each child that the handler asked for, removed or pruned.
+ * @param doubt - Why the others may be wanted too.
  */
 export async function retainAsWished(
   children: ChildClient,
   wishes: ReadonlyMap<string, boolean>,
-  doubt: string | undefined,
+  doubt: string,
 ): Promise<void> {
   for (const { kind, object, origin } of atStake(children)) {
     const wish = wishes.get(childId(kind, object.metadata))
-    if (!(wish ?? doubt)) continue
+    if (wish === false) continue
     await children.mark(kind, object, origin, { retain: true })
     if (!wish) children.warn('ChildLeft', `${describe(kind, object.metadata)} was not deleted: ${doubt}.`)
   }

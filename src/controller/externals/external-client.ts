@@ -10,6 +10,7 @@ import type { ExternalRecord } from '../api/record.ts'
 import { findAnchor, isAnchorLost, isOwnedBy } from '../children/anchor.ts'
 import type { ChildClient } from '../children/child-client.ts'
 import { listFields } from '../children/field-set.ts'
+import { isRetainable, noteRetainable } from '../children/retention.ts'
 import type { EngineReconcile } from '../runtime/reconcile.ts'
 import { Calls, type DefinedExternal, type Found } from './calls.ts'
 import { Damping } from './damping.ts'
@@ -67,6 +68,7 @@ export class ExternalClient {
     this.applied.add(idOf(ref))
     if (!isJsonObject(spec)) throw new TerminalError(`Cannot apply ${idOf(ref)}: its spec must be an object.`)
     this.calls.conceal(external, spec)
+    noteRetainable(this.#children.parent.record, ref.type, options)
     const [known, keep] = [this.inventory.get(ref), keepOf(options)]
     // A wish to keep the thing counts even while its system cannot be reached.
     if (known || keep === 'observe') this.inventory.set({ ...ref, keep, held: known?.held })
@@ -92,6 +94,11 @@ export class ExternalClient {
     return this.inventory.entries.flatMap(({ type, name, keep }) =>
       type === wanted && keep !== 'observe' ? { name } : [],
     )
+  }
+
+  /** Whether the handler lets an edit decide if things of this type are retained. */
+  isRetainable({ type }: Ref): boolean {
+    return isRetainable(this.#children.parent.record, type)
   }
 
   /** Keeps a thing that may be wanted, and says so. */

@@ -189,14 +189,15 @@ describe.concurrent('the life of an external', () => {
   test.each([
     ['fails', () => Promise.reject(new Error('Throttled.'))],
     ['waits', ({ setStatus }) => setStatus({}, { ready: false })],
+    ['returns', () => {}, { retain: false }],
   ])(
     'a thing is left, with a warning, if the handler %s before it says whether the last edit retains it',
-    async (_, stop) => {
+    async (_, stop, options) => {
       const declare = ({ Bucket }) => ({
         owns: [Bucket],
         async reconcile({ spec }, context) {
           if (spec.size > 0) return stop(context)
-          await context.apply(Bucket, 'a', {})
+          await context.apply(Bucket, 'a', {}, options)
         },
       })
       await using t = await setUp({ declare })
@@ -208,6 +209,22 @@ describe.concurrent('the life of an external', () => {
       expect(t.logs.map(({ message }) => message).join()).toContain('bucket "a" was not deleted')
     },
   )
+
+  test('a thing that the last edit prunes is deleted, although an edit could have retained it', async () => {
+    const declare = ({ Bucket }) => ({
+      owns: [Bucket],
+      reconcile: ({ spec }, { apply, prune }) =>
+        spec.size > 0 ? prune() : apply(Bucket, 'a', {}, { retain: false }).then(() => {}),
+    })
+    await using t = await setUp({ declare })
+    await t.make('w', {})
+    await t.stop()
+    await t.patch(Widget, 'w', { spec: { size: 1 } })
+    await t.delete(Widget, 'w')
+    await t.start()
+    await t.gone(Widget, 'w')
+    expect(t.system.writes).toEqual(['create a', 'delete a'])
+  })
 
   test('learning what the last spec retains writes nothing, and ends even if the handler would not', async () => {
     const declare = (system) => ({

@@ -36,13 +36,19 @@ export function listeningFor(externals: ExternalClient, isAtStake: boolean): Lis
         ...context,
         apply: (type: Kind | External, name: string, body: object, options: ExternalApplyOptions = {}) =>
           isExternal(type) ? thing(type, name, body, options) : context.apply(type, name, body, options),
+        async remove(type: Kind | External, name: string) {
+          if (isExternal(type)) reached.add(idOf({ type: type.name, name }))
+          else await context.remove(type, name)
+        },
         children: (type: Kind | External) => (isExternal(type) ? externals.list(type) : context.children(type)),
       }
       return extended as AnyContext
     },
-    conclude(doubt) {
-      for (const entry of inventory.entries)
-        if (isAtStake && doubt && !entry.keep && !reached.has(idOf(entry))) externals.spare(entry, doubt)
+    conclude({ isComplete, hasPruned, doubt }) {
+      for (const entry of isAtStake ? inventory.entries : []) {
+        const isSettled = reached.has(idOf(entry)) || (isComplete && (hasPruned || !externals.isRetainable(entry)))
+        if (!entry.keep && !isSettled) externals.spare(entry, doubt)
+      }
     },
   }
 }

@@ -65,8 +65,9 @@ export async function keepingExternals(reconcile: EngineReconcile, next: () => P
     // The author's cleanup comes first, since it may need the things, as for a last backup.
     const isCleanedUp = !requeueIn(returned) && ready !== false && !stalled
     // A handler that has returned early, to wait for something, has not said what becomes of the things after that point.
-    const hasSeenAll = inventory.entries.every((entry) => entry.keep || externals.applied.has(idOf(entry)))
-    if (phase === 'live' && (hasSeenAll || (ready !== false && !stalled && !isNextStep(returned))))
+    const hasEnded = ready !== false && !stalled && !isNextStep(returned)
+    const skipped = inventory.entries.filter((entry) => !entry.keep && !externals.applied.has(idOf(entry)))
+    if (phase === 'live' && skipped.every((entry) => hasEnded && !externals.isRetainable(entry)))
       inventory.complete(externals.applied)
     if (phase === 'deleting' && isCleanedUp) await externals.finalize()
     return returned

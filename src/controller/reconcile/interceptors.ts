@@ -111,7 +111,7 @@ export function overlayingCache(cache: Cache): Interceptor {
   }
 }
 
-/** Tells the echo filter of each guarded write to status or marks. */
+/** Tells the echo filter of each write, and which of them are guarded writes to status or marks. */
 export function announcingEchoes(echoes: EchoFilter, writer: Writer): Interceptor {
   return {
     call(call: ReconcileCall, next) {
@@ -119,6 +119,7 @@ export function announcingEchoes(echoes: EchoFilter, writer: Writer): Intercepto
       const { uid, resourceVersion } = call.quiet ?? ((fieldOf(call.body, 'metadata') ?? {}) as MetadataInput)
       if (uid && resourceVersion && (call.quiet || call.subresource === 'status'))
         echoes.expect(uid, resourceVersion, reply, writer)
+      else if (call.verb !== 'get' && !call.dryRun) echoes.noteWrite(targetId(call), writer)
       return reply
     },
   }

@@ -39,7 +39,7 @@ export function mostUrgent(errors: readonly unknown[]): unknown {
 }
 
 /** @returns The context, and a function to call when the handler has returned, which throws what was put off until then. */
-export function createContext(dependencies: Dependencies): [AnyContext, finish: (hasNextStep: boolean) => void] {
+export function createContext(dependencies: Dependencies): [AnyContext, finish: () => void] {
   const { client, children, reader, status, events, masker, isRetry, log, signal, dryRun } = dependencies
   const { object, record } = children.parent
   const [applied, ensured, replaced] = [new Set<string>(), new Set<string>(), new Set<string>()]
@@ -132,12 +132,11 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
     pods: dependencies.pods,
   }
 
-  const finish = (hasNextStep: boolean): void => {
+  const finish = (): void => {
     signal.throwIfAborted()
     for (const errors of [deferred, children.deferred]) if (errors.length > 0) throw mostUrgent(errors)
     trimEnsured(record, ensured)
-    const isComplete = !hasNextStep && status.health.ready !== false && !status.health.stalled
-    noteRetention(children, isComplete, (id) => applied.has(id) || ensured.has(id) || replaced.has(id))
+    noteRetention(children, (id) => applied.has(id) || ensured.has(id) || replaced.has(id))
   }
   return [context as AnyContext, finish]
 }

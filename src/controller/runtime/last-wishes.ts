@@ -10,32 +10,39 @@ import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { messageOf, TerminalError } from '../../resource/errors.ts'
 import type { Kind } from '../../resource/kind.ts'
 import type { ObjectKey } from '../../resource/object.ts'
-import type { AnyContext, Health, RetainOptions } from '../api/context.ts'
+import type { AnyContext, Health, PruneOptions, RetainOptions } from '../api/context.ts'
 import type { Controller } from '../api/define-controller.ts'
 import type { Reconcile } from '../api/middleware.ts'
 import { isNextStep } from '../api/next-step.ts'
 import { childId } from '../api/report.ts'
 import type { ChildClient } from '../children/child-client.ts'
-import { mayRetainMore, retainAsWished } from '../children/retention.ts'
+import { atStake, mayRetainMore, retainAsWished } from '../children/retention.ts'
 import { inputHash } from '../reconcile/parent.ts'
 import { keyOf } from '../reconcile/reads.ts'
+
+export interface Outcome {
+  /** Whether the handler ended well, and not with an error or to wait for something. */
+  readonly isComplete: boolean
+  /** Whether it called `prune`, which says that what it has not asked for is not wanted. */
+  readonly hasPruned: boolean
+  /** What to say of a thing that is spared because the run did not settle it. */
+  readonly doubt: string
+}
 
 /** How the layer in `externals/` takes part in the run. */
 export interface Listener {
   /** Adds to the context. `interrupt` takes an error after which the run is no answer, and has to be repeated. */
   extend(context: AnyContext, interrupt: (error: unknown) => void): AnyContext
-  /** @param doubt - Why what the handler did not reach may be wanted too. Absent if it has said all. */
-  conclude(doubt: string | undefined): void
+  conclude(outcome: Outcome): void
 }
 
 type Body = object | (() => unknown)
 
 /** Nothing is created here, so a handler that creates until it has enough children would never end. */
 const MOST_CREATES = 500
-/** How often the run is repeated for an error that may pass. */
+/** How often the run is repeated for an error that may pass, or after it has run out of time. */
 const TRIES = 3
-const DOUBT =
-  'the object was edited before its deletion, and the handler did not get as far as saying whether that edit retains it'
+const DOUBT = 'the object was edited, and the handler has not said since whether that edit retains it'
 
 /** Cleanup that has begun may take away what the handler needs, so for children the first answer stands. */
 export function owesLastWishes({ memory, object }: Reconcile, children: ChildClient): boolean {
@@ -55,11 +62,12 @@ export async function learnLastWishes(
   children: ChildClient,
   listener?: Listener,
 ): Promise<void> {
-  const { object, failures, context } = reconcile
+  const { object, failures, context, memory } = reconcile
   const interruptions: unknown[] = []
   const wishes = new Map<string, boolean>()
   // A watcher has no one function that says what should exist.
   let [isListening, creates, isComplete] = [true, 0, !controller.adapter]
+  let [hasFailed, hasPruned] = [false, false]
   reconcile.intercept(dryWhile(() => isListening))
 
   const standIn = async (metadata: ObjectKey, body: Body): Promise<object> => ({
@@ -75,11 +83,10 @@ export async function learnLastWishes(
     const isOutage =
       error instanceof ConnectionError || (isApiError(error) && (error.code >= 500 || error.code === 429))
     const mayPass = !(error instanceof TerminalError) && failures < TRIES
-    isComplete = false
+    hasFailed = true
     if (isOutage || mayPass) interruptions.push(error)
     else context.log.debug(`The last spec could not be read to its end. ${messageOf(error)}`)
   }
-  const nothing = async (): Promise<void> => {}
   const calls: Partial<Record<keyof AnyContext, unknown>> = {
     ...context,
     dryRun: true,
@@ -91,8 +98,22 @@ export async function learnLastWishes(
       return standIn(keyOf(object, kind, prefix), body)
     },
     attempt: async (work: () => unknown) => (async () => work())().catch(failed),
-    remove: nothing,
-    prune: nothing,
+    async remove(kind: Kind, name: string | ObjectKey) {
+      wishes.set(childId(kind, keyOf(object, kind, name)), false)
+    },
+    async prune({ keep = [] }: PruneOptions = {}) {
+      if (hasFailed) return
+      hasPruned = true
+      for (const {
+        kind,
+        object: { metadata },
+        origin,
+      } of atStake(children)) {
+        const id = childId(kind, metadata)
+        if (origin === 'applied' && !wishes.has(id) && !keep.some((each) => each?.metadata.uid === metadata.uid))
+          wishes.set(id, false)
+      }
+    },
     async setStatus(_: object, { ready, stalled }: Health = {}) {
       if (ready === false || stalled) isComplete = false
     },
@@ -100,20 +121,23 @@ export async function learnLastWishes(
   }
   const dry = children.withApplyAll?.(calls as AnyContext) ?? (calls as AnyContext)
 
+  // It is counted beforehand, since a handler that runs out of time may never return.
+  const unfinished = Number(memory['unfinishedDryRuns'] ?? 0)
+  memory['unfinishedDryRuns'] = unfinished + 1
   try {
     const given = listener?.extend(dry, (error) => interruptions.push(error)) ?? dry
-    if (isNextStep(await controller.reconcile(object, given))) isComplete = false
+    if (unfinished >= TRIES || isNextStep(await controller.reconcile(object, given))) isComplete = false
   } catch (error) {
     failed(error)
   } finally {
     isListening = false
   }
   context.signal.throwIfAborted()
+  memory['unfinishedDryRuns'] = unfinished
   // A spec that cannot work must not hold up its deletion, but a try that may go better next time is no answer.
   if (interruptions.length > 0) throw interruptions[0]
-  const doubt = isComplete ? undefined : DOUBT
-  listener?.conclude(doubt)
+  listener?.conclude({ isComplete: isComplete && !hasFailed, hasPruned, doubt: DOUBT })
   if (!owesLastWishes(reconcile, children)) return
-  await retainAsWished(children, wishes, doubt)
-  reconcile.memory['lastWishes'] = inputHash(object)
+  await retainAsWished(children, wishes, DOUBT)
+  memory['lastWishes'] = inputHash(object)
 }

@@ -169,6 +169,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     const { object, phase } = target
     const key = formatKey(object.metadata)
     const failures = state.failing?.count ?? 0
+    const round = roundOf(triggers, options.echoes)
     const { signal } = turn.abort
     setMaxListeners(0, signal)
 
@@ -186,7 +187,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
       notingSecrets(masker),
       writes,
       overlay,
-      announcingEchoes(options.echoes, { controller: name, uid: object.metadata.uid, round: roundOf(triggers) }),
+      announcingEchoes(options.echoes, { controller: name, uid: object.metadata.uid, round }),
       retryingWithoutOwnerBlock,
       guard,
     ]
@@ -272,7 +273,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
         await learnLastWishes(reconcile, controller, children)
       const returned = await reconcile.handler.run(reconcile.object, context)
       askedFor = isNextStep(returned) ? undefined : requeueIn(returned)
-      finish(isNextStep(returned))
+      finish()
       return isNextStep(returned) ? nextStep() : (askedFor ?? { outcome: 'success' })
     }
     const runPhase = (): Promise<Result> => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { defineController, defineOperator, defineWatcher, requeueAfter } from '../../index.ts'
+import { ConfigMap } from '../../kinds/index.ts'
 import { eventually, testOperator } from '../../testing/index.ts'
 import { Widget } from '../fixtures/widget.ts'
 
@@ -82,6 +83,26 @@ describe.concurrent("another controller's status write", () => {
 
     await t.patch(Widget, 'w', { spec: { size: 1 } })
     await t.ready(Widget, 'w')
+  })
+
+  test('that never ends is slowed down even if each run also writes a child', async () => {
+    let runs = 0
+    const writing = (name) => ({
+      owns: [ConfigMap],
+      async reconcile(_, { setStatus, apply }) {
+        await setStatus({ [name]: String(++runs) })
+        await apply(ConfigMap, name, { data: { runs: String(runs) } })
+      },
+    })
+    await using t = await run({ first: writing('note'), second: writing('echo') })
+    await t.apply(Widget, 'w', {})
+    await eventually(() => t.reconciles.length >= 20)
+    await t.settled()
+    await t.clock.advance('20m')
+    t.clear()
+    await t.clock.advance('10m')
+    // Each child's pause ends about twice in that time, and begins a new chain.
+    expect(t.reconciles.length).toBeLessThan(400)
   })
 
   test("also counts when it is made through the store, by another object's reconcile", async () => {

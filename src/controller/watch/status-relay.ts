@@ -8,15 +8,17 @@ import { backoff } from '../../resource/backoff.ts'
 import type { Clock } from '../../resource/clock.ts'
 import type { Middleware } from '../api/middleware.ts'
 import { isEdit, type Trigger } from '../api/report.ts'
+import type { EchoFilter } from './echo-filter.ts'
 
 /** Enough for two controllers to take an object through a workflow by turns. */
 const FREE_ROUNDS = 20
 const FIRST_PAUSE = 1000
 const LONGEST_PAUSE = 300_000
 
-/** How many status writes in a row have led to the reconcile with these triggers. */
-export function roundOf(triggers: readonly Trigger[]): number {
-  return triggers.some(isEdit) ? 0 : Math.max(0, ...triggers.map(({ round = 0 }) => round))
+/** How many status writes in a row have led to the reconcile with these triggers, directly or through a child's write. */
+export function roundOf(triggers: readonly Trigger[], echoes: EchoFilter): number {
+  const led = ({ round = 0, object }: Trigger): number => (object ? echoes.roundOfWrite(object) : round)
+  return triggers.some(isEdit) ? 0 : Math.max(0, ...triggers.map(led))
 }
 
 export class StatusRelay {
@@ -33,7 +35,7 @@ export class StatusRelay {
   /** A wake-up that is held back stands in for all that come meanwhile. It leaves the object's planned run as it is. */
   wake(key: string, trigger: Trigger): void {
     if (this.#held.has(key)) return
-    const beyond = roundOf([trigger]) - FREE_ROUNDS
+    const beyond = (trigger.round ?? 0) - FREE_ROUNDS
     if (beyond <= 0) return this.#enqueue(key, trigger)
     const release = (): void => {
       this.#held.delete(key)
