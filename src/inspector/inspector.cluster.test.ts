@@ -94,6 +94,20 @@ describe.concurrent('the inspector', () => {
     expect(await changesOf('removed')).toContainEqual({ path: 'data.text', before: 'A first text', after: 'Another' })
   })
 
+  test('shows no plain word that was copied from a Secret which the handler no longer reads', async () => {
+    await using t = await runSites()
+    await t.patch(Secret, 'shared', { data: { token: null, pw: btoa('bluebird') } })
+    await t.apply(Site, 'site', { spec: { mode: 'copy' } })
+    await t.settled()
+    expect((await t.get(ConfigMap, 'site')).data.copy).toBe('bluebird')
+    await t.apply(Site, 'site', { spec: { text: 'A first text' } })
+    await t.settled()
+    const { timeline } = await t.detail('site')
+    const changes = timeline.flatMap(({ writes }) => writes.flatMap(({ changes }) => changes))
+    expect(changes).toContainEqual({ path: 'data.copy', before: '(masked)' })
+    expect(JSON.stringify([timeline, t.reconciles])).not.toContain('bluebird')
+  })
+
   test('flags a real unstable body, and a real fight by the name of the other manager', async () => {
     await using t = await runSites()
     await t.apply(Site, 'hot', { spec: { mode: 'hot' } })

@@ -64,7 +64,14 @@ function rankOf({ state, flags }: Row): number {
 function watchOf({ kind, selection, store, problem, synced, served }: Informer): Watch {
   return {
     resource: resourceName(kind),
-    scope: [selection.namespace, formatLabels(selection.labels), selection.fields].filter(Boolean).join(', '),
+    scope: [
+      selection.namespace,
+      formatLabels(selection.labels),
+      selection.fields,
+      selection.metadataOnly && 'metadata only',
+    ]
+      .filter(Boolean)
+      .join(', '),
     objects: store.size,
     health: problem ? 'down' : !synced ? 'listing' : served ? 'live' : 'not served',
     problem,

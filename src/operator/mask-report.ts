@@ -1,7 +1,7 @@
 /** Masks a report for `onReconcile` and the inspector. A reconcile may copy a Secret's value into an object of any kind. */
 import { childId, type ReconcileReport, type WriteRecord } from '../controller/api/report.ts'
 import { maskFormerValues } from '../resource/former-values.ts'
-import { isJsonObject } from '../resource/json.ts'
+import { equalJson, isJsonObject } from '../resource/json.ts'
 import type { AnyObject } from '../resource/object.ts'
 import { isSecret } from '../resource/secrets.ts'
 import type { Mask } from '../telemetry/masked-logger.ts'
@@ -10,14 +10,14 @@ import type { Mask } from '../telemetry/masked-logger.ts'
 const REMEMBERED_CHILDREN = 20_000
 
 /**
- * Masks what writes take out of objects that an earlier process wrote. Once a handler in this process has described a
- * child, the operator knows every Secret that went into it, and its old values can be shown.
+ * Masks what writes take out of objects that an earlier process wrote. A child's old values can be shown once
+ * a handler in this process has described it with no Secret's value in it. The operator may forget such a value.
  */
 export class FormerValues {
   #known: Set<string> = new Set()
   #knownEarlier: Set<string> = new Set()
 
-  mask(report: ReconcileReport, mask: Mask): ReconcileReport {
+  mask(report: ReconcileReport, mask: Mask, hasSeenSecret: boolean): ReconcileReport {
     const parent = childId(report.object.kind, report.object)
     const lastWrites = new Map(report.writes.map((write) => [childId(write.kind, write), write]))
     const writes = report.writes.map((write): WriteRecord => {
@@ -31,9 +31,10 @@ export class FormerValues {
       )
       return { ...write, before, after }
     })
-    for (const child of report.skipped) this.#remember(childId(child.kind, child))
+    if (!hasSeenSecret) for (const child of report.skipped) this.#remember(childId(child.kind, child))
     for (const [id, { verb, subresource, after, external }] of lastWrites)
-      if (after && !subresource && (verb === 'apply' || verb === 'create' || external)) this.#remember(id)
+      if (after && !equalJson(maskObject(after, mask), after)) this.#forget(id)
+      else if (after && !subresource && (verb === 'apply' || verb === 'create' || external)) this.#remember(id)
     return { ...report, writes }
   }
 
@@ -42,6 +43,10 @@ export class FormerValues {
     const labels = Object.entries(object?.metadata.labels ?? {})
     const isEnsured = labels.some(([key, how]) => key.endsWith('.setpoint.dev/child') && /^(ensured|used)$/.test(how))
     return !isEnsured && (this.#known.has(id) || this.#knownEarlier.has(id))
+  }
+
+  #forget(id: string): void {
+    for (const known of [this.#known, this.#knownEarlier]) known.delete(id)
   }
 
   #remember(id: string): void {

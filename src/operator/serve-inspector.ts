@@ -1,7 +1,9 @@
 import { createServer } from 'node:http'
 import { runAt } from '../client/config/home.ts'
+import type { ReconcileReport } from '../controller/api/report.ts'
 import type { ManagerOptions } from '../controller/runtime/manager.ts'
 import type { Inspector, InspectorOptions } from '../inspector/inspector.ts'
+import type { Mask } from '../telemetry/masked-logger.ts'
 import { type Address, listen, type Listening } from './address.ts'
 import { FormerValues, maskReport } from './mask-report.ts'
 import type { StartOptions } from './options.ts'
@@ -18,16 +20,21 @@ export async function loadInspector(
   { onReconcile }: StartOptions,
 ): Promise<InspectorWiring> {
   // The callback belongs to the embedding program, and so does any `connect()` in it.
-  const tell: InspectorWiring['onReconcile'] =
-    onReconcile && ((report, redact) => runAt(undefined, () => onReconcile(maskReport(report, redact))))
+  const tell =
+    onReconcile &&
+    ((report: ReconcileReport, redact: Mask): void => runAt(undefined, () => onReconcile(maskReport(report, redact))))
   const former = new FormerValues()
-  if (!address) return { onReconcile: tell && ((report, redact) => tell(former.mask(report, redact), redact)) }
+  if (!address)
+    return {
+      onReconcile:
+        tell && ((report, redact, hasSeenSecret) => tell(former.mask(report, redact, hasSeenSecret), redact)),
+    }
   const { createInspector } = await import('../inspector/inspector.ts')
   const { host = '127.0.0.1', port } = address
   let inspector: Inspector | undefined
   return {
-    onReconcile(unmasked, redact) {
-      const report = former.mask(unmasked, redact)
+    onReconcile(unmasked, redact, hasSeenSecret) {
+      const report = former.mask(unmasked, redact, hasSeenSecret)
       try {
         inspector?.record(report, redact)
       } finally {

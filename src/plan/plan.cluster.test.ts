@@ -88,7 +88,7 @@ describe('beside the running operator', () => {
   test('tries a manifest that drops a field which kubectl had applied', async () => {
     const result = await plan(sites(), { manifest: site('blog', { image: 'app:1' }) })
     expect(outline(result)).toEqual(['update ConfigMap blog-notes', 'update Site blog'])
-    expect(await diffOf(result, 'ConfigMap')).toContain('-   motd: hello\n+   motd: none')
+    expect(await diffOf(result, 'ConfigMap')).toContain('-   motd: (masked)\n+   motd: none')
   })
 
   test('shows the restart that an edit to a Secret would cause', async () => {

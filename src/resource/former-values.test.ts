@@ -17,6 +17,7 @@ test.each([
   ['correct horse battery', 'none', '(masked)'],
   ['a = 1\npassword = hunter\nb = 2', 'a = 1\npassword = $FILE\nb = 3', 'a = 1\npassword = (masked)\nb = 2'],
   ['db://me:hunter@h', 'db://me@h', 'db://me:(masked)@h'],
+  ['starfish', undefined, '(masked)'],
   ['level=info port=8080', 'level=debug port=80', 'level=info port=8080'],
 ])('shows %j, which became %j, as %j', (before, after, shown) => {
   expect(former({ data: { text: before } }, { data: { text: after } }).data.text).toBe(shown)
@@ -56,7 +57,7 @@ test('a value that goes is never shown, wherever it was and whatever follows it'
     (text) => [{ spec: { users: [{ name: 'me', login: text, more: [text] }] } }, { apiVersion: 'example.com/v1' }],
   ]
   const around = fc.constantFrom('', 'url=', 'x\n', '{"a":"', 'same-password ', '"}')
-  const value = fc.stringMatching(/^[A-Z][\w./+-]{7,20}$/)
+  const value = fc.stringMatching(/^([A-Z][\w./+-]{7,20}|q[a-z]{4,7}|\d{5})$/)
   const next = fc.constantFrom(undefined, '', 'new-password', 'same-password', 'plain text')
   const property = fc.property(
     fc.constantFrom(...places),

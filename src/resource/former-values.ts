@@ -4,7 +4,7 @@
  */
 import { fieldOf, isJsonObject } from './json.ts'
 import type { AnyObject } from './object.ts'
-import { isCredentialKey, MASK, PLAIN_WORD } from './secrets.ts'
+import { isCredentialKey, MASK } from './secrets.ts'
 import { SHORTEST } from './secrets-index.ts'
 
 const BUILT_IN = /^(v1|[a-z]+\/v\w+|[\w.]+\.k8s\.io\/v\w+)$/
@@ -92,7 +92,7 @@ function counterpartOf(item: unknown, index: number, next: unknown): unknown {
   return fieldOf(next[index], 'name') === name ? next[index] : next.find((each) => fieldOf(each, 'name') === name)
 }
 
-/** Masks each run of words that do not stay. One plain word, such as `debug` or `8080`, is shown unless it is a credential. */
+/** Masks each run of words that do not stay. A short one, such as `8080`, is shown unless it is a credential. */
 function maskLeavingWords(text: string, staying: ReadonlySet<string>, label: string): string {
   const runs: { start: number; end: number; label: string }[] = []
   let previous = { word: label, end: -1 }
@@ -108,7 +108,7 @@ function maskLeavingWords(text: string, staying: ReadonlySet<string>, label: str
   for (const run of runs) {
     const words = text.slice(run.start, run.end)
     const isCredential = isCredentialKey(label) || isCredentialKey(run.label) || text[run.end] === '@'
-    if (!isCredential && (words.length < SHORTEST || PLAIN_WORD.test(words))) continue
+    if (!isCredential && words.length < SHORTEST) continue
     masked += text.slice(done, run.start) + MASK
     done = run.end
   }

@@ -11,7 +11,7 @@ const REMEMBERED = 256 * 1024
 /** A larger value, such as a Helm release, would push all the others out. */
 const LARGEST_REMEMBERED = 32 * 1024
 /** Values such as `false` or `admin` are masked only in the work that read them, or one Secret would garble all. */
-export const PLAIN_WORD: RegExp = /^([a-z]{1,8}|\d{1,5})$/
+const PLAIN_WORD = /^([a-z]{1,8}|\d{1,5})$/
 /** Under a key that ends so, even a plain word is a credential. A short ending must be a word, unlike that of `bypass`. */
 const CREDENTIAL_KEYS = [
   /(passw(or)?d|passphrase|secret|token|apikey|(^|[^a-z])(pass|pwd|key|pin))$/i,
@@ -110,6 +110,11 @@ export class Masker {
     return (
       (this.#current?.size ?? 0) + (this.#previous?.size ?? 0) + (this.#kept?.size ?? 0) + (this.#operator?.size ?? 0)
     )
+  }
+
+  /** Whether this piece of work has itself seen a Secret's value. */
+  get hasSeenSecret(): boolean {
+    return this.#current !== undefined
   }
 
   /** Learns the `data` and `stringData` of a Secret, or of the body of a write to one. */

@@ -28,7 +28,8 @@ export function isRetainable({ retainable }: ParentRecord, name: string): boolea
 /** Records that the handler has passed a false `retain`. @returns Whether that is news. */
 export function noteRetainable(record: ParentRecord, name: string, options?: RetainOptions): boolean {
   if (!options || !('retain' in options) || options.retain || isRetainable(record, name)) return false
-  record.retainable = [...(Array.isArray(record.retainable) ? record.retainable : []), name].sort()
+  const known: readonly string[] = Array.isArray(record.retainable) ? record.retainable : []
+  record.retainable = [...known, name].sort()
   return true
 }
 

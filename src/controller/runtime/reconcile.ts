@@ -150,7 +150,6 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   const timeout = timeoutOf(controller)
   const isOutage = (): boolean => cache.problems().length > 0
   const schedule: Schedule = { retry, resync: resyncOf(controller), clock, isOutage }
-  const outermost = onReconcile ? [reporting(cache, onReconcile)] : []
   const adapters = [
     ...(adapter ? [adapter] : []),
     ...(operatorState ? [recordingOperatorState(operatorState === true ? `${operator}/${name}` : operatorState)] : []),
@@ -284,7 +283,7 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
     }
 
     const layers = [
-      ...outermost,
+      ...(onReconcile ? [reporting(cache, onReconcile, masker)] : []),
       logging(logWith, isOutage),
       scheduling({ state, parent, writes, forgetUnread: () => reads.retain(key, noted) }, schedule),
       closing,

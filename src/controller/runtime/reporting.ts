@@ -6,7 +6,7 @@ import { ConnectionError, isApiError } from '../../client/errors.ts'
 import { programOf } from '../../client/streams/errors.ts'
 import { messageOf } from '../../resource/errors.ts'
 import { type AnyObject, formatKey, parseKey } from '../../resource/object.ts'
-import { maskSecret } from '../../resource/secrets.ts'
+import { type Masker, maskSecret } from '../../resource/secrets.ts'
 import { compareVersions } from '../../resource/version.ts'
 import type { Logger } from '../../telemetry/logger.ts'
 import type { Tracing } from '../../telemetry/tracing.ts'
@@ -23,13 +23,13 @@ import {
 } from '../api/report.ts'
 import type { ReconcileCall } from '../reconcile/interceptors.ts'
 
-/** Gets each report, and a function that masks the values of the Secrets which that reconcile saw. */
-export type ReportListener = (report: ReconcileReport, mask: (text: string) => string) => void
+/** Gets each report, and a function that masks the values of the Secrets which that reconcile saw, if it saw any. */
+export type ReportListener = (report: ReconcileReport, mask: (text: string) => string, hasSeenSecret: boolean) => void
 
 /** A webhook that rewrites one child rewrites them all, and each Event is a request. The log names every one. */
 const MOST_FIGHT_EVENTS = 10
 
-export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener): Middleware {
+export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener, masker: Masker): Middleware {
   return async (reconcile, next) => {
     const { controller, kind, object, triggers, failures, writes, mask } = reconcile
     reconcile.intercept(recordingWrites(writes, reconcile, cache))
@@ -61,7 +61,7 @@ export function reporting(cache: Pick<Cache, 'peek'>, listener: ReportListener):
       failures: succeeded(result) ? 0 : failures + 1,
       nextIn: result.requeueAfter,
     }
-    listener(report, mask)
+    listener(report, mask, masker.hasSeenSecret)
     return result
   }
 }
