@@ -1,4 +1,4 @@
-import { type Controller, defineController, podAccess, reading, watching } from 'setpoint'
+import { type Controller, defineController, nextStep, podAccess, reading, watching } from 'setpoint'
 import { ConfigMap, ControllerRevision, Deployment, Ingress, Job, NetworkPolicy } from 'setpoint/kinds'
 import { PersistentVolumeClaim, Pod, PodDisruptionBudget, Secret, Service, StatefulSet } from 'setpoint/kinds'
 import { loginSecret } from './api.ts'
@@ -19,7 +19,7 @@ import { growClaim } from './storage.ts'
 import { handoverOf, takeoverObstacle } from './takeover.ts'
 import { turnsOf } from './turns.ts'
 import { identsJob, updateIdents } from './update-idents.ts'
-import { keepUserData } from './user-data.ts'
+import { awaitsFirstStatus, keepUserData } from './user-data.ts'
 import { workloadsOf } from './workloads.ts'
 
 export const monocleController: Controller<typeof Monocle> = defineController(Monocle, {
@@ -85,6 +85,7 @@ export const monocleController: Controller<typeof Monocle> = defineController(Mo
       IdentitiesUpdated,
       Exposed: checkExposure(spec, observed.routesServed, url),
     }
-    return report(monocle, observed, { url, conditions, handover }, context)
+    const next = await report(monocle, observed, { url, conditions, handover }, context)
+    return !dryRun && awaitsFirstStatus(monocle, observed) ? nextStep() : next
   },
 })

@@ -38,6 +38,11 @@ export function wasInstalled({ metadata, status }: MonocleObject): boolean {
   return status?.url !== undefined || keys.includes(keyOf(metadata))
 }
 
+/** Whether the annotation waits for this reconcile's status. Nothing else may come to wake the next one. */
+export function awaitsFirstStatus({ metadata, status }: MonocleObject, { isNew }: Pick<Observed, 'isNew'>): boolean {
+  return !isNew && !status?.api && metadata.annotations?.[INSTALLED] !== keyOf(metadata)
+}
+
 export function deletedJustNow(): never {
   throw new Error('The Secret or the ConfigMap was deleted during this reconcile.')
 }

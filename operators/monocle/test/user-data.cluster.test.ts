@@ -44,6 +44,25 @@ describe.concurrent('the Secret and the config', { timeout: 300_000 }, () => {
     await t.ready(Monocle, 'm')
   })
 
+  test('are recorded as installed even if the first reconcile of an older instance changes no child', async ({
+    expect,
+  }) => {
+    const key = 'monocle.change-metrics.io/installed'
+    await using t = await installed()
+    await t.settled()
+    await t.stop()
+    await t.patch(Monocle, 'm', { metadata: { annotations: { [key]: null } } })
+    await t.client.patch(
+      Monocle,
+      { name: 'm', namespace: t.namespace },
+      { status: { api: null } },
+      { subresource: 'status' },
+    )
+    await t.start()
+    await t.settled()
+    expect((await t.ready(Monocle, 'm')).metadata.annotations[key]).toBe(`${t.namespace}/m`)
+  })
+
   test('outlive the instance, and come back from a backup in whatever order', async ({ expect }) => {
     await using t = await installed()
     await t.patch(Secret, 'm-api', { stringData: { GITHUB_TOKEN: 'ghp_mine' } })
