@@ -12,6 +12,7 @@ import { resourceName } from '../resource/kind.ts'
 import type { KubeObject, MetadataInput } from '../resource/object.ts'
 import { type LabelRequirement, type Labels, type LabelSelector, requirementsOf } from '../resource/selector.ts'
 import { isAdmission } from '../webhook/admission/admission.ts'
+import type { TestScope } from './settle/pending-work.ts'
 
 /** Its value is the name of the test's namespace. */
 export const TEST_LABEL = 'test.setpoint.dev/namespace'
@@ -62,6 +63,17 @@ export function claiming(test: string, operator: OperatorDeclaration, client: Cl
       return object
     },
   })
+}
+
+/** Adds the namespaces that the test has made by now, in which an operator that watches all may be at work. */
+export function withNamespacesAmong(made: readonly KubeObject[], scope: TestScope): TestScope {
+  return {
+    ...scope,
+    get namespaces(): string[] {
+      const own = made.filter(({ apiVersion, kind }) => apiVersion === 'v1' && kind === 'Namespace')
+      return [...new Set([...scope.namespaces, ...own.map(({ metadata }) => metadata.name)])]
+    },
+  }
 }
 
 interface InstalledWebhook {

@@ -11,7 +11,7 @@ import { adminKubeconfig, testCluster } from './cluster.ts'
 import { releaseConversions, storeUnconverted } from './conversions.ts'
 import { eventsAbout } from './diagnosis.ts'
 import { setUpEnvironment } from './environment.ts'
-import { claiming, limitedTo } from './isolation.ts'
+import { claiming, limitedTo, withNamespacesAmong } from './isolation.ts'
 import type { TestOperator, TestOptions } from './kit-api.ts'
 import { parseSeries, sumOf } from './metrics-text.ts'
 import { setUpOnNamedCluster } from './named/environment.ts'
@@ -56,7 +56,8 @@ export async function testOperator(operator: Operator, options: TestOptions = {}
   const client = claiming(namespace, operator, layered, made)
   const proxy = await startProxy({ kubeconfig: environment.kubeconfig, kubelet: named ? undefined : kubelet })
   const underTest = pod ?? new OperatorUnderTest()
-  const { started, idle, caughtUp, ...waits } = createWaits(client, environment.scope, underTest, options)
+  const scope = options.watchNamespaces === 'all' ? withNamespacesAmong(made, environment.scope) : environment.scope
+  const { started, idle, caughtUp, ...waits } = createWaits(client, scope, underTest, options)
 
   // Kept apart from the proxy's own record, which a test may clear.
   const clusterWrites: ProxiedRequest[] = []
