@@ -108,7 +108,10 @@ test('holds the code for outside systems only if an external is defined', async 
       globalThis.kept = [defineOperator({ name: 'outside' }), ${name}]
       export default { main() {} }`,
   })
-  const phrases = /RecordFull|ExternalLeft|ask for adoption|keeps going missing|masked, and changed/g
-  expect(new Set((await bundle(tempFolder(program('defineExternal')))).match(phrases)).size).toBe(5)
-  expect(await bundle(tempFolder(program('defineController')))).not.toMatch(phrases)
+  const phrases = /things outside the cluster|ExternalLeft|ask for adoption|keeps going missing|masked, and changed/g
+  // A long line is wrapped even in the middle of a string.
+  const phrasesIn = async (name) =>
+    new Set((await bundle(tempFolder(program(name)))).replaceAll('\\\n', '').match(phrases))
+  expect((await phrasesIn('defineExternal')).size).toBe(5)
+  expect([...(await phrasesIn('defineController'))]).toEqual([])
 })

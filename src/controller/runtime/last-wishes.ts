@@ -104,14 +104,10 @@ export async function learnLastWishes(
     async prune({ keep = [] }: PruneOptions = {}) {
       if (hasFailed) return
       hasPruned = true
-      for (const {
-        kind,
-        object: { metadata },
-        origin,
-      } of atStake(children)) {
-        const id = childId(kind, metadata)
-        if (origin === 'applied' && !wishes.has(id) && !keep.some((each) => each?.metadata.uid === metadata.uid))
-          wishes.set(id, false)
+      const spared = new Set(keep.map((each) => each?.metadata.uid))
+      for (const { kind, object: each, origin } of atStake(children)) {
+        const id = childId(kind, each.metadata)
+        if (origin === 'applied' && !wishes.has(id) && !spared.has(each.metadata.uid)) wishes.set(id, false)
       }
     },
     async setStatus(_: object, { ready, stalled }: Health = {}) {
