@@ -63,9 +63,9 @@ describe.concurrent('applyAll', () => {
     }))
     await t.apply(Widget, 'w', { spec: { text: textOf(...hooks) } })
     await t.ready(Widget, 'w')
-    expect(t.writes.filter(({ resource }) => resource === 'configmaps').map(({ name }) => name)).toEqual([
-      'pre-install',
-    ])
+    expect(
+      t.writes.filter(({ resource, code }) => resource === 'configmaps' && code < 400).map(({ name }) => name),
+    ).toEqual(['pre-install'])
   })
 
   test('refuses a bad list whole, by a condition that names the cause, and prunes nothing', async () => {
