@@ -124,7 +124,9 @@ export class OperatorUnderTest {
     this.reconciles.push(report)
     const { controller, object, result, failures, nextIn = Infinity } = report
     const key = `${controller} ${formatKey(object)}`
-    if (result === 'error' && failures <= QUICK_RETRIES && nextIn <= QUICK_DELAY)
+    // Its own delete does not wake a reconcile that waits for a child to go, so only the retry will see that it has.
+    const awaitsOwnDelete = result === 'waiting' && report.writes.some(({ verb }) => verb === 'delete')
+    if ((result === 'error' || awaitsOwnDelete) && failures <= QUICK_RETRIES && nextIn <= QUICK_DELAY)
       this.#retries.set(key, performance.now() + nextIn + QUICK_DELAY)
     else this.#retries.delete(key)
   }
