@@ -1,6 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises'
 import { createSecureServer, type Http2Session } from 'node:http2'
 import { createServer } from 'node:https'
+import type { Socket } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { findAccess } from '../../client/config/find-access.ts'
@@ -43,6 +44,8 @@ export async function startProxy(options: ProxyOptions): Promise<FaultProxy> {
       )
   // A command travels in the URL, for which the API server allows 1 MiB.
   Object.assign(tls, { maxHeaderSize: 1 << 20 }).on('upgrade', relay.handleUpgrade)
+  const sockets = new Set<Socket>()
+  tls.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))))
   const network = new Network(await listen(tls))
   const server = `https://127.0.0.1:${await listen(network.server)}`
   const user = { server, ca: certificates.authority.cert, token: upstream.token, namespace: access.namespace }
@@ -113,6 +116,8 @@ export async function startProxy(options: ProxyOptions): Promise<FaultProxy> {
       network.reset()
       for (const socket of relay.upgrades) socket.destroy()
       for (const session of sessions) session.destroy()
+      // A destroyed session can leave its socket open, and the server would wait for that.
+      for (const socket of sockets) socket.destroy()
       await Promise.all([...stopped, upstream.close(), rm(folder, { recursive: true, force: true })])
     },
   }
