@@ -30,6 +30,10 @@ function keyOf({ namespace, name }: { readonly namespace?: string; readonly name
   return `${namespace}/${name}`
 }
 
+function isMarked(metadata: MonocleObject['metadata']): boolean {
+  return metadata.annotations?.[INSTALLED] === keyOf(metadata)
+}
+
 /** Whether the instance, or the one that it is a backup of, has had its Secret and its config. */
 export function wasInstalled({ metadata, status }: MonocleObject): boolean {
   // A backup from before the annotation is known by the UID in what kubectl applied.
@@ -40,7 +44,7 @@ export function wasInstalled({ metadata, status }: MonocleObject): boolean {
 
 /** Whether the annotation waits for this reconcile's status. Nothing else may come to wake the next one. */
 export function awaitsFirstStatus({ metadata, status }: MonocleObject, { isNew }: Pick<Observed, 'isNew'>): boolean {
-  return !isNew && !status?.api && metadata.annotations?.[INSTALLED] !== keyOf(metadata)
+  return !isNew && !status?.api && !isMarked(metadata)
 }
 
 export function deletedJustNow(): never {
@@ -72,7 +76,7 @@ export async function keepUserData(
   // A new annotation counts as an edit, which would let an instance jump the queue of a paced upgrade.
   const hasHadTurn =
     status?.api && !status.conditions?.some((each) => each.type === 'Upgrading' && each.status === 'False')
-  if (metadata.annotations?.[INSTALLED] !== keyOf(metadata) && (isNew || hasHadTurn))
+  if (!isMarked(metadata) && (isNew || hasHadTurn))
     await store(Monocle).patch(name, { metadata: { annotations: { [INSTALLED]: keyOf(metadata) } } })
   return kept
 }

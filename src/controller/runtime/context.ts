@@ -64,7 +64,10 @@ export function createContext(dependencies: Dependencies): [AnyContext, finish: 
   }
   const keeping = <Body, Options extends RetainOptions | undefined>(
     keep: (children: ChildClient, kind: Kind, key: ObjectKey, body: Body, options: Options) => Promise<AnyObject>,
-    ...[kind, key, body, options]: [Kind, ObjectKey, Body, Options]
+    kind: Kind,
+    key: ObjectKey,
+    body: Body,
+    options: Options,
   ): Promise<AnyObject> => {
     const write = (): Promise<AnyObject> => keep(children, kind, key, body, options)
     return holdIfRetainable(children.parent, kind, options)?.then(write) ?? write()

@@ -141,8 +141,9 @@ export class ControllerLoop implements MeasuredLoop {
   async #process(key: string, given: readonly Trigger[], turn: Turn): Promise<void> {
     const { signal } = turn.abort
     const known = this.#states.get(key)
-    if (known && given.some(isEdit)) known.edited = true
-    if (given.some(isEdit)) this.#relay.cancel(key)
+    const isEdited = given.some(isEdit)
+    if (known && isEdited) known.edited = true
+    if (isEdited) this.#relay.cancel(key)
 
     // 1. Learn what became of the last reconcile's failed writes, and find the object as it is now.
     if (known?.failing?.unconfirmed) {
@@ -153,7 +154,7 @@ export class ControllerLoop implements MeasuredLoop {
     this.#postponed.delete(key)
     if (!target) return this.#forget(key)
     const state = stateFor(target.object, known)
-    if (given.some(isEdit)) Object.assign(state, { edited: true, anchored: false })
+    if (isEdited) Object.assign(state, { edited: true, anchored: false })
     this.#states.set(key, state)
     if (given.some(({ cause }) => cause === 'requested'))
       Object.assign(state, { failing: undefined, fights: undefined })

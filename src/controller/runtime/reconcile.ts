@@ -156,7 +156,8 @@ export function createReconciler(binding: Binding, options: ReconcilerOptions): 
   ]
   const now = (): Date => new Date(clock.wall())
   const services = valuesOf(controller.uses, options.services)
-  const [{ runtimeKinds }, external] = [controller, controller.externals?.[0]]
+  const { runtimeKinds } = controller
+  const external = controller.externals?.[0]
   const keeper = runtimeKinds && new (runtimeKinds.Keeper as typeof Keeper)(runtimeKinds, sources)
   const innermost = [
     ...requiringServices(controller, options.services),

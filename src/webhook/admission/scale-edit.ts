@@ -28,9 +28,9 @@ export async function scaleAsEdit(
   const steps = scaled.definition?.scale?.specReplicas.split('.').slice(1) ?? []
   if (steps.reduce<unknown>(fieldOf, stored) === count) return undefined
 
-  const versions = groupVersions([], webhooks).find(({ storage }) => resourceName(storage) === resourceName(kind))
+  const versions =
+    scaled !== kind && groupVersions([], webhooks).find(({ storage }) => resourceName(storage) === resourceName(kind))
   const shown = (object: unknown): JsonObject & AnyObject =>
-    (versions && scaled !== kind ? convert(versions, object as AnyObject, kind.apiVersion) : object) as JsonObject &
-      AnyObject
+    (versions ? convert(versions, object as AnyObject, kind.apiVersion) : object) as JsonObject & AnyObject
   return { ...request, old: shown(stored), object: shown(withField(stored, steps, count)) }
 }
